@@ -1,0 +1,29 @@
+//! The environment through which the operator instructs its agents.
+
+/// `s3` or `pvc`. It names the source of a restore too.
+pub const KIND: &str = "SNAPSHOT_DEST_KIND";
+pub const S3_ENDPOINT: &str = "S3_ENDPOINT";
+pub const S3_BUCKET: &str = "S3_BUCKET";
+pub const S3_KEY: &str = "S3_KEY";
+pub const S3_REGION: &str = "S3_REGION";
+pub const S3_FORCE_PATH_STYLE: &str = "S3_FORCE_PATH_STYLE";
+/// Also the key in the user's Secret.
+pub const ACCESS_KEY_ID: &str = "AWS_ACCESS_KEY_ID";
+/// Also the key in the user's Secret.
+pub const SECRET_ACCESS_KEY: &str = "AWS_SECRET_ACCESS_KEY";
+pub const PVC_MOUNT_PATH: &str = "PVC_MOUNT_PATH";
+pub const PVC_SUBPATH: &str = "PVC_SUBPATH";
+
+pub const SNAPSHOT_NAME: &str = "SNAPSHOT_NAME";
+pub const SNAPSHOT_UID: &str = "SNAPSHOT_UID";
+pub const ENDPOINTS: &str = "ETCD_ENDPOINTS";
+
+pub const DATA_DIR: &str = "ETCD_DATA_DIR";
+pub const MEMBER_NAME: &str = "ETCD_MEMBER_NAME";
+pub const INITIAL_CLUSTER: &str = "ETCD_INITIAL_CLUSTER";
+pub const INITIAL_CLUSTER_TOKEN: &str = "ETCD_INITIAL_CLUSTER_TOKEN";
+/// `existing` once the cluster has formed: from then on nothing is restored.
+pub const INITIAL_CLUSTER_STATE: &str = "ETCD_INITIAL_CLUSTER_STATE";
+pub const PEER_URLS: &str = "ETCD_PEER_URLS";
+
+pub const TOOLS_DEST_DIR: &str = "TOOLS_DEST_DIR";
