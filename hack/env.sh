@@ -2,11 +2,16 @@
 # Where tools and build output live. Source this to run cargo, kubectl or helm as the scripts do.
 
 ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
-CACHE=${ETCD_OPERATOR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/etcd-operator}
+CACHE=$(realpath -m "${ETCD_OPERATOR_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/etcd-operator}")
 export ROOT CACHE
-export PATH=$CACHE/tools/bin:$PATH
+[[ $PATH == "$CACHE/tools/bin:"* ]] || export PATH=$CACHE/tools/bin:$PATH
 # One folder per minor version (3.5, 3.6, 3.7), each with etcd, etcdctl and etcdutl.
 export ETCD_BINARIES=$CACHE/etcd
+# The full versions, oldest first.
+ETCD_VERSIONS=$(sed -n 's|.*go.etcd.io/etcd/server/v3 v\([^ ]*\).*|\1|p' "$ROOT"/hack/etcd/*/go.mod | sort -V | xargs)
+# The state of the lab that hack/lab acts on.
+LAB_DIR=$(realpath -m "${LAB_DIR:-$CACHE/labs/default}")
+export ETCD_VERSIONS LAB_DIR
 export AWS_EC2_METADATA_DISABLED=true
 
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$CACHE/target}
