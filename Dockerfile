@@ -1,0 +1,14 @@
+# The same image as hack/build makes: one static program and nothing else.
+FROM rust:1.95-bookworm AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends protobuf-compiler
+WORKDIR /src
+COPY . .
+# Naming the target keeps the static flag away from procedural macros, which cannot take it.
+RUN export CARGO_BUILD_TARGET="$(uname -m)-unknown-linux-gnu" RUSTFLAGS="-C target-feature=+crt-static" \
+    && cargo build --release --locked -p manager \
+    && cp "target/$CARGO_BUILD_TARGET/release/manager" /manager
+
+FROM scratch
+COPY --from=build /manager /manager
+USER 65532:65532
+ENTRYPOINT ["/manager"]
