@@ -9,9 +9,13 @@ pub const EXIT_PERMANENT: u8 = 3;
 #[serde(rename_all = "camelCase")]
 pub enum Report {
     Stored(Artifact),
-    Restored { revision: i64 },
+    Restored {
+        revision: i64,
+    },
     /// Names the object, the cause and the fix in plain words.
-    Failed { message: String },
+    Failed {
+        message: String,
+    },
 }
 
 /// A snapshot that is stored whole, with its hash checked.
