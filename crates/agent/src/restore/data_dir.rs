@@ -1,0 +1,111 @@
+//! The member's data directory. `member` is built aside and renamed in, so it is whole or absent.
+
+use std::fs::{self, DirBuilder};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use transport::volume::{off_thread, sync};
+use transport::{Error, Result};
+
+const MIB: u64 = 1 << 20;
+/// etcdutl allocates a whole segment of the write-ahead log.
+const WAL_BYTES: u64 = 64 * MIB;
+
+#[derive(Clone)]
+pub struct DataDir {
+    root: PathBuf,
+}
+
+impl DataDir {
+    pub fn new(root: &str) -> Self {
+        Self { root: root.into() }
+    }
+
+    fn member(&self) -> PathBuf {
+        self.root.join("member")
+    }
+
+    /// Inside the data directory: nothing else is writable, and a rename cannot cross volumes.
+    fn scratch(&self) -> PathBuf {
+        self.root.join(".restore")
+    }
+
+    pub fn scratch_download(&self) -> PathBuf {
+        self.scratch().join("snapshot.db")
+    }
+
+    pub fn scratch_output(&self) -> PathBuf {
+        self.scratch().join("data")
+    }
+
+    pub async fn has_member(&self) -> Result<bool> {
+        self.change(|dir| dir.member().try_exists()).await
+    }
+
+    pub async fn remove_scratch(&self) -> Result<()> {
+        self.change(|dir| unless_absent(fs::remove_dir_all(dir.scratch())))
+            .await
+    }
+
+    /// Also frees the space that a killed attempt still holds.
+    pub async fn reset_scratch(&self) -> Result<()> {
+        self.remove_scratch().await?;
+        self.change(|dir| {
+            let mut private = DirBuilder::new();
+            private.recursive(true).mode(0o700).create(dir.scratch())
+        })
+        .await
+    }
+
+    pub async fn check_room(&self, uri: &str, size: u64, copies: u64) -> Result<()> {
+        let volume = self.change(|dir| Ok(rustix::fs::statvfs(&dir.root)?));
+        let volume = volume.await?;
+        let free = volume.f_bavail.saturating_mul(volume.f_frsize);
+        let needed = size.saturating_mul(copies).saturating_add(WAL_BYTES);
+        // A filesystem without a limit reports no blocks at all.
+        if volume.f_blocks == 0 || free >= needed {
+            return Ok(());
+        }
+        Err(Error::Permanent(format!(
+            "cannot restore {uri}: it needs {} MiB free in {}, which has {} MiB; \
+             create the cluster with a larger spec.storage.size",
+            needed.div_ceil(MIB),
+            self.root.display(),
+            free / MIB
+        )))
+    }
+
+    pub async fn adopt_output(&self) -> Result<()> {
+        self.change(|dir| {
+            // Once `member` is there, no later run would come back for the download.
+            unless_absent(fs::remove_file(dir.scratch_download()))?;
+            let built = dir.scratch_output().join("member");
+            sync_tree(&built)?;
+            fs::rename(built, dir.member())?;
+            sync(&dir.root)
+        })
+        .await
+    }
+
+    async fn change<T: Send + 'static>(&self, work: fn(&Self) -> io::Result<T>) -> Result<T> {
+        let dir = self.clone();
+        off_thread(move || work(&dir).map_err(|error| Error::writing(&dir.root, &error))).await
+    }
+}
+
+fn unless_absent(removal: io::Result<()>) -> io::Result<()> {
+    match removal {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        other => other,
+    }
+}
+
+fn sync_tree(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        for entry in fs::read_dir(path)? {
+            sync_tree(&entry?.path())?;
+        }
+    }
+    sync(path)
+}

@@ -1,0 +1,107 @@
+//! Runs the etcd image's own etcdutl, so that tool and server always match.
+
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Output, Stdio};
+
+use backup::Version;
+use tokio::process::Command;
+use transport::{Error, Result};
+
+pub struct Member<'a> {
+    pub name: &'a str,
+    pub peer_urls: &'a str,
+    pub cluster: &'a str,
+    pub token: &'a str,
+}
+
+pub struct Etcdutl {
+    path: PathBuf,
+    pub version: Version,
+}
+
+impl Etcdutl {
+    pub async fn at(path: &Path) -> Result<Self> {
+        let output = run(path, &["version".into()]).await?;
+        let version = String::from_utf8_lossy(&output.stdout)
+            .lines()
+            .find_map(|line| Version::parse(line.strip_prefix("etcdutl version:")?))
+            .ok_or_else(|| unfit(path, "it does not tell its version"))?;
+        let path = path.into();
+        Ok(Self { path, version })
+    }
+
+    /// Builds `output/member`, with its revision raised by `bump` and all below marked compacted.
+    pub async fn restore(
+        &self,
+        snapshot: &Path,
+        member: &Member<'_>,
+        bump: i64,
+        output: &Path,
+    ) -> Result<()> {
+        let arguments = [
+            "snapshot".into(),
+            "restore".into(),
+            flag("data-dir", output),
+            flag("name", member.name),
+            flag("initial-advertise-peer-urls", member.peer_urls),
+            flag("initial-cluster", member.cluster),
+            flag("initial-cluster-token", member.token),
+            flag("bump-revision", bump.to_string()),
+            flag("mark-compacted", "true"),
+            "--".into(),
+            snapshot.into(),
+        ];
+        let Output { status, stderr, .. } = run(&self.path, &arguments).await?;
+        if status.success() {
+            return Ok(());
+        }
+        let log = String::from_utf8_lossy(&stderr);
+        tracing::warn!("etcdutl said:\n{log}");
+        Err(if log.contains("no space left on device") {
+            Error::writing(output, &ErrorKind::StorageFull.into())
+        } else if status.code().is_none() {
+            Error::Retryable(format!(
+                "etcdutl was killed ({status}); check the container's memory limit"
+            ))
+        } else {
+            Error::Permanent(format!(
+                "etcdutl {} could not restore the snapshot: {}",
+                self.version,
+                last_words(&log)
+            ))
+        })
+    }
+}
+
+/// One argument, so that no value can pass for a flag.
+fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
+    let mut flag = OsString::from(format!("--{name}="));
+    flag.push(value);
+    flag
+}
+
+async fn run(path: &Path, arguments: &[OsString]) -> Result<Output> {
+    let mut command = Command::new(path);
+    // Our environment holds credentials, and variables that etcd's programs would act on.
+    command.args(arguments).env_clear().stdin(Stdio::null());
+    let output = command.kill_on_drop(true).output().await;
+    output.map_err(|error| unfit(path, &error.to_string()))
+}
+
+fn unfit(path: &Path, why: &str) -> Error {
+    Error::Permanent(format!(
+        "cannot use {}: {why}; use an etcd image that has etcdutl there, or set ETCDUTL_PATH",
+        path.display()
+    ))
+}
+
+/// The line that says why etcdutl gave up. A stack trace may follow it.
+fn last_words(log: &str) -> &str {
+    let lines = || log.lines().filter(|line| !line.trim().is_empty());
+    lines()
+        .find(|line| line.starts_with("Error:") || line.starts_with("panic:"))
+        .or_else(|| lines().next_back())
+        .unwrap_or("it gave no reason")
+}

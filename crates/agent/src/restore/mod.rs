@@ -1,0 +1,179 @@
+//! Turns a snapshot into the data directory of a new cluster's first member.
+
+mod bbolt;
+mod contents;
+mod data_dir;
+mod etcdutl;
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::time::UNIX_EPOCH;
+
+use backup::{Report, env};
+use tokio::fs::File;
+use tokio::io::{AsyncWriteExt, BufWriter};
+use transport::volume::off_thread;
+use transport::{Download, Error, Result};
+
+use crate::integrity::{Damage, Verifier};
+use crate::outcome::ReportArgs;
+use crate::settings::{given, required};
+use crate::stop::Stop;
+use crate::store::StoreArgs;
+use contents::Contents;
+use data_dir::DataDir;
+use etcdutl::{Etcdutl, Member};
+
+const DEADLINE_MINUTES: u64 = 30;
+const WRITE_BUFFER_BYTES: usize = 1 << 20;
+/// Reported by a run that had nothing to do. No etcd is ever at this revision.
+const NOTHING_RESTORED: i64 = 0;
+
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// The member's data directory [default: /var/lib/etcd]
+    #[arg(long, env = env::DATA_DIR)]
+    data_dir: Option<String>,
+    /// Name of the member
+    #[arg(long, env = env::MEMBER_NAME)]
+    member_name: Option<String>,
+    /// The new cluster's members, as NAME=PEER_URL
+    #[arg(long, env = env::INITIAL_CLUSTER)]
+    initial_cluster: Option<String>,
+    /// Token of the new cluster
+    #[arg(long, env = env::INITIAL_CLUSTER_TOKEN)]
+    initial_cluster_token: Option<String>,
+    /// `existing` once the cluster has formed: nothing is restored then [default: new]
+    #[arg(long, env = env::INITIAL_CLUSTER_STATE)]
+    initial_cluster_state: Option<String>,
+    /// The member's peer URLs, separated by commas
+    #[arg(long, env = env::PEER_URLS)]
+    peer_urls: Option<String>,
+    /// The etcdutl of the etcd that will run [default: /usr/local/bin/etcdutl]
+    #[arg(long, env = "ETCDUTL_PATH")]
+    etcdutl_path: Option<String>,
+    #[command(flatten)]
+    store: StoreArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+/// Reports the revision that the snapshot held, or 0 if there was nothing to do.
+pub async fn restore(args: RestoreArgs) -> ExitCode {
+    let outcome = restore_once(&args).await;
+    let outcome = outcome.map(|revision| Report::Restored { revision });
+    args.report.conclude(outcome)
+}
+
+async fn restore_once(args: &RestoreArgs) -> Result<i64> {
+    let mut stop = Stop::after_minutes("restore", DEADLINE_MINUTES)?;
+    let data_dir = DataDir::new(given(&args.data_dir).unwrap_or("/var/lib/etcd"));
+    // These come before any look at the source: a member must restart long after that is gone.
+    if is_sealed(args)? {
+        tracing::info!("the cluster has already formed, so nothing is restored");
+        return Ok(NOTHING_RESTORED);
+    }
+    if stop.guard(data_dir.has_member()).await? {
+        tracing::info!("the member already has data, so nothing is restored");
+        return Ok(NOTHING_RESTORED);
+    }
+    let outcome = stop.guard(build(args, &data_dir)).await;
+    if let Err(error) = data_dir.remove_scratch().await {
+        tracing::warn!("{error}");
+    }
+    outcome
+}
+
+fn is_sealed(args: &RestoreArgs) -> Result<bool> {
+    match given(&args.initial_cluster_state) {
+        Some("existing") => Ok(true),
+        Some("new") | None => Ok(false),
+        Some(other) => Err(Error::Permanent(format!(
+            "{} is {other:?}; set it to new or existing",
+            env::INITIAL_CLUSTER_STATE
+        ))),
+    }
+}
+
+async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<i64> {
+    let member = Member {
+        name: required(&args.member_name, env::MEMBER_NAME)?,
+        peer_urls: required(&args.peer_urls, env::PEER_URLS)?,
+        cluster: required(&args.initial_cluster, env::INITIAL_CLUSTER)?,
+        token: required(&args.initial_cluster_token, env::INITIAL_CLUSTER_TOKEN)?,
+    };
+    let etcdutl = given(&args.etcdutl_path).unwrap_or("/usr/local/bin/etcdutl");
+    let etcdutl = Etcdutl::at(Path::new(etcdutl)).await?;
+    data_dir.reset_scratch().await?;
+
+    let (download, uri) = args.store.source().await?;
+    backup::check_can_bump(etcdutl.version).map_err(|why| refused(&uri, why))?;
+    let file = fetch(download, &uri, data_dir).await?;
+    let contents = inspect(&file, &uri).await?;
+    match contents.version {
+        Some(version) => {
+            backup::check_restorable(version, etcdutl.version).map_err(|why| refused(&uri, why))?;
+        }
+        None => tracing::warn!("{uri} does not say which etcd version wrote it"),
+    }
+
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+    let new_revision = backup::revision_after_restore(contents.revision, now);
+    // etcdutl counts from the last key, which a compaction can leave below the true revision.
+    let bump = new_revision - contents.last_key_revision;
+    let output = data_dir.scratch_output();
+    etcdutl.restore(&file, &member, bump, &output).await?;
+    data_dir.adopt_output().await?;
+    tracing::info!(uri, contents.revision, new_revision, "restored");
+    Ok(contents.revision)
+}
+
+/// Checks the snapshot's hash, and returns a local file that holds it.
+async fn fetch(mut download: Download, uri: &str, data_dir: &DataDir) -> Result<PathBuf> {
+    let in_place = download.local_path().map(Path::to_owned);
+    let copies = if in_place.is_some() { 1 } else { 2 };
+    data_dir.check_room(uri, download.size(), copies).await?;
+
+    let path = in_place.clone().unwrap_or(data_dir.scratch_download());
+    let unwritable = |error| Error::writing(&path, &error);
+    let mut copy = None;
+    if in_place.is_none() {
+        let file = File::create(&path).await.map_err(unwritable)?;
+        copy = Some(BufWriter::with_capacity(WRITE_BUFFER_BYTES, file));
+    }
+    let damaged = |damage: Damage| unusable(uri, damage);
+    let mut verifier = Verifier::new();
+    while let Some(piece) = download.read().await? {
+        verifier.update(&piece).map_err(damaged)?;
+        if let Some(copy) = &mut copy {
+            copy.write_all(&piece).await.map_err(unwritable)?;
+        }
+    }
+    if let Some(copy) = &mut copy {
+        copy.flush().await.map_err(unwritable)?;
+    }
+    verifier.finish().map_err(damaged)?;
+    Ok(path)
+}
+
+async fn inspect(file: &Path, uri: &str) -> Result<Contents> {
+    let (path, uri) = (file.to_owned(), uri.to_owned());
+    off_thread(move || {
+        let file = std::fs::File::open(&path).map_err(|e| Error::reading(&path, &e))?;
+        Contents::read(file).map_err(|error| match error {
+            bbolt::Error::Io(error) => Error::reading(&path, &error),
+            malformed => unusable(&uri, malformed),
+        })
+    })
+    .await
+}
+
+fn refused(uri: &str, why: impl Display) -> Error {
+    Error::Permanent(format!("cannot restore {uri}: {why}"))
+}
+
+fn unusable(uri: &str, why: impl Display) -> Error {
+    let fix = "use an intact file from an EtcdSnapshot or from etcdctl snapshot save";
+    refused(uri, format!("{why}; {fix}"))
+}

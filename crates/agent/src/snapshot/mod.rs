@@ -1,0 +1,123 @@
+//! Streams a snapshot from etcd to a store, where it appears only once its hash is checked.
+
+mod source;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use backup::{Artifact, Report, env};
+use transport::{Error, Result, Upload};
+
+use crate::integrity::{Damage, Verified, Verifier};
+use crate::outcome::ReportArgs;
+use crate::settings::required;
+use crate::stop::Stop;
+use crate::store::StoreArgs;
+use source::Source;
+
+const DEADLINE_MINUTES: u64 = 25;
+const MAX_UID_BYTES: usize = 128;
+const TLS_AND_AUTH_VARIABLES: [&str; 5] = [
+    "ETCD_USERNAME",
+    "ETCD_PASSWORD",
+    "ETCD_TLS_CA_PATH",
+    "ETCD_TLS_CERT_PATH",
+    "ETCD_TLS_KEY_PATH",
+];
+
+#[derive(clap::Args)]
+pub struct SnapshotArgs {
+    /// Client URLs of the members, separated by commas. The first fit one is used
+    #[arg(long, env = env::ENDPOINTS)]
+    endpoints: Option<String>,
+    /// The snapshot is stored as NAME.db
+    #[arg(long, env = env::SNAPSHOT_NAME)]
+    name: Option<String>,
+    /// Marks what is stored. Only a run with the same UID may overwrite it
+    #[arg(long, env = env::SNAPSHOT_UID)]
+    uid: Option<String>,
+    #[command(flatten)]
+    store: StoreArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub async fn snapshot(args: SnapshotArgs) -> ExitCode {
+    let outcome = take(&args).await;
+    if let Ok(stored) = &outcome {
+        // Scripts match this line, so it bypasses the log format. A closed pipe undoes nothing.
+        let _ = writeln!(
+            std::io::stdout(),
+            "snapshot uploaded: uri={:?} size={} sha256={}",
+            stored.uri,
+            stored.size_bytes,
+            stored.sha256
+        );
+    }
+    args.report.conclude(outcome.map(Report::Stored))
+}
+
+async fn take(args: &SnapshotArgs) -> Result<Artifact> {
+    let mut stop = Stop::after_minutes("snapshot", DEADLINE_MINUTES)?;
+    refuse_tls_and_auth()?;
+    let endpoints = source::parse_endpoints(required(&args.endpoints, env::ENDPOINTS)?)?;
+    let name = required(&args.name, env::SNAPSHOT_NAME)?;
+    let uid = checked_uid(required(&args.uid, env::SNAPSHOT_UID)?)?;
+
+    let (destination, uri) = stop.guard(args.store.destination(name, uid)).await?;
+    let mut source = stop.guard(Source::first_fit(&endpoints)).await?;
+    let mut upload = stop.guard(destination.begin(source.size)).await?;
+    match stop.guard(copy(&mut source, &mut upload)).await {
+        Ok(verified) => Ok(Artifact {
+            uri,
+            size_bytes: i64::try_from(verified.size).unwrap_or(i64::MAX),
+            sha256: verified.sha256,
+            revision: source.revision,
+            etcd_version: source.version,
+        }),
+        Err(error) => {
+            upload.abort().await;
+            Err(error)
+        }
+    }
+}
+
+async fn copy(source: &mut Source, upload: &mut Upload) -> Result<Verified> {
+    let endpoint = source.endpoint.clone();
+    let damaged = |damage: Damage| {
+        Error::Retryable(format!(
+            "the snapshot that {endpoint} sent was not stored, as {damage}; check that member"
+        ))
+    };
+    let mut verifier = Verifier::new();
+    while let Some(message) = source.read().await? {
+        verifier.update(message.blob()).map_err(damaged)?;
+        upload.write(message.blob()).await?;
+    }
+    let verified = verifier.finish().map_err(damaged)?;
+    upload.finish().await?;
+    Ok(verified)
+}
+
+fn refuse_tls_and_auth() -> Result<()> {
+    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
+    match TLS_AND_AUTH_VARIABLES.into_iter().find(is_set) {
+        Some(name) => Err(Error::Permanent(format!(
+            "{name} is set, but snapshots of an etcd with TLS or authentication are \
+             not supported yet; use etcdctl snapshot save"
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// The UID goes into an HTTP header and a file name.
+fn checked_uid(uid: &str) -> Result<&str> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if uid.len() <= MAX_UID_BYTES && uid.chars().all(allowed) {
+        return Ok(uid);
+    }
+    Err(Error::Permanent(format!(
+        "{} is {uid:?}; use up to {MAX_UID_BYTES} letters, digits, dots, dashes and underscores",
+        env::SNAPSHOT_UID
+    )))
+}

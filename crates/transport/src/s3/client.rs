@@ -1,0 +1,141 @@
+//! Sets up the SDK. It is given everything, so it never asks a profile or instance metadata.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use aws_sdk_s3::config::retry::RetryConfig;
+use aws_sdk_s3::config::timeout::TimeoutConfig;
+use aws_sdk_s3::config::{
+    self, BehaviorVersion, Region, RequestChecksumCalculation, ResponseChecksumValidation,
+    SharedHttpClient, StalledStreamProtectionConfig,
+};
+use aws_sdk_s3::{Client, Config};
+use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
+use aws_smithy_http_client::tls::{Provider, TlsContext};
+
+use super::endpoint::Endpoint;
+use super::explain::Context;
+use super::roots;
+use crate::{Error, Result, describe};
+
+const DEFAULT_REGION: &str = "us-east-1";
+const ATTEMPTS: u32 = 3;
+const CONNECT_DEADLINE: Duration = Duration::from_secs(10);
+const QUICK_DEADLINE: Duration = Duration::from_secs(30);
+const TRANSFER_DEADLINE: Duration = Duration::from_secs(120);
+
+pub struct Settings {
+    /// `None` is Amazon's endpoint for the region.
+    pub endpoint: Option<String>,
+    pub region: Option<String>,
+    pub force_path_style: bool,
+    pub credentials: Credentials,
+}
+
+pub struct Credentials {
+    pub access_key_id: String,
+    pub secret_access_key: String,
+    pub session_token: Option<String>,
+}
+
+#[derive(Clone)]
+pub struct Bucket {
+    /// For calls that send no data.
+    pub(super) quick: Client,
+    /// For calls that send data, or make the store join it.
+    pub(super) transfer: Client,
+    pub(super) context: Arc<Context>,
+}
+
+impl Bucket {
+    pub fn new(name: &str, settings: &Settings) -> Result<Self> {
+        let endpoint = settings.endpoint.as_deref();
+        let endpoint = endpoint.map(Endpoint::parse).transpose()?;
+        let region = region(settings.region.as_deref())?;
+        let credentials = credentials(&settings.credentials)?;
+
+        let mut config = Config::builder()
+            .behavior_version(BehaviorVersion::latest())
+            .http_client(http_client()?)
+            .region(Region::new(region.to_owned()))
+            .credentials_provider(credentials.clone())
+            .force_path_style(settings.force_path_style)
+            .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS))
+            // Many stores refuse checksum trailers.
+            .request_checksum_calculation(RequestChecksumCalculation::WhenRequired)
+            .response_checksum_validation(ResponseChecksumValidation::WhenRequired)
+            // It gives up after seconds. Our own deadlines catch a stall.
+            .stalled_stream_protection(StalledStreamProtectionConfig::disabled());
+        config.set_endpoint_url(endpoint.as_ref().map(|endpoint| endpoint.url.clone()));
+        let client = |deadline| {
+            let timeouts = TimeoutConfig::builder()
+                .connect_timeout(CONNECT_DEADLINE)
+                .operation_attempt_timeout(deadline);
+            Client::from_conf(config.clone().timeout_config(timeouts.build()).build())
+        };
+
+        let secrets = [
+            Some(credentials.secret_access_key()),
+            credentials.session_token(),
+        ];
+        Ok(Self {
+            quick: client(QUICK_DEADLINE),
+            transfer: client(TRANSFER_DEADLINE),
+            context: Arc::new(Context {
+                bucket: name.into(),
+                endpoint,
+                region: region.into(),
+                force_path_style: settings.force_path_style,
+                secrets: secrets.into_iter().flatten().map(Into::into).collect(),
+            }),
+        })
+    }
+
+    pub(super) fn name(&self) -> &str {
+        &self.context.bucket
+    }
+}
+
+fn region(given: Option<&str>) -> Result<&str> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '-';
+    match given.unwrap_or_default().trim() {
+        "" => Ok(DEFAULT_REGION),
+        region if region.chars().all(allowed) => Ok(region),
+        region => Err(Error::Permanent(format!(
+            "{region:?} is not an S3 region; set region to a name such as {DEFAULT_REGION}"
+        ))),
+    }
+}
+
+/// Trims each value: a Secret made with `echo` ends in a newline.
+fn credentials(given: &Credentials) -> Result<config::Credentials> {
+    let for_header = |what: &str, value: &str| {
+        let value = value.trim();
+        if value.chars().all(|c| c.is_ascii_graphic() || c == ' ') {
+            return Ok(value.to_owned());
+        }
+        Err(Error::Permanent(format!(
+            "the S3 {what} has a line break or a character outside ASCII; \
+             correct the credentials Secret"
+        )))
+    };
+    let token = given.session_token.as_deref();
+    Ok(config::Credentials::new(
+        for_header("access key ID", &given.access_key_id)?,
+        given.secret_access_key.trim(),
+        token.map(|t| for_header("session token", t)).transpose()?,
+        None,
+        "settings",
+    ))
+}
+
+fn http_client() -> Result<SharedHttpClient> {
+    let tls = TlsContext::builder()
+        .with_trust_store(roots::trust_store())
+        .build()
+        .map_err(|e| Error::Permanent(format!("cannot set up TLS for S3: {}", describe(&e))))?;
+    Ok(aws_smithy_http_client::Builder::new()
+        .tls_provider(Provider::Rustls(CryptoMode::Ring))
+        .tls_context(tls)
+        .build_https())
+}

@@ -1,0 +1,46 @@
+use std::time::Duration;
+
+use aws_sdk_s3::primitives::ByteStream;
+use bytes::Bytes;
+
+use super::Bucket;
+use super::explain::{Access, Fault};
+use crate::{Result, describe};
+
+const STALL_DEADLINE: Duration = Duration::from_secs(60);
+
+pub struct Download {
+    bucket: Bucket,
+    key: String,
+    body: ByteStream,
+    size: u64,
+}
+
+impl Download {
+    pub async fn open(bucket: &Bucket, key: &str) -> Result<Self> {
+        let request = bucket.quick.get_object().bucket(bucket.name()).key(key);
+        match request.send().await.map_err(|error| Fault::of(&error)) {
+            Ok(object) => Ok(Self {
+                bucket: bucket.clone(),
+                key: key.into(),
+                size: object.content_length.unwrap_or(0).max(0).unsigned_abs(),
+                body: object.body,
+            }),
+            Err(fault) => Err(bucket.context.explain(Access::Read, key, fault).await),
+        }
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub(crate) async fn read(&mut self) -> Result<Option<Bytes>> {
+        let fault = match tokio::time::timeout(STALL_DEADLINE, self.body.try_next()).await {
+            Ok(Ok(piece)) => return Ok(piece),
+            Ok(Err(error)) => Fault::Unreachable(describe(&error)),
+            Err(_) => Fault::TimedOut,
+        };
+        let context = &self.bucket.context;
+        Err(context.explain(Access::Read, &self.key, fault).await)
+    }
+}
