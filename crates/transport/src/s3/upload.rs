@@ -52,6 +52,7 @@ impl Destination {
             parts: Parts::for_total(size),
             buffer: Vec::new(),
             id: None,
+            creating: JoinSet::new(),
             sending: JoinSet::new(),
             sent: Vec::new(),
         }
@@ -79,6 +80,16 @@ impl Destination {
         match answer {
             Ok(value) => Ok(value),
             Err(fault) => Err(context.explain(Access::Write, &self.key, fault).await),
+        }
+    }
+
+    async fn next_of<T: 'static>(&self, requests: &mut JoinSet<Answer<T>>) -> Result<T> {
+        match requests.join_next().await {
+            Some(Ok(answer)) => self.explained(answer).await,
+            _ => Err(Error::Retryable(format!(
+                "cannot write {}: a request was cut short; try again",
+                self.bucket.context.uri(&self.key)
+            ))),
         }
     }
 
@@ -147,16 +158,6 @@ impl Destination {
                 .map_err(|error| Fault::of(&error)),
         }
     }
-
-    async fn create_multipart(&self) -> Result<String> {
-        let request = self.bucket.quick.create_multipart_upload();
-        let request = request.bucket(self.bucket.name()).key(&self.key);
-        let answer = request.metadata(OWNER_METADATA, &self.owner).send().await;
-        let id = answer
-            .map_err(|error| Fault::of(&error))
-            .and_then(|created| created.upload_id.ok_or(Fault::NotImplemented));
-        self.explained(id).await
-    }
 }
 
 enum Content {
@@ -174,6 +175,8 @@ pub struct Upload {
     buffer: Vec<u8>,
     /// Of the multipart upload, once there is one.
     id: Option<String>,
+    /// A task, so that a write cancelled at this moment still leaves an ID to abort.
+    creating: JoinSet<Answer<String>>,
     sending: JoinSet<Answer<CompletedPart>>,
     sent: Vec<CompletedPart>,
 }
@@ -212,12 +215,9 @@ impl Upload {
 
     pub(crate) async fn abort(mut self) {
         self.sending.shutdown().await;
-        let Some(id) = self.id else { return };
-        let Destination { bucket, key, .. } = &self.destination;
-        let request = bucket.quick.abort_multipart_upload().bucket(bucket.name());
-        let request = request.key(key).upload_id(id).send();
-        let answer = tokio::time::timeout(ABORT_DEADLINE, request).await;
-        if !matches!(answer, Ok(Ok(_))) {
+        let aborted = tokio::time::timeout(ABORT_DEADLINE, self.abort_multipart()).await;
+        if aborted != Ok(true) {
+            let Destination { bucket, key, .. } = &self.destination;
             tracing::warn!(
                 "cannot abort the upload to {}, so its parts may still take up space; allow \
                  s3:AbortMultipartUpload, or let a lifecycle rule remove incomplete uploads",
@@ -226,12 +226,36 @@ impl Upload {
         }
     }
 
+    /// Whether nothing is left in the store.
+    async fn abort_multipart(&mut self) -> bool {
+        if let Some(Ok(Ok(id))) = self.creating.join_next().await {
+            self.id = Some(id);
+        }
+        let Some(id) = &self.id else { return true };
+        let Destination { bucket, key, .. } = &self.destination;
+        let request = bucket.quick.abort_multipart_upload().bucket(bucket.name());
+        request.key(key).upload_id(id).send().await.is_ok()
+    }
+
+    async fn multipart_id(&mut self) -> Result<String> {
+        if let Some(id) = &self.id {
+            return Ok(id.clone());
+        }
+        let Destination {
+            bucket, key, owner, ..
+        } = &self.destination;
+        let request = bucket.quick.create_multipart_upload().bucket(bucket.name());
+        let request = request.key(key).metadata(OWNER_METADATA, owner);
+        self.creating.spawn(async move {
+            let created = request.send().await.map_err(|error| Fault::of(&error))?;
+            created.upload_id.ok_or(Fault::NotImplemented)
+        });
+        let id = self.destination.next_of(&mut self.creating).await?;
+        Ok(self.id.insert(id).clone())
+    }
+
     async fn send_buffer(&mut self) -> Result<()> {
-        let id = match self.id.clone() {
-            Some(id) => id,
-            None => self.destination.create_multipart().await?,
-        };
-        self.id = Some(id.clone());
+        let id = self.multipart_id().await?;
         let number = (self.sent.len() + self.sending.len() + 1) as i32;
         let Destination { bucket, key, .. } = &self.destination;
         let request = bucket
@@ -251,12 +275,9 @@ impl Upload {
     }
 
     async fn wait_until_sending(&mut self, at_most: usize) -> Result<()> {
-        while self.sending.len() > at_most
-            && let Some(joined) = self.sending.join_next().await
-        {
-            let answer = joined
-                .map_err(|error| Error::Retryable(format!("an upload was cut short: {error}")))?;
-            self.sent.push(self.destination.explained(answer).await?);
+        while self.sending.len() > at_most {
+            let part = self.destination.next_of(&mut self.sending).await?;
+            self.sent.push(part);
         }
         Ok(())
     }
