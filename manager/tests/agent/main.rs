@@ -1,0 +1,16 @@
+//! Runs the built binary against real etcd and MinIO on loopback.
+//!
+//! Needs `curl`, and the `ETCD_BINARIES` and `minio` that `hack/env.sh` points to.
+
+#![expect(clippy::unwrap_used, reason = "fixtures fail by panicking too")]
+
+mod etcd;
+mod minio;
+mod process;
+mod relay;
+mod run;
+
+mod faults;
+mod restore;
+mod s3;
+mod volume;
