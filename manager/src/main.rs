@@ -1,14 +1,27 @@
 //! The one binary: subcommands and wiring only.
 
-use std::io::IsTerminal;
+mod logging;
+
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{Parser, Subcommand};
 
-/// Runs etcd clusters on Kubernetes.
+/// Runs etcd clusters on Kubernetes. Without a subcommand, it is the operator.
 #[derive(Parser)]
-#[command(name = "manager", version)]
+#[command(name = "manager", version, args_conflicts_with_subcommands = true)]
+struct Line {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    operator: operator::Args,
+    #[command(flatten)]
+    logging: logging::Logging,
+}
+
+#[derive(Subcommand)]
 enum Command {
+    /// Create, scale, heal, back up and restore etcd clusters
+    Operator(operator::Args),
     /// Store a verified snapshot of an etcd cluster in S3 or on a volume
     #[command(alias = "snapshot-agent")]
     Snapshot(agent::SnapshotArgs),
@@ -20,12 +33,16 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let command = Command::parse();
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
-    match command {
+    let line = Line::parse();
+    line.logging.start();
+    match line.command.unwrap_or(Command::Operator(line.operator)) {
+        Command::Operator(args) => match operator::run(args).await {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => {
+                tracing::error!("{error:#}");
+                ExitCode::FAILURE
+            }
+        },
         Command::Snapshot(args) => agent::snapshot(args).await,
         Command::RestoreAgent(args) => agent::restore(args).await,
         Command::InstallTools(args) => agent::install_tools(args).await,

@@ -1,1 +1,33 @@
+//! The custom resources of `etcd-operator.cozystack.io/v1alpha2`, with their admission rules,
+//! and the names, labels and annotations that tie their children to them.
 
+mod admission;
+mod cluster;
+mod crds;
+mod duration;
+mod identity;
+mod location;
+mod member;
+pub mod names;
+mod quantity;
+mod security;
+mod settings;
+mod snapshot;
+mod version;
+
+pub use cluster::*;
+pub use crds::crds;
+pub use duration::parse_duration;
+pub use identity::*;
+pub use location::*;
+pub use member::*;
+pub use quantity::bytes;
+pub use security::*;
+pub use settings::*;
+pub use snapshot::*;
+pub use version::Version;
+
+/// Zero and false values are left out of stored objects.
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

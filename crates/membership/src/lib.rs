@@ -1,1 +1,88 @@
+//! etcd calls, each with a deadline, over one connection per member.
 
+mod error;
+
+use std::time::Duration;
+
+use etcd_client::{Client, ConnectOptions, GetOptions, MemberAddOptions};
+
+pub use error::Error;
+pub use etcd_client::{Member, StatusResponse as Status};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+const READ_TIMEOUT: Duration = Duration::from_secs(3);
+/// Longer than etcd's own 7 s, so that a call we give up on has nearly always ended.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// A connection to exactly one member. Clones share it.
+#[derive(Clone)]
+pub struct Connection(Client);
+
+async fn within<T>(
+    deadline: Duration,
+    call: impl Future<Output = Result<T, etcd_client::Error>>,
+) -> Result<T, Error> {
+    let answer = tokio::time::timeout(deadline, call).await;
+    Ok(answer.map_err(|_| Error::Unanswered("timed out".into()))??)
+}
+
+impl Connection {
+    /// Nothing is dialled until the first call.
+    pub async fn open(url: &str) -> Result<Self, Error> {
+        let options = ConnectOptions::new().with_connect_timeout(CONNECT_TIMEOUT);
+        Ok(Self(Client::connect([url], Some(options)).await?))
+    }
+
+    pub async fn status(&self) -> Result<Status, Error> {
+        within(READ_TIMEOUT, self.0.maintenance_client().status()).await
+    }
+
+    /// The member list is served from local state, so a linearizable read goes first. It also
+    /// proves that this member is part of a quorum.
+    pub async fn current_members(&self) -> Result<Vec<Member>, Error> {
+        within(READ_TIMEOUT, async {
+            let count_only = GetOptions::new().with_count_only();
+            self.0.kv_client().get("health", Some(count_only)).await?;
+            Ok(self
+                .0
+                .cluster_client()
+                .member_list()
+                .await?
+                .members()
+                .to_vec())
+        })
+        .await
+    }
+
+    pub async fn add_learner(&self, peer_url: &str) -> Result<(), Error> {
+        let (mut client, learner) = (
+            self.0.cluster_client(),
+            MemberAddOptions::new().with_is_learner(),
+        );
+        within(
+            WRITE_TIMEOUT,
+            client.member_add([peer_url.to_owned()], Some(learner)),
+        )
+        .await
+        .map(drop)
+    }
+
+    pub async fn promote(&self, id: u64) -> Result<(), Error> {
+        within(WRITE_TIMEOUT, self.0.cluster_client().member_promote(id))
+            .await
+            .map(drop)
+    }
+
+    pub async fn remove(&self, id: u64) -> Result<(), Error> {
+        within(WRITE_TIMEOUT, self.0.cluster_client().member_remove(id))
+            .await
+            .map(drop)
+    }
+
+    /// Only the leader takes this call.
+    pub async fn move_leader(&self, to: u64) -> Result<(), Error> {
+        within(WRITE_TIMEOUT, self.0.maintenance_client().move_leader(to))
+            .await
+            .map(drop)
+    }
+}

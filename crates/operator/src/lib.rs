@@ -1,1 +1,164 @@
+//! The running operator: watches, one worker per object, the executor, the lease and health.
 
+mod args;
+mod clusters;
+mod events;
+mod execute;
+mod health;
+mod lease;
+mod metrics;
+mod pace;
+mod snapshots;
+mod workers;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, bail};
+use futures::future::join_all;
+use kube::api::ListParams;
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Api, Client, Config};
+use observe::{Cache, bounded};
+use plan::Images;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+pub use args::Args;
+use health::Health;
+use lease::{Elector, Leadership};
+use metrics::Metrics;
+use workers::Workers;
+
+/// Under the 30 s that Kubernetes gives a Pod to stop.
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// What all workers share.
+struct Context {
+    client: Client,
+    images: Arc<Images>,
+    cache: Cache,
+    leadership: Arc<Leadership>,
+    health: Arc<Health>,
+    metrics: Arc<Metrics>,
+    /// This process's name, in the lease and in Events.
+    identity: String,
+}
+
+/// Runs until SIGTERM or SIGINT, or until the lease is lost.
+pub async fn run(args: Args) -> anyhow::Result<()> {
+    let mut stop = Box::pin(stop_signal()?);
+    let images = Arc::new(args.images()?);
+    let (health, metrics) = (Arc::new(Health::default()), Arc::new(Metrics::default()));
+    health::serve(&args.health_probe_bind_address, health.routes()).await?;
+    health::serve(&args.metrics_bind_address, metrics.routes()).await?;
+
+    let client = connect(&args).await?;
+    let namespaces = args.namespaces();
+    check_access(&client, &namespaces).await?;
+    health.set_ready();
+
+    let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "etcd-operator".into());
+    let context = Arc::new(Context {
+        client: client.clone(),
+        images,
+        cache: Cache::default(),
+        leadership: Arc::new(Leadership::new(args.leader_elect)),
+        health,
+        metrics,
+        identity: format!("{host}_{:08x}", fastrand::u32(..)),
+    });
+    if !args.leader_elect {
+        return reconcile(&context, &namespaces, stop).await;
+    }
+    let mut elector = Elector::new(client, context.identity.clone(), context.leadership.clone());
+    tokio::select! {
+        () = elector.acquire() => {}
+        () = &mut stop => return Ok(()),
+    }
+    tokio::select! {
+        () = elector.hold() => bail!("lost the lease; exiting so that no two operators act at once"),
+        result = reconcile(&context, &namespaces, stop) => result?,
+    }
+    elector.release().await;
+    Ok(())
+}
+
+async fn reconcile(
+    context: &Arc<Context>,
+    namespaces: &[Option<String>],
+    stop: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
+    tracing::info!(version = env!("CARGO_PKG_VERSION"), "reconciling");
+    let (sender, mut changes) = mpsc::unbounded_channel();
+    let watch = |namespace| {
+        context.cache.watch(
+            context.client.clone(),
+            Option::as_deref(namespace),
+            sender.clone(),
+        )
+    };
+    let watches = join_all(namespaces.iter().map(watch));
+    let mut workers = Workers::new(context.clone());
+    tokio::select! {
+        _ = watches => bail!("the watches have ended"),
+        () = workers.dispatch(&mut changes) => {}
+        () = stop => {}
+    }
+    tracing::info!("finishing the steps under way");
+    if tokio::time::timeout(DRAIN_TIMEOUT, workers.drain())
+        .await
+        .is_err()
+    {
+        tracing::warn!("some steps did not finish; the next operator takes them up");
+    }
+    Ok(())
+}
+
+fn stop_signal() -> anyhow::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+async fn connect(args: &Args) -> anyhow::Result<Client> {
+    let mut config = match &args.kubeconfig {
+        Some(path) => {
+            let file = Kubeconfig::read_from(path)
+                .with_context(|| format!("cannot read --kubeconfig {}", path.display()))?;
+            Config::from_custom_kubeconfig(file, &KubeConfigOptions::default()).await?
+        }
+        None => Config::infer()
+            .await
+            .context("cannot find Kubernetes; run in a Pod, or pass --kubeconfig")?,
+    };
+    // A retried write would act on an old look. Workers look again instead.
+    config.default_retry = false;
+    Ok(Client::try_from(config)?)
+}
+
+/// The CRDs may be a moment behind the Deployment that was installed with them.
+async fn check_access(client: &Client, namespaces: &[Option<String>]) -> anyhow::Result<()> {
+    let api: Api<api::EtcdCluster> = match namespaces.first() {
+        Some(Some(namespace)) => Api::namespaced(client.clone(), namespace),
+        _ => Api::all(client.clone()),
+    };
+    let mut tries_left = 20;
+    while let Err(error) = bounded(api.list_metadata(&ListParams::default().limit(1))).await {
+        tries_left -= 1;
+        if tries_left == 0 {
+            bail!(
+                "cannot list EtcdClusters; install the chart's CRDs and RBAC, and check --watch-namespace: {error}"
+            );
+        }
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    }
+    Ok(())
+}

@@ -1,1 +1,21 @@
+//! Pure builders of everything that the operator creates in Kubernetes.
 
+mod agents;
+mod etcd;
+mod hardening;
+mod member;
+pub mod metadata;
+pub mod network;
+
+pub use agents::{Restore, SnapshotJob};
+pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER};
+pub use member::{Member, settings_digest};
+pub use metadata::Parent;
+
+/// The images that Pods are built from.
+#[derive(Clone, Debug)]
+pub struct Images {
+    pub etcd_repository: String,
+    /// The operator's own image, which snapshots and restores run.
+    pub operator: Option<String>,
+}

@@ -1,0 +1,2670 @@
+# Generated from crates/api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: etcdclusters.etcd-operator.cozystack.io
+spec:
+  group: etcd-operator.cozystack.io
+  names:
+    kind: EtcdCluster
+    plural: etcdclusters
+    singular: etcdcluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.version
+      name: Version
+      type: string
+    - jsonPath: .spec.replicas
+      name: Replicas
+      type: integer
+    - jsonPath: .status.readyMembers
+      name: Ready
+      type: integer
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: An etcd cluster. Clients reach it at <name>-client.<namespace>.svc:2379.
+        properties:
+          spec:
+            description: The etcd cluster to run.
+            properties:
+              additionalMetadata:
+                description: >-
+                  Labels and annotations for the cluster's Pods, volumes, members, Services and
+                  disruption budget. Keys that the operator itself uses are left out.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations to add. At most 256.
+                    maxProperties: 256
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write each key as name or example.com/name, where the name has at most 63
+                        letters, digits, dashes, dots and underscores
+                      rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "a label's value may hold only letters, digits, dashes, dots and underscores: use an annotation for other text"
+                        rule: "!format.labelValue().validate(self).hasValue()"
+                    description: Labels to add. At most 256.
+                    maxProperties: 256
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write each key as name or example.com/name, where the name has at most 63
+                        letters, digits, dashes, dots and underscores
+                      rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                type: object
+              affinity:
+                description: >-
+                  Affinity of member Pods. If unset, members prefer separate nodes, then separate
+                  zones.
+                properties:
+                  nodeAffinity:
+                    description: Describes node affinity scheduling rules for the pod.
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          The scheduler will prefer to schedule pods to nodes that satisfy the affinity
+                          expressions specified by this field, but it may choose a node that violates one or
+                          more of the expressions. The node that is most preferred is the one with the
+                          greatest sum of weights, i.e. for each node that meets all of the scheduling
+                          requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
+                          compute a sum by iterating through the elements of this field and adding "weight"
+                          to the sum if the node matches the corresponding matchExpressions; the node(s)
+                          with the highest sum are the most preferred.
+                        items:
+                          description: >-
+                            An empty preferred scheduling term matches all objects with implicit weight 0
+                            (i.e. it's a no-op). A null preferred scheduling term matches no objects (i.e. is
+                            also a no-op).
+                          properties:
+                            preference:
+                              description: A node selector term, associated with the corresponding weight.
+                              properties:
+                                matchExpressions:
+                                  description: A list of node selector requirements by node's labels.
+                                  items:
+                                    description: >-
+                                      A node selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: The label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          Represents a key's relationship to a set of values. Valid operators are In,
+                                          NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          An array of string values. If the operator is In or NotIn, the values array
+                                          must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                          be empty. If the operator is Gt or Lt, the values array must have a single
+                                          element, which will be interpreted as an integer. This array is replaced during a
+                                          strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  description: A list of node selector requirements by node's fields.
+                                  items:
+                                    description: >-
+                                      A node selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: The label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          Represents a key's relationship to a set of values. Valid operators are In,
+                                          NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          An array of string values. If the operator is In or NotIn, the values array
+                                          must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                          be empty. If the operator is Gt or Lt, the values array must have a single
+                                          element, which will be interpreted as an integer. This array is replaced during a
+                                          strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            weight:
+                              description: >-
+                                Weight associated with matching the corresponding nodeSelectorTerm, in the
+                                range 1-100.
+                              format: int32
+                              type: integer
+                          required:
+                          - preference
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          If the affinity requirements specified by this field are not met at scheduling
+                          time, the pod will not be scheduled onto the node. If the affinity requirements
+                          specified by this field cease to be met at some point during pod execution (e.g.
+                          due to an update), the system may or may not try to eventually evict the pod from
+                          its node.
+                        properties:
+                          nodeSelectorTerms:
+                            description: Required. A list of node selector terms. The terms are ORed.
+                            items:
+                              description: >-
+                                A null or empty node selector term matches no objects. The requirements of them
+                                are ANDed. The TopologySelectorTerm type implements a subset of the
+                                NodeSelectorTerm.
+                              properties:
+                                matchExpressions:
+                                  description: A list of node selector requirements by node's labels.
+                                  items:
+                                    description: >-
+                                      A node selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: The label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          Represents a key's relationship to a set of values. Valid operators are In,
+                                          NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          An array of string values. If the operator is In or NotIn, the values array
+                                          must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                          be empty. If the operator is Gt or Lt, the values array must have a single
+                                          element, which will be interpreted as an integer. This array is replaced during a
+                                          strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchFields:
+                                  description: A list of node selector requirements by node's fields.
+                                  items:
+                                    description: >-
+                                      A node selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: The label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          Represents a key's relationship to a set of values. Valid operators are In,
+                                          NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          An array of string values. If the operator is In or NotIn, the values array
+                                          must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                          be empty. If the operator is Gt or Lt, the values array must have a single
+                                          element, which will be interpreted as an integer. This array is replaced during a
+                                          strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                              type: object
+                            type: array
+                        required:
+                        - nodeSelectorTerms
+                        type: object
+                    type: object
+                  podAffinity:
+                    description: >-
+                      Describes pod affinity scheduling rules (e.g. co-locate this pod in the same
+                      node, zone, etc. as some other pod(s)).
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          The scheduler will prefer to schedule pods to nodes that satisfy the affinity
+                          expressions specified by this field, but it may choose a node that violates one or
+                          more of the expressions. The node that is most preferred is the one with the
+                          greatest sum of weights, i.e. for each node that meets all of the scheduling
+                          requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
+                          compute a sum by iterating through the elements of this field and adding "weight"
+                          to the sum if the node has pods which matches the corresponding podAffinityTerm;
+                          the node(s) with the highest sum are the most preferred.
+                        items:
+                          description: >-
+                            The weights of all of the matched WeightedPodAffinityTerm fields are added
+                            per-node to find the most preferred node(s)
+                          properties:
+                            podAffinityTerm:
+                              description: Required. A pod affinity term, associated with the corresponding weight.
+                              properties:
+                                labelSelector:
+                                  description: >-
+                                    A label query over a set of resources, in this case pods. If it's null, this
+                                    PodAffinityTerm matches with no Pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: >-
+                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                    select the group of existing pods which pods will be taken into consideration for
+                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                    labels will be ignored. The default value is empty. The same key is forbidden to
+                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                    set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: >-
+                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key notin
+                                    (value)` to select the group of existing pods which pods will be taken into
+                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                    incoming pod labels will be ignored. The default value is empty. The same key is
+                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                    cannot be set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: >-
+                                    A label query over the set of namespaces that the term applies to. The term is
+                                    applied to the union of the namespaces selected by this field and the ones listed
+                                    in the namespaces field. null selector and null or empty namespaces list means
+                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: >-
+                                    namespaces specifies a static list of namespace names that the term applies to.
+                                    The term is applied to the union of the namespaces listed in this field and the
+                                    ones selected by namespaceSelector. null or empty namespaces list and null
+                                    namespaceSelector means "this pod's namespace".
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: >-
+                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                    the pods matching the labelSelector in the specified namespaces, where
+                                    co-located is defined as running on a node whose value of the label with key topologyKey
+                                    matches that of any node on which any of the selected pods is running. Empty
+                                    topologyKey is not allowed.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              description: >-
+                                weight associated with matching the corresponding podAffinityTerm, in the range
+                                1-100.
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          If the affinity requirements specified by this field are not met at scheduling
+                          time, the pod will not be scheduled onto the node. If the affinity requirements
+                          specified by this field cease to be met at some point during pod execution (e.g.
+                          due to a pod label update), the system may or may not try to eventually evict the
+                          pod from its node. When there are multiple elements, the lists of nodes
+                          corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
+                        items:
+                          description: >-
+                            Defines a set of pods (namely those matching the labelSelector relative to the
+                            given namespace(s)) that this pod should be co-located (affinity) or not
+                            co-located (anti-affinity) with, where co-located is defined as running on a node whose
+                            value of the label with key <topologyKey> matches that of any node on which a pod
+                            of the set of pods is running
+                          properties:
+                            labelSelector:
+                              description: >-
+                                A label query over a set of resources, in this case pods. If it's null, this
+                                PodAffinityTerm matches with no Pods.
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              description: >-
+                                MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                into consideration. The keys are used to lookup values from the incoming pod
+                                labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                select the group of existing pods which pods will be taken into consideration for
+                                the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                labels will be ignored. The default value is empty. The same key is forbidden to
+                                exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                set when labelSelector isn't set.
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              description: >-
+                                MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                into consideration. The keys are used to lookup values from the incoming pod
+                                labels, those key-value labels are merged with `labelSelector` as `key notin
+                                (value)` to select the group of existing pods which pods will be taken into
+                                consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                incoming pod labels will be ignored. The default value is empty. The same key is
+                                forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                cannot be set when labelSelector isn't set.
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              description: >-
+                                A label query over the set of namespaces that the term applies to. The term is
+                                applied to the union of the namespaces selected by this field and the ones listed
+                                in the namespaces field. null selector and null or empty namespaces list means
+                                "this pod's namespace". An empty selector ({}) matches all namespaces.
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                            namespaces:
+                              description: >-
+                                namespaces specifies a static list of namespace names that the term applies to.
+                                The term is applied to the union of the namespaces listed in this field and the
+                                ones selected by namespaceSelector. null or empty namespaces list and null
+                                namespaceSelector means "this pod's namespace".
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              description: >-
+                                This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                the pods matching the labelSelector in the specified namespaces, where
+                                co-located is defined as running on a node whose value of the label with key topologyKey
+                                matches that of any node on which any of the selected pods is running. Empty
+                                topologyKey is not allowed.
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                  podAntiAffinity:
+                    description: >-
+                      Describes pod anti-affinity scheduling rules (e.g. avoid putting this pod in
+                      the same node, zone, etc. as some other pod(s)).
+                    properties:
+                      preferredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          The scheduler will prefer to schedule pods to nodes that satisfy the
+                          anti-affinity expressions specified by this field, but it may choose a node that violates
+                          one or more of the expressions. The node that is most preferred is the one with
+                          the greatest sum of weights, i.e. for each node that meets all of the scheduling
+                          requirements (resource request, requiredDuringScheduling anti-affinity expressions,
+                          etc.), compute a sum by iterating through the elements of this field and adding
+                          "weight" to the sum if the node has pods which matches the corresponding
+                          podAffinityTerm; the node(s) with the highest sum are the most preferred.
+                        items:
+                          description: >-
+                            The weights of all of the matched WeightedPodAffinityTerm fields are added
+                            per-node to find the most preferred node(s)
+                          properties:
+                            podAffinityTerm:
+                              description: Required. A pod affinity term, associated with the corresponding weight.
+                              properties:
+                                labelSelector:
+                                  description: >-
+                                    A label query over a set of resources, in this case pods. If it's null, this
+                                    PodAffinityTerm matches with no Pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: >-
+                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                    select the group of existing pods which pods will be taken into consideration for
+                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                    labels will be ignored. The default value is empty. The same key is forbidden to
+                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                    set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: >-
+                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key notin
+                                    (value)` to select the group of existing pods which pods will be taken into
+                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                    incoming pod labels will be ignored. The default value is empty. The same key is
+                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                    cannot be set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: >-
+                                    A label query over the set of namespaces that the term applies to. The term is
+                                    applied to the union of the namespaces selected by this field and the ones listed
+                                    in the namespaces field. null selector and null or empty namespaces list means
+                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: >-
+                                    namespaces specifies a static list of namespace names that the term applies to.
+                                    The term is applied to the union of the namespaces listed in this field and the
+                                    ones selected by namespaceSelector. null or empty namespaces list and null
+                                    namespaceSelector means "this pod's namespace".
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: >-
+                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                    the pods matching the labelSelector in the specified namespaces, where
+                                    co-located is defined as running on a node whose value of the label with key topologyKey
+                                    matches that of any node on which any of the selected pods is running. Empty
+                                    topologyKey is not allowed.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            weight:
+                              description: >-
+                                weight associated with matching the corresponding podAffinityTerm, in the range
+                                1-100.
+                              format: int32
+                              type: integer
+                          required:
+                          - podAffinityTerm
+                          - weight
+                          type: object
+                        type: array
+                      requiredDuringSchedulingIgnoredDuringExecution:
+                        description: >-
+                          If the anti-affinity requirements specified by this field are not met at
+                          scheduling time, the pod will not be scheduled onto the node. If the anti-affinity
+                          requirements specified by this field cease to be met at some point during pod
+                          execution (e.g. due to a pod label update), the system may or may not try to eventually
+                          evict the pod from its node. When there are multiple elements, the lists of nodes
+                          corresponding to each podAffinityTerm are intersected, i.e. all terms must be
+                          satisfied.
+                        items:
+                          description: >-
+                            Defines a set of pods (namely those matching the labelSelector relative to the
+                            given namespace(s)) that this pod should be co-located (affinity) or not
+                            co-located (anti-affinity) with, where co-located is defined as running on a node whose
+                            value of the label with key <topologyKey> matches that of any node on which a pod
+                            of the set of pods is running
+                          properties:
+                            labelSelector:
+                              description: >-
+                                A label query over a set of resources, in this case pods. If it's null, this
+                                PodAffinityTerm matches with no Pods.
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                            matchLabelKeys:
+                              description: >-
+                                MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                into consideration. The keys are used to lookup values from the incoming pod
+                                labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                select the group of existing pods which pods will be taken into consideration for
+                                the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                labels will be ignored. The default value is empty. The same key is forbidden to
+                                exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                set when labelSelector isn't set.
+                              items:
+                                type: string
+                              type: array
+                            mismatchLabelKeys:
+                              description: >-
+                                MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                into consideration. The keys are used to lookup values from the incoming pod
+                                labels, those key-value labels are merged with `labelSelector` as `key notin
+                                (value)` to select the group of existing pods which pods will be taken into
+                                consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                incoming pod labels will be ignored. The default value is empty. The same key is
+                                forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                cannot be set when labelSelector isn't set.
+                              items:
+                                type: string
+                              type: array
+                            namespaceSelector:
+                              description: >-
+                                A label query over the set of namespaces that the term applies to. The term is
+                                applied to the union of the namespaces selected by this field and the ones listed
+                                in the namespaces field. null selector and null or empty namespaces list means
+                                "this pod's namespace". An empty selector ({}) matches all namespaces.
+                              properties:
+                                matchExpressions:
+                                  description: >-
+                                    matchExpressions is a list of label selector requirements. The requirements are
+                                    ANDed.
+                                  items:
+                                    description: >-
+                                      A label selector requirement is a selector that contains values, a key, and an
+                                      operator that relates the key and values.
+                                    properties:
+                                      key:
+                                        description: key is the label key that the selector applies to.
+                                        type: string
+                                      operator:
+                                        description: >-
+                                          operator represents a key's relationship to a set of values. Valid operators
+                                          are In, NotIn, Exists and DoesNotExist.
+                                        type: string
+                                      values:
+                                        description: >-
+                                          values is an array of string values. If the operator is In or NotIn, the values
+                                          array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                          array must be empty. This array is replaced during a strategic merge patch.
+                                        items:
+                                          type: string
+                                        type: array
+                                    required:
+                                    - key
+                                    - operator
+                                    type: object
+                                  type: array
+                                matchLabels:
+                                  additionalProperties:
+                                    type: string
+                                  description: >-
+                                    matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                    matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                    "key", the operator is "In", and the values array contains only "value". The
+                                    requirements are ANDed.
+                                  type: object
+                              type: object
+                            namespaces:
+                              description: >-
+                                namespaces specifies a static list of namespace names that the term applies to.
+                                The term is applied to the union of the namespaces listed in this field and the
+                                ones selected by namespaceSelector. null or empty namespaces list and null
+                                namespaceSelector means "this pod's namespace".
+                              items:
+                                type: string
+                              type: array
+                            topologyKey:
+                              description: >-
+                                This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                the pods matching the labelSelector in the specified namespaces, where
+                                co-located is defined as running on a node whose value of the label with key topologyKey
+                                matches that of any node on which any of the selected pods is running. Empty
+                                topologyKey is not allowed.
+                              type: string
+                          required:
+                          - topologyKey
+                          type: object
+                        type: array
+                    type: object
+                type: object
+              auth:
+                description: "etcd's authentication. Not supported yet: a cluster that enables it is Blocked."
+                properties:
+                  enabled:
+                    description: Turn on etcd's authentication. Needs tls.client, and cannot be turned off again.
+                    type: boolean
+                  rootCredentialsSecretRef:
+                    description: A Secret whose key "password" holds the root user's password.
+                    properties:
+                      name:
+                        default: ""
+                        description: The name of an object in the same namespace.
+                        maxLength: 253
+                        type: string
+                    type: object
+                type: object
+              bootstrap:
+                description: Where a new cluster gets its first data. Ignored once the cluster is founded.
+                properties:
+                  restore:
+                    description: >-
+                      Start from a snapshot. Its hash is checked, and the revision is raised past any
+                      that clients have seen, so that their watches start afresh.
+                    properties:
+                      source:
+                        description: The snapshot file to restore.
+                        properties:
+                          pvc:
+                            description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
+                            properties:
+                              claimName:
+                                description: The name of the claim.
+                                maxLength: 253
+                                minLength: 1
+                                type: string
+                              subPath:
+                                description: >-
+                                  For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a
+                                  restore, the whole path of the file in the volume.
+                                maxLength: 1024
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "the path must stay inside the volume: remove '..'"
+                                  rule: "!self.matches('(^|/)[.][.](/|$)')"
+                            required:
+                            - claimName
+                            type: object
+                          s3:
+                            description: A bucket of an S3-compatible store. Set either this or pvc.
+                            properties:
+                              bucket:
+                                description: The bucket, which must exist.
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                              credentialsSecretRef:
+                                description: A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                                properties:
+                                  name:
+                                    default: ""
+                                    description: The name of an object in the same namespace.
+                                    maxLength: 253
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set name to a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+                                  rule: self.name != ''
+                              endpoint:
+                                description: >-
+                                  The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme,
+                                  https.
+                                maxLength: 2048
+                                minLength: 1
+                                type: string
+                              forcePathStyle:
+                                description: >-
+                                  Put the bucket in the URL's path rather than its host name, as MinIO and Ceph
+                                  need.
+                                type: boolean
+                              key:
+                                description: >-
+                                  For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                                  whole key of the file.
+                                maxLength: 1024
+                                type: string
+                              region:
+                                description: The bucket's region. If empty, us-east-1.
+                                type: string
+                            required:
+                            - bucket
+                            - credentialsSecretRef
+                            - endpoint
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of s3 and pvc
+                          rule: has(self.s3) != has(self.pvc)
+                        - message: set s3.key to the snapshot file, such as backups/nightly.db
+                          rule: "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')"
+                        - message: set pvc.subPath to the snapshot file, such as backups/nightly.db
+                          rule: "!has(self.pvc) || (has(self.pvc.subPath) && self.pvc.subPath != '')"
+                    required:
+                    - source
+                    type: object
+                type: object
+              imagePullSecrets:
+                description: Secrets for pulling the images of member Pods and snapshot Jobs.
+                items:
+                  properties:
+                    name:
+                      default: ""
+                      description: The name of an object in the same namespace.
+                      maxLength: 253
+                      type: string
+                  type: object
+                type: array
+              options:
+                description: etcd's tuning flags. Those left unset keep etcd's defaults.
+                properties:
+                  autoCompactionMode:
+                    description: >-
+                      Whether autoCompactionRetention counts time or revisions
+                      (--auto-compaction-mode).
+                    enum:
+                    - periodic
+                    - revision
+                    type: string
+                  autoCompactionRetention:
+                    description: "How much history to keep (--auto-compaction-retention): a duration such as \"30m\" or a number of hours in periodic mode, a number of revisions in revision mode."
+                    maxLength: 64
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a whole number, or a duration in ms, s, m and h such as 30m or 1h30m
+                      rule: self.matches('^([0-9]*|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$')
+                  quotaBackendBytes:
+                    description: >-
+                      The database size in bytes past which etcd refuses writes
+                      (--quota-backend-bytes). 0 means etcd's default of 2 GiB.
+                    format: int64
+                    minimum: 0.0
+                    type: integer
+                  snapshotCount:
+                    description: How many committed entries trigger a raft snapshot (--snapshot-count).
+                    format: int64
+                    minimum: 1.0
+                    type: integer
+                type: object
+              progressDeadlineSeconds:
+                default: 600
+                description: >-
+                  How long a change may take before the Progressing condition reports it as
+                  overdue. The operator keeps working on it either way.
+                format: int32
+                minimum: 1.0
+                type: integer
+              repair:
+                description: When a broken member is replaced.
+                properties:
+                  enabled:
+                    description: >-
+                      Whether a member that has lost its data or its node is replaced. Defaults to
+                      true.
+                    type: boolean
+                  unreachableAfter:
+                    description: "How long a member may be on a lost node, or unschedulable on its volume, before it is replaced: a duration such as 90s, 10m or 1h30m. Defaults to 10m."
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration with its unit, such as 90s, 10m or 1h30m
+                      rule: self.matches('^([0-9]{1,6}[dhms])+$')
+                type: object
+              replicas:
+                default: 3
+                description: "The number of voting members, at most 15. Three survive the loss of one, and five of two. 0 pauses the cluster: it shrinks to one member, which stops and keeps its volume."
+                format: int32
+                minimum: 0.0
+                type: integer
+                x-kubernetes-validations:
+                - message: "at most 15 members are supported, and every one slows writes: use 3, 5 or 7"
+                  rule: self <= 15
+              resources:
+                description: CPU and memory of the etcd container. If empty, it requests 100m and 128Mi.
+                properties:
+                  claims:
+                    description: >-
+                      Claims lists the names of resources, defined in spec.resourceClaims, that are
+                      used by this container.
+                    items:
+                      description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                      properties:
+                        name:
+                          description: >-
+                            Name must match the name of one entry in pod.spec.resourceClaims of the Pod
+                            where this field is used. It makes that resource available inside a container.
+                          type: string
+                        request:
+                          description: >-
+                            Request is the name chosen for a request in the referenced claim. If empty,
+                            everything from the claim is made available, otherwise only the result of this
+                            request.
+                          type: string
+                      required:
+                      - name
+                      type: object
+                    type: array
+                  limits:
+                    additionalProperties:
+                      description: >-
+                        Quantity is a fixed-point representation of a number. It provides convenient
+                        marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64()
+                        accessors.
+                      maxLength: 32
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: write a Kubernetes quantity, such as 500m, 512Mi or 8Gi
+                        rule: isQuantity(string(self)) && !string(self).startsWith('-')
+                    description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                    maxProperties: 16
+                    type: object
+                  requests:
+                    additionalProperties:
+                      description: >-
+                        Quantity is a fixed-point representation of a number. It provides convenient
+                        marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64()
+                        accessors.
+                      maxLength: 32
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: write a Kubernetes quantity, such as 500m, 512Mi or 8Gi
+                        rule: isQuantity(string(self)) && !string(self).startsWith('-')
+                    description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                    maxProperties: 16
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: "requests.cpu is above limits.cpu: lower the one or raise the other"
+                  rule: "!has(self.requests) || !has(self.limits) || !('cpu' in self.requests) || !('cpu' in self.limits) || !isQuantity(string(self.limits['cpu'])) || (!isQuantity(string(self.requests['cpu'])) || quantity(string(self.requests['cpu'])).compareTo(quantity(string(self.limits['cpu']))) <= 0)"
+                - message: "requests.memory is above limits.memory: lower the one or raise the other"
+                  rule: "!has(self.requests) || !has(self.limits) || !('memory' in self.requests) || !('memory' in self.limits) || !isQuantity(string(self.limits['memory'])) || (!isQuantity(string(self.requests['memory'])) || quantity(string(self.requests['memory'])).compareTo(quantity(string(self.limits['memory']))) <= 0)"
+              storage:
+                default:
+                  medium: ""
+                  size: 1Gi
+                description: Where each member keeps its data.
+                properties:
+                  medium:
+                    default: ""
+                    description: >-
+                      Empty for a PersistentVolumeClaim per member. "Memory" keeps the data in the
+                      Pod, so that it is lost with the Pod. Cannot be changed.
+                    enum:
+                    - ""
+                    - Memory
+                    type: string
+                  size:
+                    default: 1Gi
+                    description: The size of each member's volume, such as 8Gi. It can grow but not shrink.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a Kubernetes quantity, such as 500m, 512Mi or 8Gi
+                      rule: isQuantity(string(self)) && !string(self).startsWith('-')
+                  storageClassName:
+                    description: >-
+                      The StorageClass of the volumes; if unset, the default class. Naming another
+                      class replaces the members one by one.
+                    type: string
+                  whenDeleted:
+                    description: >-
+                      What happens to the volumes when the EtcdCluster is deleted. With Retain, the
+                      default, the same manifest applied again picks the data up.
+                    enum:
+                    - Retain
+                    - Delete
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: "medium cannot change: create another cluster and move the data with a snapshot"
+                  rule: self.medium == oldSelf.medium
+                - message: "volumes cannot shrink: keep the size, or restore a snapshot into a smaller cluster"
+                  rule: >-
+                    (!isQuantity(string(self.size)) ||
+                    quantity(string(self.size)).compareTo(quantity(string(oldSelf.size))) >= 0)
+                - message: "size is too small: give it a unit, such as 8Gi"
+                  rule: >-
+                    (!isQuantity(string(self.size)) ||
+                    quantity(string(self.size)).compareTo(quantity('1Mi')) >= 0)
+                - message: "etcd reserves 128 MB for its log alone: set size to 128Mi or more"
+                  rule: >-
+                    self.medium != 'Memory' || (!isQuantity(string(self.size)) ||
+                    quantity(string(self.size)).compareTo(quantity('128Mi')) >= 0)
+              suspend:
+                description: >-
+                  If true, the operator touches no member, Pod or volume. Status and snapshots go
+                  on.
+                type: boolean
+              tls:
+                description: "TLS for clients and peers. Not supported yet: a cluster that sets it is Blocked."
+                properties:
+                  client:
+                    description: TLS on the client port. Cannot be added or removed after creation.
+                    properties:
+                      certManager:
+                        description: Have cert-manager issue the certificates. Set either this or serverSecretRef.
+                        properties:
+                          operatorClientIssuerRef:
+                            description: >-
+                              The issuer of the operator's client certificate. Setting it makes etcd require
+                              client certificates.
+                            properties:
+                              kind:
+                                default: Issuer
+                                description: Whether it is an Issuer in this namespace or a ClusterIssuer.
+                                enum:
+                                - Issuer
+                                - ClusterIssuer
+                                type: string
+                              name:
+                                description: The issuer's name.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                          serverIssuerRef:
+                            description: The issuer of the members' server certificate.
+                            properties:
+                              kind:
+                                default: Issuer
+                                description: Whether it is an Issuer in this namespace or a ClusterIssuer.
+                                enum:
+                                - Issuer
+                                - ClusterIssuer
+                                type: string
+                              name:
+                                description: The issuer's name.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - serverIssuerRef
+                        type: object
+                      operatorClientSecretRef:
+                        description: >-
+                          A Secret with the operator's tls.crt and tls.key. Setting it makes etcd require
+                          client certificates.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                      serverSecretRef:
+                        description: >-
+                          A Secret with the members' tls.crt, tls.key and ca.crt. Set either this or
+                          certManager.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of serverSecretRef and certManager
+                      rule: has(self.serverSecretRef) != has(self.certManager)
+                    - message: >-
+                        with certManager, use certManager.operatorClientIssuerRef instead of
+                        operatorClientSecretRef
+                      rule: "!has(self.certManager) || !has(self.operatorClientSecretRef)"
+                  peer:
+                    description: Mutual TLS between members. Cannot be added or removed after creation.
+                    properties:
+                      certManager:
+                        description: Have cert-manager issue the certificate. Set either this or secretRef.
+                        properties:
+                          issuerRef:
+                            description: The issuer of the peer certificate.
+                            properties:
+                              kind:
+                                default: Issuer
+                                description: Whether it is an Issuer in this namespace or a ClusterIssuer.
+                                enum:
+                                - Issuer
+                                - ClusterIssuer
+                                type: string
+                              name:
+                                description: The issuer's name.
+                                minLength: 1
+                                type: string
+                            required:
+                            - name
+                            type: object
+                        required:
+                        - issuerRef
+                        type: object
+                      secretRef:
+                        description: >-
+                          A Secret with the peers' tls.crt, tls.key and ca.crt. Set either this or
+                          certManager.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of secretRef and certManager
+                      rule: has(self.secretRef) != has(self.certManager)
+                type: object
+              topologySpreadConstraints:
+                description: Topology spread constraints of member Pods.
+                items:
+                  description: >-
+                    TopologySpreadConstraint specifies how to spread matching pods among the given
+                    topology.
+                  properties:
+                    labelSelector:
+                      description: >-
+                        LabelSelector is used to find matching pods. Pods that match this label
+                        selector are counted to determine the number of pods in their corresponding topology
+                        domain.
+                      properties:
+                        matchExpressions:
+                          description: >-
+                            matchExpressions is a list of label selector requirements. The requirements are
+                            ANDed.
+                          items:
+                            description: >-
+                              A label selector requirement is a selector that contains values, a key, and an
+                              operator that relates the key and values.
+                            properties:
+                              key:
+                                description: key is the label key that the selector applies to.
+                                type: string
+                              operator:
+                                description: >-
+                                  operator represents a key's relationship to a set of values. Valid operators
+                                  are In, NotIn, Exists and DoesNotExist.
+                                type: string
+                              values:
+                                description: >-
+                                  values is an array of string values. If the operator is In or NotIn, the values
+                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                  array must be empty. This array is replaced during a strategic merge patch.
+                                items:
+                                  type: string
+                                type: array
+                            required:
+                            - key
+                            - operator
+                            type: object
+                          type: array
+                        matchLabels:
+                          additionalProperties:
+                            type: string
+                          description: >-
+                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                            "key", the operator is "In", and the values array contains only "value". The
+                            requirements are ANDed.
+                          type: object
+                      type: object
+                    matchLabelKeys:
+                      description: >-
+                        MatchLabelKeys is a set of pod label keys to select the pods over which
+                        spreading will be calculated. The keys are used to lookup values from the incoming pod
+                        labels, those key-value labels are ANDed with labelSelector to select the group of
+                        existing pods over which spreading will be calculated for the incoming pod. The
+                        same key is forbidden to exist in both MatchLabelKeys and LabelSelector.
+                        MatchLabelKeys cannot be set when LabelSelector isn't set. Keys that don't exist in the
+                        incoming pod labels will be ignored. A null or empty list means only match against
+                        labelSelector.
+                      items:
+                        type: string
+                      type: array
+                    maxSkew:
+                      description: "MaxSkew describes the degree to which pods may be unevenly distributed. When `whenUnsatisfiable=DoNotSchedule`, it is the maximum permitted difference between the number of matching pods in the target topology and the global minimum. The global minimum is the minimum number of matching pods in an eligible domain or zero if the number of eligible domains is less than MinDomains. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 2/2/1: In this case, the global minimum is 1. | zone1 | zone2 | zone3 | |  P P  |  P P  |   P   | - if MaxSkew is 1, incoming pod can only be scheduled to zone3 to become 2/2/2; scheduling it onto zone1(zone2) would make the ActualSkew(3-1) on zone1(zone2) violate MaxSkew(1). - if MaxSkew is 2, incoming pod can be scheduled onto any zone. When `whenUnsatisfiable=ScheduleAnyway`, it is used to give higher precedence to topologies that satisfy it. It's a required field. Default value is 1 and 0 is not allowed."
+                      format: int32
+                      type: integer
+                    minDomains:
+                      description: >-
+                        MinDomains indicates a minimum number of eligible domains. When the number of
+                        eligible domains with matching topology keys is less than minDomains, Pod Topology
+                        Spread treats "global minimum" as 0, and then the calculation of Skew is
+                        performed. And when the number of eligible domains with matching topology keys equals or
+                        greater than minDomains, this value has no effect on scheduling. As a result,
+                        when the number of eligible domains is less than minDomains, scheduler won't
+                        schedule more than maxSkew Pods to those domains. If value is nil, the constraint
+                        behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When
+                        value is not nil, WhenUnsatisfiable must be DoNotSchedule.
+                      format: int32
+                      type: integer
+                    nodeAffinityPolicy:
+                      description: "NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations."
+                      type: string
+                    nodeTaintsPolicy:
+                      description: "NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included."
+                      type: string
+                    topologyKey:
+                      description: >-
+                        TopologyKey is the key of node labels. Nodes that have a label with this key
+                        and identical values are considered to be in the same topology. We consider each
+                        <key, value> as a "bucket", and try to put balanced number of pods into each
+                        bucket. We define a domain as a particular instance of a topology. Also, we define an
+                        eligible domain as a domain whose nodes meet the requirements of
+                        nodeAffinityPolicy and nodeTaintsPolicy. e.g. If TopologyKey is "kubernetes.io/hostname", each
+                        Node is a domain of that topology. And, if TopologyKey is
+                        "topology.kubernetes.io/zone", each zone is a domain of that topology. It's a required field.
+                      type: string
+                    whenUnsatisfiable:
+                      description: "WhenUnsatisfiable indicates how to deal with a pod if it doesn't satisfy the spread constraint. - DoNotSchedule (default) tells the scheduler not to schedule it. - ScheduleAnyway tells the scheduler to schedule the pod in any location,   but giving higher precedence to topologies that would help reduce the   skew. A constraint is considered \"Unsatisfiable\" for an incoming pod if and only if every possible node assignment for that pod would violate \"MaxSkew\" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field."
+                      type: string
+                  required:
+                  - maxSkew
+                  - topologyKey
+                  - whenUnsatisfiable
+                  type: object
+                type: array
+              version:
+                description: The etcd release to run, such as 3.6.18. A leading "v" is accepted.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: write a full release number, such as 3.6.18
+                  rule: self.matches('^v?[0-9]{1,4}[.][0-9]{1,4}[.][0-9]{1,4}$')
+                - message: use a release of etcd 3.5, 3.6 or 3.7
+                  rule: "!self.matches('^v?[0-9]{1,4}[.][0-9]{1,4}[.][0-9]{1,4}$') || self.matches('^v?3[.]([5-9]|[1-9][0-9]+)[.]')"
+                - message: "etcd 3.5.0 to 3.5.2 can corrupt data after a crash: use a later 3.5 release"
+                  rule: "!self.matches('^v?3[.]5[.]0*[0-2]$')"
+            required:
+            - version
+            type: object
+            x-kubernetes-validations:
+            - message: "tls.client cannot be added or removed: create another cluster and move the data with a snapshot"
+              rule: >-
+                (has(self.tls) && has(self.tls.client)) == (has(oldSelf.tls) &&
+                has(oldSelf.tls.client))
+            - message: "tls.peer cannot be added or removed: create another cluster and move the data with a snapshot"
+              rule: >-
+                (has(self.tls) && has(self.tls.peer)) == (has(oldSelf.tls) &&
+                has(oldSelf.tls.peer))
+            - message: "auth cannot be turned off: keep auth.enabled true"
+              rule: "!(has(oldSelf.auth) && has(oldSelf.auth.enabled) && oldSelf.auth.enabled) || (has(self.auth) && has(self.auth.enabled) && self.auth.enabled)"
+            - message: "auth would send passwords in the clear: set tls.client, or set auth.enabled to false"
+              rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || (has(self.tls) && has(self.tls.client))"
+            - message: "auth needs a root password: set auth.rootCredentialsSecretRef, or set auth.enabled to false"
+              rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || has(self.auth.rootCredentialsSecretRef)"
+            - message: "pausing a Memory cluster would lose its data: keep replicas above 0, or delete the cluster"
+              rule: self.storage.medium != 'Memory' || self.replicas > 0
+            - message: "a restore needs a volume: remove storage.medium or bootstrap.restore"
+              rule: >-
+                self.storage.medium != 'Memory' || !has(self.bootstrap) ||
+                !has(self.bootstrap.restore)
+          status:
+            description: "What the operator last saw. It is only a report: nothing is lost if it is wiped."
+            properties:
+              authEnabled:
+                description: Whether etcd's authentication is on.
+                type: boolean
+              brokenMembers:
+                description: The number of members whose data is lost or damaged.
+                format: int32
+                type: integer
+              clusterID:
+                description: etcd's cluster ID, as 16 hex digits.
+                type: string
+              clusterToken:
+                description: The token that the cluster was founded with.
+                type: string
+              conditions:
+                description: >-
+                  Ready, Available, Progressing and Degraded. Their messages say what is awaited,
+                  or what to do.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              currentVersion:
+                description: The lowest etcd version that a member runs.
+                type: string
+              leader:
+                description: The member that leads.
+                type: string
+              observed:
+                description: The target that the operator is working towards.
+                properties:
+                  additionalMetadata:
+                    description: >-
+                      Labels and annotations for the cluster's Pods, volumes, members, Services and
+                      disruption budget. Keys that the operator itself uses are left out.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to add. At most 256.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels to add. At most 256.
+                        type: object
+                    type: object
+                  affinity:
+                    description: >-
+                      Affinity of member Pods. If unset, members prefer separate nodes, then separate
+                      zones.
+                    properties:
+                      nodeAffinity:
+                        description: Describes node affinity scheduling rules for the pod.
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              The scheduler will prefer to schedule pods to nodes that satisfy the affinity
+                              expressions specified by this field, but it may choose a node that violates one or
+                              more of the expressions. The node that is most preferred is the one with the
+                              greatest sum of weights, i.e. for each node that meets all of the scheduling
+                              requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
+                              compute a sum by iterating through the elements of this field and adding "weight"
+                              to the sum if the node matches the corresponding matchExpressions; the node(s)
+                              with the highest sum are the most preferred.
+                            items:
+                              description: >-
+                                An empty preferred scheduling term matches all objects with implicit weight 0
+                                (i.e. it's a no-op). A null preferred scheduling term matches no objects (i.e. is
+                                also a no-op).
+                              properties:
+                                preference:
+                                  description: A node selector term, associated with the corresponding weight.
+                                  properties:
+                                    matchExpressions:
+                                      description: A list of node selector requirements by node's labels.
+                                      items:
+                                        description: >-
+                                          A node selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              Represents a key's relationship to a set of values. Valid operators are In,
+                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              An array of string values. If the operator is In or NotIn, the values array
+                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                              be empty. If the operator is Gt or Lt, the values array must have a single
+                                              element, which will be interpreted as an integer. This array is replaced during a
+                                              strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      description: A list of node selector requirements by node's fields.
+                                      items:
+                                        description: >-
+                                          A node selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              Represents a key's relationship to a set of values. Valid operators are In,
+                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              An array of string values. If the operator is In or NotIn, the values array
+                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                              be empty. If the operator is Gt or Lt, the values array must have a single
+                                              element, which will be interpreted as an integer. This array is replaced during a
+                                              strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                weight:
+                                  description: >-
+                                    Weight associated with matching the corresponding nodeSelectorTerm, in the
+                                    range 1-100.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - preference
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              If the affinity requirements specified by this field are not met at scheduling
+                              time, the pod will not be scheduled onto the node. If the affinity requirements
+                              specified by this field cease to be met at some point during pod execution (e.g.
+                              due to an update), the system may or may not try to eventually evict the pod from
+                              its node.
+                            properties:
+                              nodeSelectorTerms:
+                                description: Required. A list of node selector terms. The terms are ORed.
+                                items:
+                                  description: >-
+                                    A null or empty node selector term matches no objects. The requirements of them
+                                    are ANDed. The TopologySelectorTerm type implements a subset of the
+                                    NodeSelectorTerm.
+                                  properties:
+                                    matchExpressions:
+                                      description: A list of node selector requirements by node's labels.
+                                      items:
+                                        description: >-
+                                          A node selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              Represents a key's relationship to a set of values. Valid operators are In,
+                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              An array of string values. If the operator is In or NotIn, the values array
+                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                              be empty. If the operator is Gt or Lt, the values array must have a single
+                                              element, which will be interpreted as an integer. This array is replaced during a
+                                              strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchFields:
+                                      description: A list of node selector requirements by node's fields.
+                                      items:
+                                        description: >-
+                                          A node selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: The label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              Represents a key's relationship to a set of values. Valid operators are In,
+                                              NotIn, Exists, DoesNotExist. Gt, and Lt.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              An array of string values. If the operator is In or NotIn, the values array
+                                              must be non-empty. If the operator is Exists or DoesNotExist, the values array must
+                                              be empty. If the operator is Gt or Lt, the values array must have a single
+                                              element, which will be interpreted as an integer. This array is replaced during a
+                                              strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                  type: object
+                                type: array
+                            required:
+                            - nodeSelectorTerms
+                            type: object
+                        type: object
+                      podAffinity:
+                        description: >-
+                          Describes pod affinity scheduling rules (e.g. co-locate this pod in the same
+                          node, zone, etc. as some other pod(s)).
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              The scheduler will prefer to schedule pods to nodes that satisfy the affinity
+                              expressions specified by this field, but it may choose a node that violates one or
+                              more of the expressions. The node that is most preferred is the one with the
+                              greatest sum of weights, i.e. for each node that meets all of the scheduling
+                              requirements (resource request, requiredDuringScheduling affinity expressions, etc.),
+                              compute a sum by iterating through the elements of this field and adding "weight"
+                              to the sum if the node has pods which matches the corresponding podAffinityTerm;
+                              the node(s) with the highest sum are the most preferred.
+                            items:
+                              description: >-
+                                The weights of all of the matched WeightedPodAffinityTerm fields are added
+                                per-node to find the most preferred node(s)
+                              properties:
+                                podAffinityTerm:
+                                  description: Required. A pod affinity term, associated with the corresponding weight.
+                                  properties:
+                                    labelSelector:
+                                      description: >-
+                                        A label query over a set of resources, in this case pods. If it's null, this
+                                        PodAffinityTerm matches with no Pods.
+                                      properties:
+                                        matchExpressions:
+                                          description: >-
+                                            matchExpressions is a list of label selector requirements. The requirements are
+                                            ANDed.
+                                          items:
+                                            description: >-
+                                              A label selector requirement is a selector that contains values, a key, and an
+                                              operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: >-
+                                                  operator represents a key's relationship to a set of values. Valid operators
+                                                  are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: >-
+                                                  values is an array of string values. If the operator is In or NotIn, the values
+                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                                  array must be empty. This array is replaced during a strategic merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: >-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                            "key", the operator is "In", and the values array contains only "value". The
+                                            requirements are ANDed.
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: >-
+                                        MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                        into consideration. The keys are used to lookup values from the incoming pod
+                                        labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                        select the group of existing pods which pods will be taken into consideration for
+                                        the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                        labels will be ignored. The default value is empty. The same key is forbidden to
+                                        exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                        set when labelSelector isn't set.
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      description: >-
+                                        MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                        into consideration. The keys are used to lookup values from the incoming pod
+                                        labels, those key-value labels are merged with `labelSelector` as `key notin
+                                        (value)` to select the group of existing pods which pods will be taken into
+                                        consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                        incoming pod labels will be ignored. The default value is empty. The same key is
+                                        forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                        cannot be set when labelSelector isn't set.
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      description: >-
+                                        A label query over the set of namespaces that the term applies to. The term is
+                                        applied to the union of the namespaces selected by this field and the ones listed
+                                        in the namespaces field. null selector and null or empty namespaces list means
+                                        "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                      properties:
+                                        matchExpressions:
+                                          description: >-
+                                            matchExpressions is a list of label selector requirements. The requirements are
+                                            ANDed.
+                                          items:
+                                            description: >-
+                                              A label selector requirement is a selector that contains values, a key, and an
+                                              operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: >-
+                                                  operator represents a key's relationship to a set of values. Valid operators
+                                                  are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: >-
+                                                  values is an array of string values. If the operator is In or NotIn, the values
+                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                                  array must be empty. This array is replaced during a strategic merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: >-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                            "key", the operator is "In", and the values array contains only "value". The
+                                            requirements are ANDed.
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: >-
+                                        namespaces specifies a static list of namespace names that the term applies to.
+                                        The term is applied to the union of the namespaces listed in this field and the
+                                        ones selected by namespaceSelector. null or empty namespaces list and null
+                                        namespaceSelector means "this pod's namespace".
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      description: >-
+                                        This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                        the pods matching the labelSelector in the specified namespaces, where
+                                        co-located is defined as running on a node whose value of the label with key topologyKey
+                                        matches that of any node on which any of the selected pods is running. Empty
+                                        topologyKey is not allowed.
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  description: >-
+                                    weight associated with matching the corresponding podAffinityTerm, in the range
+                                    1-100.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              If the affinity requirements specified by this field are not met at scheduling
+                              time, the pod will not be scheduled onto the node. If the affinity requirements
+                              specified by this field cease to be met at some point during pod execution (e.g.
+                              due to a pod label update), the system may or may not try to eventually evict the
+                              pod from its node. When there are multiple elements, the lists of nodes
+                              corresponding to each podAffinityTerm are intersected, i.e. all terms must be satisfied.
+                            items:
+                              description: >-
+                                Defines a set of pods (namely those matching the labelSelector relative to the
+                                given namespace(s)) that this pod should be co-located (affinity) or not
+                                co-located (anti-affinity) with, where co-located is defined as running on a node whose
+                                value of the label with key <topologyKey> matches that of any node on which a pod
+                                of the set of pods is running
+                              properties:
+                                labelSelector:
+                                  description: >-
+                                    A label query over a set of resources, in this case pods. If it's null, this
+                                    PodAffinityTerm matches with no Pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: >-
+                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                    select the group of existing pods which pods will be taken into consideration for
+                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                    labels will be ignored. The default value is empty. The same key is forbidden to
+                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                    set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: >-
+                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key notin
+                                    (value)` to select the group of existing pods which pods will be taken into
+                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                    incoming pod labels will be ignored. The default value is empty. The same key is
+                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                    cannot be set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: >-
+                                    A label query over the set of namespaces that the term applies to. The term is
+                                    applied to the union of the namespaces selected by this field and the ones listed
+                                    in the namespaces field. null selector and null or empty namespaces list means
+                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: >-
+                                    namespaces specifies a static list of namespace names that the term applies to.
+                                    The term is applied to the union of the namespaces listed in this field and the
+                                    ones selected by namespaceSelector. null or empty namespaces list and null
+                                    namespaceSelector means "this pod's namespace".
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: >-
+                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                    the pods matching the labelSelector in the specified namespaces, where
+                                    co-located is defined as running on a node whose value of the label with key topologyKey
+                                    matches that of any node on which any of the selected pods is running. Empty
+                                    topologyKey is not allowed.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                      podAntiAffinity:
+                        description: >-
+                          Describes pod anti-affinity scheduling rules (e.g. avoid putting this pod in
+                          the same node, zone, etc. as some other pod(s)).
+                        properties:
+                          preferredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              The scheduler will prefer to schedule pods to nodes that satisfy the
+                              anti-affinity expressions specified by this field, but it may choose a node that violates
+                              one or more of the expressions. The node that is most preferred is the one with
+                              the greatest sum of weights, i.e. for each node that meets all of the scheduling
+                              requirements (resource request, requiredDuringScheduling anti-affinity expressions,
+                              etc.), compute a sum by iterating through the elements of this field and adding
+                              "weight" to the sum if the node has pods which matches the corresponding
+                              podAffinityTerm; the node(s) with the highest sum are the most preferred.
+                            items:
+                              description: >-
+                                The weights of all of the matched WeightedPodAffinityTerm fields are added
+                                per-node to find the most preferred node(s)
+                              properties:
+                                podAffinityTerm:
+                                  description: Required. A pod affinity term, associated with the corresponding weight.
+                                  properties:
+                                    labelSelector:
+                                      description: >-
+                                        A label query over a set of resources, in this case pods. If it's null, this
+                                        PodAffinityTerm matches with no Pods.
+                                      properties:
+                                        matchExpressions:
+                                          description: >-
+                                            matchExpressions is a list of label selector requirements. The requirements are
+                                            ANDed.
+                                          items:
+                                            description: >-
+                                              A label selector requirement is a selector that contains values, a key, and an
+                                              operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: >-
+                                                  operator represents a key's relationship to a set of values. Valid operators
+                                                  are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: >-
+                                                  values is an array of string values. If the operator is In or NotIn, the values
+                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                                  array must be empty. This array is replaced during a strategic merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: >-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                            "key", the operator is "In", and the values array contains only "value". The
+                                            requirements are ANDed.
+                                          type: object
+                                      type: object
+                                    matchLabelKeys:
+                                      description: >-
+                                        MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                        into consideration. The keys are used to lookup values from the incoming pod
+                                        labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                        select the group of existing pods which pods will be taken into consideration for
+                                        the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                        labels will be ignored. The default value is empty. The same key is forbidden to
+                                        exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                        set when labelSelector isn't set.
+                                      items:
+                                        type: string
+                                      type: array
+                                    mismatchLabelKeys:
+                                      description: >-
+                                        MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                        into consideration. The keys are used to lookup values from the incoming pod
+                                        labels, those key-value labels are merged with `labelSelector` as `key notin
+                                        (value)` to select the group of existing pods which pods will be taken into
+                                        consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                        incoming pod labels will be ignored. The default value is empty. The same key is
+                                        forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                        cannot be set when labelSelector isn't set.
+                                      items:
+                                        type: string
+                                      type: array
+                                    namespaceSelector:
+                                      description: >-
+                                        A label query over the set of namespaces that the term applies to. The term is
+                                        applied to the union of the namespaces selected by this field and the ones listed
+                                        in the namespaces field. null selector and null or empty namespaces list means
+                                        "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                      properties:
+                                        matchExpressions:
+                                          description: >-
+                                            matchExpressions is a list of label selector requirements. The requirements are
+                                            ANDed.
+                                          items:
+                                            description: >-
+                                              A label selector requirement is a selector that contains values, a key, and an
+                                              operator that relates the key and values.
+                                            properties:
+                                              key:
+                                                description: key is the label key that the selector applies to.
+                                                type: string
+                                              operator:
+                                                description: >-
+                                                  operator represents a key's relationship to a set of values. Valid operators
+                                                  are In, NotIn, Exists and DoesNotExist.
+                                                type: string
+                                              values:
+                                                description: >-
+                                                  values is an array of string values. If the operator is In or NotIn, the values
+                                                  array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                                  array must be empty. This array is replaced during a strategic merge patch.
+                                                items:
+                                                  type: string
+                                                type: array
+                                            required:
+                                            - key
+                                            - operator
+                                            type: object
+                                          type: array
+                                        matchLabels:
+                                          additionalProperties:
+                                            type: string
+                                          description: >-
+                                            matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                            matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                            "key", the operator is "In", and the values array contains only "value". The
+                                            requirements are ANDed.
+                                          type: object
+                                      type: object
+                                    namespaces:
+                                      description: >-
+                                        namespaces specifies a static list of namespace names that the term applies to.
+                                        The term is applied to the union of the namespaces listed in this field and the
+                                        ones selected by namespaceSelector. null or empty namespaces list and null
+                                        namespaceSelector means "this pod's namespace".
+                                      items:
+                                        type: string
+                                      type: array
+                                    topologyKey:
+                                      description: >-
+                                        This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                        the pods matching the labelSelector in the specified namespaces, where
+                                        co-located is defined as running on a node whose value of the label with key topologyKey
+                                        matches that of any node on which any of the selected pods is running. Empty
+                                        topologyKey is not allowed.
+                                      type: string
+                                  required:
+                                  - topologyKey
+                                  type: object
+                                weight:
+                                  description: >-
+                                    weight associated with matching the corresponding podAffinityTerm, in the range
+                                    1-100.
+                                  format: int32
+                                  type: integer
+                              required:
+                              - podAffinityTerm
+                              - weight
+                              type: object
+                            type: array
+                          requiredDuringSchedulingIgnoredDuringExecution:
+                            description: >-
+                              If the anti-affinity requirements specified by this field are not met at
+                              scheduling time, the pod will not be scheduled onto the node. If the anti-affinity
+                              requirements specified by this field cease to be met at some point during pod
+                              execution (e.g. due to a pod label update), the system may or may not try to eventually
+                              evict the pod from its node. When there are multiple elements, the lists of nodes
+                              corresponding to each podAffinityTerm are intersected, i.e. all terms must be
+                              satisfied.
+                            items:
+                              description: >-
+                                Defines a set of pods (namely those matching the labelSelector relative to the
+                                given namespace(s)) that this pod should be co-located (affinity) or not
+                                co-located (anti-affinity) with, where co-located is defined as running on a node whose
+                                value of the label with key <topologyKey> matches that of any node on which a pod
+                                of the set of pods is running
+                              properties:
+                                labelSelector:
+                                  description: >-
+                                    A label query over a set of resources, in this case pods. If it's null, this
+                                    PodAffinityTerm matches with no Pods.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                matchLabelKeys:
+                                  description: >-
+                                    MatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key in (value)` to
+                                    select the group of existing pods which pods will be taken into consideration for
+                                    the incoming pod's pod (anti) affinity. Keys that don't exist in the incoming pod
+                                    labels will be ignored. The default value is empty. The same key is forbidden to
+                                    exist in both matchLabelKeys and labelSelector. Also, matchLabelKeys cannot be
+                                    set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                mismatchLabelKeys:
+                                  description: >-
+                                    MismatchLabelKeys is a set of pod label keys to select which pods will be taken
+                                    into consideration. The keys are used to lookup values from the incoming pod
+                                    labels, those key-value labels are merged with `labelSelector` as `key notin
+                                    (value)` to select the group of existing pods which pods will be taken into
+                                    consideration for the incoming pod's pod (anti) affinity. Keys that don't exist in the
+                                    incoming pod labels will be ignored. The default value is empty. The same key is
+                                    forbidden to exist in both mismatchLabelKeys and labelSelector. Also, mismatchLabelKeys
+                                    cannot be set when labelSelector isn't set.
+                                  items:
+                                    type: string
+                                  type: array
+                                namespaceSelector:
+                                  description: >-
+                                    A label query over the set of namespaces that the term applies to. The term is
+                                    applied to the union of the namespaces selected by this field and the ones listed
+                                    in the namespaces field. null selector and null or empty namespaces list means
+                                    "this pod's namespace". An empty selector ({}) matches all namespaces.
+                                  properties:
+                                    matchExpressions:
+                                      description: >-
+                                        matchExpressions is a list of label selector requirements. The requirements are
+                                        ANDed.
+                                      items:
+                                        description: >-
+                                          A label selector requirement is a selector that contains values, a key, and an
+                                          operator that relates the key and values.
+                                        properties:
+                                          key:
+                                            description: key is the label key that the selector applies to.
+                                            type: string
+                                          operator:
+                                            description: >-
+                                              operator represents a key's relationship to a set of values. Valid operators
+                                              are In, NotIn, Exists and DoesNotExist.
+                                            type: string
+                                          values:
+                                            description: >-
+                                              values is an array of string values. If the operator is In or NotIn, the values
+                                              array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                              array must be empty. This array is replaced during a strategic merge patch.
+                                            items:
+                                              type: string
+                                            type: array
+                                        required:
+                                        - key
+                                        - operator
+                                        type: object
+                                      type: array
+                                    matchLabels:
+                                      additionalProperties:
+                                        type: string
+                                      description: >-
+                                        matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                        matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                        "key", the operator is "In", and the values array contains only "value". The
+                                        requirements are ANDed.
+                                      type: object
+                                  type: object
+                                namespaces:
+                                  description: >-
+                                    namespaces specifies a static list of namespace names that the term applies to.
+                                    The term is applied to the union of the namespaces listed in this field and the
+                                    ones selected by namespaceSelector. null or empty namespaces list and null
+                                    namespaceSelector means "this pod's namespace".
+                                  items:
+                                    type: string
+                                  type: array
+                                topologyKey:
+                                  description: >-
+                                    This pod should be co-located (affinity) or not co-located (anti-affinity) with
+                                    the pods matching the labelSelector in the specified namespaces, where
+                                    co-located is defined as running on a node whose value of the label with key topologyKey
+                                    matches that of any node on which any of the selected pods is running. Empty
+                                    topologyKey is not allowed.
+                                  type: string
+                              required:
+                              - topologyKey
+                              type: object
+                            type: array
+                        type: object
+                    type: object
+                  imagePullSecrets:
+                    description: Secrets for pulling the images of member Pods and snapshot Jobs.
+                    items:
+                      properties:
+                        name:
+                          default: ""
+                          description: The name of an object in the same namespace.
+                          maxLength: 253
+                          type: string
+                      type: object
+                    type: array
+                  options:
+                    description: etcd's tuning flags. Those left unset keep etcd's defaults.
+                    properties:
+                      autoCompactionMode:
+                        description: >-
+                          Whether autoCompactionRetention counts time or revisions
+                          (--auto-compaction-mode).
+                        enum:
+                        - periodic
+                        - revision
+                        type: string
+                      autoCompactionRetention:
+                        description: "How much history to keep (--auto-compaction-retention): a duration such as \"30m\" or a number of hours in periodic mode, a number of revisions in revision mode."
+                        maxLength: 64
+                        type: string
+                      quotaBackendBytes:
+                        description: >-
+                          The database size in bytes past which etcd refuses writes
+                          (--quota-backend-bytes). 0 means etcd's default of 2 GiB.
+                        format: int64
+                        minimum: 0.0
+                        type: integer
+                      snapshotCount:
+                        description: How many committed entries trigger a raft snapshot (--snapshot-count).
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                    type: object
+                  replicas:
+                    description: The number of voting members.
+                    format: int32
+                    type: integer
+                  resources:
+                    description: CPU and memory of the etcd container. If empty, it requests 100m and 128Mi.
+                    properties:
+                      claims:
+                        description: >-
+                          Claims lists the names of resources, defined in spec.resourceClaims, that are
+                          used by this container.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: >-
+                                Name must match the name of one entry in pod.spec.resourceClaims of the Pod
+                                where this field is used. It makes that resource available inside a container.
+                              type: string
+                            request:
+                              description: >-
+                                Request is the name chosen for a request in the referenced claim. If empty,
+                                everything from the claim is made available, otherwise only the result of this
+                                request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                      limits:
+                        additionalProperties:
+                          description: >-
+                            Quantity is a fixed-point representation of a number. It provides convenient
+                            marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64()
+                            accessors.
+                          x-kubernetes-int-or-string: true
+                        description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                      requests:
+                        additionalProperties:
+                          description: >-
+                            Quantity is a fixed-point representation of a number. It provides convenient
+                            marshaling/unmarshaling in JSON and YAML, in addition to String() and AsInt64()
+                            accessors.
+                          x-kubernetes-int-or-string: true
+                        description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
+                        type: object
+                    type: object
+                  storage:
+                    description: Where each member keeps its data.
+                    properties:
+                      medium:
+                        default: ""
+                        description: >-
+                          Empty for a PersistentVolumeClaim per member. "Memory" keeps the data in the
+                          Pod, so that it is lost with the Pod. Cannot be changed.
+                        enum:
+                        - ""
+                        - Memory
+                        type: string
+                      size:
+                        default: 1Gi
+                        description: The size of each member's volume, such as 8Gi. It can grow but not shrink.
+                        x-kubernetes-int-or-string: true
+                      storageClassName:
+                        description: >-
+                          The StorageClass of the volumes; if unset, the default class. Naming another
+                          class replaces the members one by one.
+                        type: string
+                      whenDeleted:
+                        description: >-
+                          What happens to the volumes when the EtcdCluster is deleted. With Retain, the
+                          default, the same manifest applied again picks the data up.
+                        enum:
+                        - Retain
+                        - Delete
+                        type: string
+                    type: object
+                  topologySpreadConstraints:
+                    description: Topology spread constraints of member Pods.
+                    items:
+                      description: >-
+                        TopologySpreadConstraint specifies how to spread matching pods among the given
+                        topology.
+                      properties:
+                        labelSelector:
+                          description: >-
+                            LabelSelector is used to find matching pods. Pods that match this label
+                            selector are counted to determine the number of pods in their corresponding topology
+                            domain.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        matchLabelKeys:
+                          description: >-
+                            MatchLabelKeys is a set of pod label keys to select the pods over which
+                            spreading will be calculated. The keys are used to lookup values from the incoming pod
+                            labels, those key-value labels are ANDed with labelSelector to select the group of
+                            existing pods over which spreading will be calculated for the incoming pod. The
+                            same key is forbidden to exist in both MatchLabelKeys and LabelSelector.
+                            MatchLabelKeys cannot be set when LabelSelector isn't set. Keys that don't exist in the
+                            incoming pod labels will be ignored. A null or empty list means only match against
+                            labelSelector.
+                          items:
+                            type: string
+                          type: array
+                        maxSkew:
+                          description: "MaxSkew describes the degree to which pods may be unevenly distributed. When `whenUnsatisfiable=DoNotSchedule`, it is the maximum permitted difference between the number of matching pods in the target topology and the global minimum. The global minimum is the minimum number of matching pods in an eligible domain or zero if the number of eligible domains is less than MinDomains. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 2/2/1: In this case, the global minimum is 1. | zone1 | zone2 | zone3 | |  P P  |  P P  |   P   | - if MaxSkew is 1, incoming pod can only be scheduled to zone3 to become 2/2/2; scheduling it onto zone1(zone2) would make the ActualSkew(3-1) on zone1(zone2) violate MaxSkew(1). - if MaxSkew is 2, incoming pod can be scheduled onto any zone. When `whenUnsatisfiable=ScheduleAnyway`, it is used to give higher precedence to topologies that satisfy it. It's a required field. Default value is 1 and 0 is not allowed."
+                          format: int32
+                          type: integer
+                        minDomains:
+                          description: >-
+                            MinDomains indicates a minimum number of eligible domains. When the number of
+                            eligible domains with matching topology keys is less than minDomains, Pod Topology
+                            Spread treats "global minimum" as 0, and then the calculation of Skew is
+                            performed. And when the number of eligible domains with matching topology keys equals or
+                            greater than minDomains, this value has no effect on scheduling. As a result,
+                            when the number of eligible domains is less than minDomains, scheduler won't
+                            schedule more than maxSkew Pods to those domains. If value is nil, the constraint
+                            behaves as if MinDomains is equal to 1. Valid values are integers greater than 0. When
+                            value is not nil, WhenUnsatisfiable must be DoNotSchedule.
+                          format: int32
+                          type: integer
+                        nodeAffinityPolicy:
+                          description: "NodeAffinityPolicy indicates how we will treat Pod's nodeAffinity/nodeSelector when calculating pod topology spread skew. Options are: - Honor: only nodes matching nodeAffinity/nodeSelector are included in the calculations. - Ignore: nodeAffinity/nodeSelector are ignored. All nodes are included in the calculations."
+                          type: string
+                        nodeTaintsPolicy:
+                          description: "NodeTaintsPolicy indicates how we will treat node taints when calculating pod topology spread skew. Options are: - Honor: nodes without taints, along with tainted nodes for which the incoming pod has a toleration, are included. - Ignore: node taints are ignored. All nodes are included."
+                          type: string
+                        topologyKey:
+                          description: >-
+                            TopologyKey is the key of node labels. Nodes that have a label with this key
+                            and identical values are considered to be in the same topology. We consider each
+                            <key, value> as a "bucket", and try to put balanced number of pods into each
+                            bucket. We define a domain as a particular instance of a topology. Also, we define an
+                            eligible domain as a domain whose nodes meet the requirements of
+                            nodeAffinityPolicy and nodeTaintsPolicy. e.g. If TopologyKey is "kubernetes.io/hostname", each
+                            Node is a domain of that topology. And, if TopologyKey is
+                            "topology.kubernetes.io/zone", each zone is a domain of that topology. It's a required field.
+                          type: string
+                        whenUnsatisfiable:
+                          description: "WhenUnsatisfiable indicates how to deal with a pod if it doesn't satisfy the spread constraint. - DoNotSchedule (default) tells the scheduler not to schedule it. - ScheduleAnyway tells the scheduler to schedule the pod in any location,   but giving higher precedence to topologies that would help reduce the   skew. A constraint is considered \"Unsatisfiable\" for an incoming pod if and only if every possible node assignment for that pod would violate \"MaxSkew\" on some topology. For example, in a 3-zone cluster, MaxSkew is set to 1, and pods with the same labelSelector spread as 3/1/1: | zone1 | zone2 | zone3 | | P P P |   P   |   P   | If WhenUnsatisfiable is set to DoNotSchedule, incoming pod can only be scheduled to zone2(zone3) to become 3/2/1(3/1/2) as ActualSkew(2-1) on zone2(zone3) satisfies MaxSkew(1). In other words, the cluster can still be imbalanced, but scheduler won't make it *more* imbalanced. It's a required field."
+                          type: string
+                      required:
+                      - maxSkew
+                      - topologyKey
+                      - whenUnsatisfiable
+                      type: object
+                    type: array
+                  version:
+                    description: The etcd release to run, such as 3.6.18. A leading "v" is accepted.
+                    maxLength: 32
+                    type: string
+                required:
+                - replicas
+                - version
+                - storage
+                type: object
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                format: int64
+                type: integer
+              phase:
+                description: "One word for the cluster's state: Pending, Creating, Running, Updating, Degraded, QuorumLost, Recovering, Blocked, Paused or Suspended."
+                type: string
+              progressDeadline:
+                description: When the change in progress becomes overdue.
+                format: date-time
+                type: string
+              readyMembers:
+                description: The number of voters that are healthy and in the client Service.
+                format: int32
+                type: integer
+              selector:
+                description: The label selector of the cluster's Pods.
+                type: string
+            type: object
+        required:
+        - spec
+        title: EtcdCluster
+        type: object
+        x-kubernetes-validations:
+        - message: "the name becomes a Service's name: use at most 56 lower-case letters, digits and dashes, and start with a letter"
+          rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,54}[a-z0-9])?$')
+    served: true
+    storage: true
+    subresources:
+      scale:
+        labelSelectorPath: .status.selector
+        specReplicasPath: .spec.replicas
+        statusReplicasPath: .status.readyMembers
+      status: {}

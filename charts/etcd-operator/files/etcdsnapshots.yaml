@@ -1,0 +1,211 @@
+# Generated from crates/api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: etcdsnapshots.etcd-operator.cozystack.io
+spec:
+  group: etcd-operator.cozystack.io
+  names:
+    kind: EtcdSnapshot
+    plural: etcdsnapshots
+    singular: etcdsnapshot
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterRef.name
+      name: Cluster
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: One snapshot of an EtcdCluster, taken once. Deleting it leaves the stored file.
+        properties:
+          spec:
+            description: What to back up, and where to.
+            properties:
+              clusterRef:
+                description: The EtcdCluster to take the snapshot of.
+                properties:
+                  name:
+                    default: ""
+                    description: The name of an object in the same namespace.
+                    maxLength: 253
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set name to an EtcdCluster in this namespace
+                  rule: self.name != ''
+              destination:
+                description: >-
+                  The folder that gets "<snapshot name>.db". Another snapshot's file is never
+                  overwritten.
+                properties:
+                  pvc:
+                    description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
+                    properties:
+                      claimName:
+                        description: The name of the claim.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      subPath:
+                        description: >-
+                          For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a
+                          restore, the whole path of the file in the volume.
+                        maxLength: 1024
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "the path must stay inside the volume: remove '..'"
+                          rule: "!self.matches('(^|/)[.][.](/|$)')"
+                    required:
+                    - claimName
+                    type: object
+                  s3:
+                    description: A bucket of an S3-compatible store. Set either this or pvc.
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                      credentialsSecretRef:
+                        description: A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set name to a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+                          rule: self.name != ''
+                      endpoint:
+                        description: >-
+                          The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme,
+                          https.
+                        maxLength: 2048
+                        minLength: 1
+                        type: string
+                      forcePathStyle:
+                        description: >-
+                          Put the bucket in the URL's path rather than its host name, as MinIO and Ceph
+                          need.
+                        type: boolean
+                      key:
+                        description: >-
+                          For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                          whole key of the file.
+                        maxLength: 1024
+                        type: string
+                      region:
+                        description: The bucket's region. If empty, us-east-1.
+                        type: string
+                    required:
+                    - bucket
+                    - credentialsSecretRef
+                    - endpoint
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: set exactly one of s3 and pvc
+                  rule: has(self.s3) != has(self.pvc)
+            required:
+            - clusterRef
+            - destination
+            type: object
+          status:
+            description: How far the snapshot has come.
+            properties:
+              artifact:
+                description: The stored file.
+                properties:
+                  checksum:
+                    description: The file's digest, as sha256:<hex>.
+                    type: string
+                  etcdVersion:
+                    description: The version of the member that it came from.
+                    type: string
+                  revision:
+                    description: The snapshot holds every write up to at least this revision.
+                    format: int64
+                    type: integer
+                  sizeBytes:
+                    description: The file's size.
+                    format: int64
+                    type: integer
+                  uri:
+                    description: Where the file is.
+                    type: string
+                required:
+                - uri
+                type: object
+              conditions:
+                description: Ready, which is true once the file is stored and its hash has been checked.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              phase:
+                description: Pending, Started, Complete or Failed. The last two are final.
+                type: string
+            type: object
+        required:
+        - spec
+        title: EtcdSnapshot
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}

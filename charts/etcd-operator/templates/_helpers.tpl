@@ -1,0 +1,20 @@
+{{- define "etcd-operator.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains .Chart.Name .Release.Name) -}}
+{{- $name | trunc 56 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "etcd-operator.selector" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end -}}
+
+{{- define "etcd-operator.labels" -}}
+{{ include "etcd-operator.selector" . }}
+app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- end -}}
+
+{{/* watchNamespaces as a comma-separated list, whether it was given as a list or as text. */}}
+{{- define "etcd-operator.namespaces" -}}
+{{- .Values.watchNamespaces | default list | join "," | nospace | splitList "," | compact | uniq | join "," -}}
+{{- end -}}

@@ -1,0 +1,53 @@
+{{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ include "etcd-operator.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "etcd-operator.labels" . | nindent 4 }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  selector:
+    matchLabels: {{- include "etcd-operator.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- include "etcd-operator.labels" . | nindent 8 }}
+    spec:
+      serviceAccountName: {{ include "etcd-operator.name" . }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: manager
+          image: {{ $image | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [/manager, operator]
+          args:
+            - --leader-elect
+            - {{ printf "--operator-image=%s" $image | quote }}
+            - {{ printf "--etcd-image-repository=%s" (.Values.etcdImageRepository | default "") | quote }}
+            - {{ printf "--watch-namespace=%s" (include "etcd-operator.namespaces" .) | quote }}
+            - {{ printf "--log-format=%s" .Values.log.format | quote }}
+            - {{ printf "--log-level=%s" .Values.log.level | quote }}
+          ports:
+            - {name: metrics, containerPort: 8080}
+            - {name: health, containerPort: 8081}
+          readinessProbe:
+            httpGet: {path: /readyz, port: health}
+            periodSeconds: 2
+            timeoutSeconds: 5
+          livenessProbe:
+            httpGet: {path: /healthz, port: health}
+            periodSeconds: 20
+            timeoutSeconds: 5
+          resources: {{ toJson .Values.resources }}
+          terminationMessagePolicy: FallbackToLogsOnError
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}

@@ -1,0 +1,100 @@
+{{- $name := include "etcd-operator.name" . }}
+{{- $namespaces := include "etcd-operator.namespaces" . }}
+{{- $role := ternary "ClusterRole" "Role" (empty $namespaces) }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "etcd-operator.labels" . | nindent 4 }}
+{{- range $namespace := splitList "," $namespaces }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role }}
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels: {{- include "etcd-operator.labels" $ | nindent 4 }}
+rules:
+  # The patch is for the annotation that claims a disruption.
+  - apiGroups: [etcd-operator.cozystack.io]
+    resources: [etcdclusters]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [etcd-operator.cozystack.io]
+    resources: [etcdsnapshots]
+    verbs: [get, list, watch]
+  - apiGroups: [etcd-operator.cozystack.io]
+    resources: [etcdmembers]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [etcd-operator.cozystack.io]
+    resources: [etcdclusters/status, etcdmembers/status, etcdsnapshots/status]
+    verbs: [patch]
+  # For owner references that block deletion.
+  - apiGroups: [etcd-operator.cozystack.io]
+    resources: [etcdclusters/finalizers, etcdsnapshots/finalizers]
+    verbs: [update]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumeclaims, services]
+    verbs: [get, list, watch, create, patch, delete]
+  # For the readiness gate that proves a member sealed.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, create]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create]
+  {{- if not $namespace }}
+  # To tell a lost node from a slow member.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $role }}Binding
+metadata:
+  name: {{ $name }}
+  {{- with $namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels: {{- include "etcd-operator.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "etcd-operator.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [aa20b3a9.etcd-operator.cozystack.io]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-lease
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "etcd-operator.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-lease}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace | quote }}}

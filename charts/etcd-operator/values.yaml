@@ -1,0 +1,30 @@
+image:
+  # The operator's image. Snapshot Jobs and restores run it too, in the clusters' namespaces.
+  repository: etcd-operator
+  # Defaults to the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Where the etcd images are. The tag follows each cluster's spec.version.
+etcdImageRepository: quay.io/coreos/etcd
+
+# The namespaces to serve; they must exist. If empty, all. With a list, the operator gets Roles
+# in those namespaces and no cluster-wide rights.
+watchNamespaces: []
+
+# One replica acts, and the others stand by.
+replicaCount: 1
+
+log:
+  # text or json
+  format: text
+  # error, warn, info or debug
+  level: info
+
+resources:
+  requests: {cpu: 50m, memory: 64Mi}
+  limits: {memory: 512Mi}
+
+nodeSelector: {}
+tolerations: []

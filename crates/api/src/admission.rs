@@ -1,0 +1,264 @@
+//! The CEL rules by which the API server refuses a bad spec. Each message names the fix.
+
+use serde_json::{Value, json};
+
+/// A node of an OpenAPI schema.
+pub struct Schema<'a>(pub &'a mut Value);
+
+impl Schema<'_> {
+    fn at(&mut self, path: &str) -> Schema<'_> {
+        let mut node = &mut *self.0;
+        for field in path.split('.') {
+            node = match field {
+                "*" => &mut node["additionalProperties"],
+                _ => &mut node["properties"][field],
+            };
+            assert!(node.is_object(), "the schema has no field {path}");
+        }
+        Schema(node)
+    }
+
+    fn push(&mut self, list: &str, item: Value) -> &mut Self {
+        match &mut self.0[list] {
+            Value::Array(items) => items.push(item),
+            missing => *missing = json!([item]),
+        }
+        self
+    }
+
+    fn rule(&mut self, rule: &str, message: &str) -> &mut Self {
+        let rule = json!({"rule": rule, "message": message});
+        self.push("x-kubernetes-validations", rule)
+    }
+
+    fn set(&mut self, keyword: &str, value: Value) -> &mut Self {
+        self.0[keyword] = value;
+        self
+    }
+}
+
+pub fn cluster(root: &mut Schema) {
+    root.rule(
+        "self.metadata.name.matches('^[a-z]([-a-z0-9]{0,54}[a-z0-9])?$')",
+        "the name becomes a Service's name: use at most 56 lower-case letters, digits and dashes, \
+         and start with a letter",
+    );
+    copied_settings(&mut root.at("status.observed"));
+
+    let spec = &mut root.at("spec");
+    typed_settings(spec);
+    security(spec);
+    restore_source(&mut spec.at("bootstrap.restore.source"));
+    spec.at("replicas").rule(
+        "self <= 15",
+        "at most 15 members are supported, and every one slows writes: use 3, 5 or 7",
+    );
+    spec.at("repair.unreachableAfter").rule(
+        "self.matches('^([0-9]{1,6}[dhms])+$')",
+        "write a duration with its unit, such as 90s, 10m or 1h30m",
+    );
+    let on_disk = "self.storage.medium != 'Memory'";
+    spec.rule(
+        &format!("{on_disk} || self.replicas > 0"),
+        "pausing a Memory cluster would lose its data: keep replicas above 0, or delete the cluster",
+    )
+    .rule(
+        &format!("{on_disk} || !has(self.bootstrap) || !has(self.bootstrap.restore)"),
+        "a restore needs a volume: remove storage.medium or bootstrap.restore",
+    );
+}
+
+pub fn member(root: &mut Schema) {
+    let spec = &mut root.at("spec");
+    copied_settings(spec);
+    storage(&mut spec.at("storage"));
+    restore_source(&mut spec.at("restore.source"));
+    spec.at("replicas").rule(
+        "self == 1",
+        "a member always has 1 replica: scale its EtcdCluster instead",
+    );
+}
+
+pub fn snapshot(root: &mut Schema) {
+    location(&mut root.at("spec.destination"));
+    root.at("spec.clusterRef").rule(
+        "self.name != ''",
+        "set name to an EtcdCluster in this namespace",
+    );
+}
+
+/// Settings that the operator copies from a cluster's spec, which are therefore always complete.
+fn copied_settings(settings: &mut Schema) {
+    settings.push("required", json!("storage"));
+    if let Value::Object(storage) = settings.at("storage").0 {
+        storage.remove("default");
+    }
+}
+
+fn typed_settings(spec: &mut Schema) {
+    let well_formed = r"self.matches('^v?[0-9]{1,4}[.][0-9]{1,4}[.][0-9]{1,4}$')";
+    spec.at("version")
+        .rule(well_formed, "write a full release number, such as 3.6.18")
+        .rule(
+            &format!("!{well_formed} || self.matches('^v?3[.]([5-9]|[1-9][0-9]+)[.]')"),
+            "use a release of etcd 3.5, 3.6 or 3.7",
+        )
+        .rule(
+            "!self.matches('^v?3[.]5[.]0*[0-2]$')",
+            "etcd 3.5.0 to 3.5.2 can corrupt data after a crash: use a later 3.5 release",
+        );
+    spec.at("options.autoCompactionRetention").rule(
+        "self.matches('^([0-9]*|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$')",
+        "write a whole number, or a duration in ms, s, m and h such as 30m or 1h30m",
+    );
+
+    storage(&mut spec.at("storage"));
+    let at_least =
+        |size| unless_malformed("self.size", &format!("compareTo(quantity('{size}')) >= 0"));
+    spec.at("storage")
+        .rule(
+            &at_least("1Mi"),
+            "size is too small: give it a unit, such as 8Gi",
+        )
+        .rule(
+            &format!("self.medium != 'Memory' || {}", at_least("128Mi")),
+            "etcd reserves 128 MB for its log alone: set size to 128Mi or more",
+        );
+
+    resources(&mut spec.at("resources"));
+    for map in ["labels", "annotations"] {
+        spec.at("additionalMetadata").at(map).set("maxProperties", json!(256)).rule(
+            "self.all(key, !format.qualifiedName().validate(key).hasValue())",
+            "write each key as name or example.com/name, where the name has at most 63 letters, \
+             digits, dashes, dots and underscores",
+        );
+    }
+    spec.at("additionalMetadata.labels.*")
+        .set("maxLength", json!(63))
+        .rule(
+            "!format.labelValue().validate(self).hasValue()",
+            "a label's value may hold only letters, digits, dashes, dots and underscores: \
+         use an annotation for other text",
+        );
+}
+
+/// A test on a quantity that leaves a malformed one to the rule that says how to write it.
+fn unless_malformed(field: &str, test: &str) -> String {
+    format!("(!isQuantity(string({field})) || quantity(string({field})).{test})")
+}
+
+fn quantity(field: &mut Schema) {
+    field.set("maxLength", json!(32)).rule(
+        "isQuantity(string(self)) && !string(self).startsWith('-')",
+        "write a Kubernetes quantity, such as 500m, 512Mi or 8Gi",
+    );
+}
+
+fn resources(resources: &mut Schema) {
+    for list in ["requests", "limits"] {
+        quantity(&mut resources.at(list).set("maxProperties", json!(16)).at("*"));
+    }
+    for name in ["cpu", "memory"] {
+        let (request, limit) = (
+            format!("self.requests['{name}']"),
+            format!("self.limits['{name}']"),
+        );
+        let fits = unless_malformed(
+            &request,
+            &format!("compareTo(quantity(string({limit}))) <= 0"),
+        );
+        resources.rule(
+            &format!(
+                "!has(self.requests) || !has(self.limits) || !('{name}' in self.requests) || !('{name}' in self.limits) \
+                 || !isQuantity(string({limit})) || {fits}"
+            ),
+            &format!("requests.{name} is above limits.{name}: lower the one or raise the other"),
+        );
+    }
+}
+
+fn storage(storage: &mut Schema) {
+    quantity(&mut storage.at("size"));
+    storage
+        .rule(
+            "self.medium == oldSelf.medium",
+            "medium cannot change: create another cluster and move the data with a snapshot",
+        )
+        .rule(
+            &unless_malformed(
+                "self.size",
+                "compareTo(quantity(string(oldSelf.size))) >= 0",
+            ),
+            "volumes cannot shrink: keep the size, or restore a snapshot into a smaller cluster",
+        );
+}
+
+fn security(spec: &mut Schema) {
+    for port in ["client", "peer"] {
+        spec.rule(
+            &format!(
+                "(has(self.tls) && has(self.tls.{port})) == (has(oldSelf.tls) && has(oldSelf.tls.{port}))"
+            ),
+            &format!(
+                "tls.{port} cannot be added or removed: create another cluster and move the data \
+                 with a snapshot"
+            ),
+        );
+    }
+    let on =
+        |spec| format!("(has({spec}.auth) && has({spec}.auth.enabled) && {spec}.auth.enabled)");
+    let off = "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled)";
+    spec.rule(
+        &format!("!{} || {}", on("oldSelf"), on("self")),
+        "auth cannot be turned off: keep auth.enabled true",
+    )
+    .rule(
+        &format!("{off} || (has(self.tls) && has(self.tls.client))"),
+        "auth would send passwords in the clear: set tls.client, or set auth.enabled to false",
+    )
+    .rule(
+        &format!("{off} || has(self.auth.rootCredentialsSecretRef)"),
+        "auth needs a root password: set auth.rootCredentialsSecretRef, or set auth.enabled to false",
+    );
+    spec.at("tls.client")
+        .rule(
+            "has(self.serverSecretRef) != has(self.certManager)",
+            "set exactly one of serverSecretRef and certManager",
+        )
+        .rule(
+            "!has(self.certManager) || !has(self.operatorClientSecretRef)",
+            "with certManager, use certManager.operatorClientIssuerRef instead of operatorClientSecretRef",
+        );
+    spec.at("tls.peer").rule(
+        "has(self.secretRef) != has(self.certManager)",
+        "set exactly one of secretRef and certManager",
+    );
+}
+
+fn location(location: &mut Schema) {
+    location.rule(
+        "has(self.s3) != has(self.pvc)",
+        "set exactly one of s3 and pvc",
+    );
+    location.at("s3.credentialsSecretRef").rule(
+        "self.name != ''",
+        "set name to a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+    );
+    location.at("pvc.subPath").rule(
+        "!self.matches('(^|/)[.][.](/|$)')",
+        "the path must stay inside the volume: remove '..'",
+    );
+}
+
+fn restore_source(source: &mut Schema) {
+    location(source);
+    source
+        .rule(
+            "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')",
+            "set s3.key to the snapshot file, such as backups/nightly.db",
+        )
+        .rule(
+            "!has(self.pvc) || (has(self.pvc.subPath) && self.pvc.subPath != '')",
+            "set pvc.subPath to the snapshot file, such as backups/nightly.db",
+        );
+}

@@ -1,0 +1,186 @@
+//! EtcdCluster: what users ask for, and what the operator reports.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Auth, Location, MemberSettings, Restore, Tls, is_default};
+
+/// The etcd cluster to run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "etcd-operator.cozystack.io",
+    version = "v1alpha2",
+    kind = "EtcdCluster",
+    doc = "An etcd cluster. Clients reach it at <name>-client.<namespace>.svc:2379.",
+    namespaced,
+    status = "EtcdClusterStatus",
+    derive = "PartialEq",
+    scale(
+        spec_replicas_path = ".spec.replicas",
+        status_replicas_path = ".status.readyMembers",
+        label_selector_path = ".status.selector"
+    ),
+    printcolumn(name = "Version", type_ = "string", json_path = ".spec.version"),
+    printcolumn(name = "Replicas", type_ = "integer", json_path = ".spec.replicas"),
+    printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyMembers"),
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
+)]
+#[serde(rename_all = "camelCase")]
+pub struct EtcdClusterSpec {
+    /// The number of voting members, at most 15. Three survive the loss of one, and five of two.
+    /// 0 pauses the cluster: it shrinks to one member, which stops and keeps its volume.
+    #[serde(default = "default_replicas")]
+    #[schemars(range(min = 0))]
+    pub replicas: i32,
+    #[serde(flatten)]
+    pub settings: MemberSettings,
+    /// How long a change may take before the Progressing condition reports it as overdue.
+    /// The operator keeps working on it either way.
+    #[serde(default = "default_progress_deadline")]
+    #[schemars(range(min = 1))]
+    pub progress_deadline_seconds: i32,
+    /// TLS for clients and peers. Not supported yet: a cluster that sets it is Blocked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<Tls>,
+    /// etcd's authentication. Not supported yet: a cluster that enables it is Blocked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auth: Option<Auth>,
+    /// Where a new cluster gets its first data. Ignored once the cluster is founded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bootstrap: Option<Bootstrap>,
+    /// When a broken member is replaced.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub repair: Repair,
+    /// If true, the operator touches no member, Pod or volume. Status and snapshots go on.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub suspend: bool,
+}
+
+fn default_replicas() -> i32 {
+    3
+}
+
+fn default_progress_deadline() -> i32 {
+    600
+}
+
+impl EtcdClusterSpec {
+    /// A spec with every default, as the API server would fill it in.
+    pub fn new(version: &str) -> Self {
+        Self {
+            replicas: default_replicas(),
+            settings: MemberSettings {
+                version: version.into(),
+                ..MemberSettings::default()
+            },
+            progress_deadline_seconds: default_progress_deadline(),
+            tls: None,
+            auth: None,
+            bootstrap: None,
+            repair: Repair::default(),
+            suspend: false,
+        }
+    }
+
+    pub fn restore_source(&self) -> Option<&Location> {
+        Some(&self.bootstrap.as_ref()?.restore.as_ref()?.source)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Bootstrap {
+    /// Start from a snapshot. Its hash is checked, and the revision is raised past any that
+    /// clients have seen, so that their watches start afresh.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<Restore>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Repair {
+    /// Whether a member that has lost its data or its node is replaced. Defaults to true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enabled: Option<bool>,
+    /// How long a member may be on a lost node, or unschedulable on its volume, before it is
+    /// replaced: a duration such as 90s, 10m or 1h30m. Defaults to 10m.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32))]
+    pub unreachable_after: Option<String>,
+}
+
+/// What the operator last saw. It is only a report: nothing is lost if it is wiped.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct EtcdClusterStatus {
+    /// One word for the cluster's state: Pending, Creating, Running, Updating, Degraded,
+    /// QuorumLost, Recovering, Blocked, Paused or Suspended.
+    #[serde(skip_serializing_if = "is_default")]
+    pub phase: String,
+    /// The generation of the spec that this status describes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub observed_generation: i64,
+    /// Ready, Available, Progressing and Degraded. Their messages say what is awaited, or what
+    /// to do.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The number of voters that are healthy and in the client Service.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready_members: i32,
+    /// The number of members whose data is lost or damaged.
+    #[serde(skip_serializing_if = "is_default")]
+    pub broken_members: i32,
+    /// The member that leads.
+    #[serde(skip_serializing_if = "is_default")]
+    pub leader: String,
+    /// The lowest etcd version that a member runs.
+    #[serde(skip_serializing_if = "is_default")]
+    pub current_version: String,
+    /// The label selector of the cluster's Pods.
+    #[serde(skip_serializing_if = "is_default")]
+    pub selector: String,
+    /// etcd's cluster ID, as 16 hex digits.
+    #[serde(rename = "clusterID", skip_serializing_if = "is_default")]
+    pub cluster_id: String,
+    /// The token that the cluster was founded with.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cluster_token: String,
+    /// Whether etcd's authentication is on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub auth_enabled: bool,
+    /// The target that the operator is working towards.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed: Option<ObservedSpec>,
+    /// When the change in progress becomes overdue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress_deadline: Option<Time>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ObservedSpec {
+    /// The number of voting members.
+    pub replicas: i32,
+    #[serde(flatten)]
+    pub settings: MemberSettings,
+}
+
+/// The values of `status.phase`. The field is text, so that a later release's value still decodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+pub enum Phase {
+    Pending,
+    Creating,
+    Running,
+    Updating,
+    Degraded,
+    QuorumLost,
+    Recovering,
+    Blocked,
+    Paused,
+    Suspended,
+}

@@ -1,0 +1,166 @@
+//! The records that the operator keeps in annotations. They outlive every status, so their
+//! format is a stored one: a field may be added with a default, and none may change its meaning.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+
+/// An etcd member or cluster ID, written as 16 hex digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Id(pub u64);
+
+impl fmt::Display for Id {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl From<Id> for String {
+    fn from(id: Id) -> Self {
+        id.to_string()
+    }
+}
+
+impl TryFrom<String> for Id {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(&text, 16).map(Self)
+    }
+}
+
+/// All that is needed to rebuild a member. Its volume, its EtcdMember and its Pod each carry a
+/// copy, and are written in that order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Identity {
+    pub format: u32,
+    pub token: String,
+    /// Counts the foundings under this cluster's name. Only the newest one's members run.
+    pub epoch: u32,
+    /// Counts the members of this epoch. The first founder has 0.
+    pub ordinal: u32,
+    pub state: State,
+    #[serde(rename = "peerURL")]
+    pub peer_url: String,
+    pub data_dir: String,
+    /// The etcd version that the member was last given.
+    pub version: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub in_memory: bool,
+    /// The `--initial-cluster` of its first start. Empty until etcd has admitted it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub peers: String,
+    #[serde(rename = "clusterID", skip_serializing_if = "Option::is_none")]
+    pub cluster_id: Option<Id>,
+    #[serde(rename = "memberID", skip_serializing_if = "Option::is_none")]
+    pub member_id: Option<Id>,
+    /// The snapshot that the cluster was born from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub born_from: Option<String>,
+    /// The user has asked for this member to be replaced.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub replace: bool,
+    /// Its volume is to be kept after it has left.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub keep_volume: bool,
+}
+
+/// A member's place in its life. It only moves forward, so the furthest copy is the true one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum State {
+    /// May start a new cluster from an empty disk.
+    Founding,
+    /// May join the existing cluster from an empty disk.
+    Joining,
+    /// Starts only from its own data.
+    Sealed,
+    /// To be removed from etcd. Until then it runs, since quorum may need it.
+    Leaving,
+    /// Out of etcd. Its volume goes once the cluster is in full health.
+    Retired,
+    /// Out of etcd. Only the user deletes its volume.
+    Quarantined,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum IdentityError {
+    #[error("it is not valid: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error("it has format {0}, which only a newer operator can read")]
+    NewerFormat(u32),
+}
+
+impl Identity {
+    pub const FORMAT: u32 = 1;
+
+    pub fn parse(annotation: &str) -> Result<Self, IdentityError> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: u32,
+        }
+        match serde_json::from_str::<Header>(annotation)?.format {
+            ..=Self::FORMAT => Ok(serde_json::from_str(annotation)?),
+            newer => Err(IdentityError::NewerFormat(newer)),
+        }
+    }
+
+    pub fn annotation(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+}
+
+/// The one disruption that a cluster is undergoing. It is written to the EtcdCluster by
+/// compare-and-swap before it starts, since etcd's membership calls have no fencing.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", tag = "action")]
+pub enum Claim {
+    Remove {
+        member: String,
+        #[serde(rename = "keepVolume", default, skip_serializing_if = "is_default")]
+        keep_volume: bool,
+    },
+    Restart {
+        member: String,
+        #[serde(rename = "podUID")]
+        pod_uid: String,
+    },
+}
+
+impl Claim {
+    pub fn member(&self) -> &str {
+        match self {
+            Self::Remove { member, .. } | Self::Restart { member, .. } => member,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FORMAT_1: &str = r#"{"format":1,"token":"ns-a-uid","epoch":0,"ordinal":2,
+        "state":"sealed","peerURL":"http://a-x.a.ns.svc:2380","dataDir":"/var/lib/etcd",
+        "version":"3.6.18","peers":"a-x=http://a-x.a.ns.svc:2380","clusterID":"00000000000000ff",
+        "memberID":"ffffffffffffffff","bornFrom":"s3://b/k.db","replace":true,"keepVolume":true,
+        "inMemory":true}"#;
+
+    #[test]
+    fn format_1_opens_whole() {
+        let identity = Identity::parse(FORMAT_1).unwrap();
+        assert_eq!(identity.cluster_id, Some(Id(255)));
+        assert_eq!(identity.member_id, Some(Id(u64::MAX)));
+        let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
+        assert_eq!(json(&identity.annotation()), json(FORMAT_1));
+    }
+
+    #[test]
+    fn a_newer_format_is_refused_as_such() {
+        let error = Identity::parse(r#"{"format":2,"state":"new-word"}"#).unwrap_err();
+        assert!(matches!(error, IdentityError::NewerFormat(2)));
+    }
+}

@@ -1,0 +1,75 @@
+//! Where a snapshot is written to or read from.
+
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{LocalRef, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Location {
+    /// A bucket of an S3-compatible store. Set either this or pvc.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub s3: Option<S3Location>,
+    /// A PersistentVolumeClaim in the same namespace. Set either this or s3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pvc: Option<PvcLocation>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct S3Location {
+    /// The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme, https.
+    #[schemars(length(min = 1, max = 2048))]
+    pub endpoint: String,
+    /// The bucket, which must exist.
+    #[schemars(length(min = 1, max = 255))]
+    pub bucket: String,
+    /// A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+    pub credentials_secret_ref: LocalRef,
+    /// For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the whole key
+    /// of the file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1024))]
+    pub key: String,
+    /// The bucket's region. If empty, us-east-1.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub region: String,
+    /// Put the bucket in the URL's path rather than its host name, as MinIO and Ceph need.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub force_path_style: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct PvcLocation {
+    /// The name of the claim.
+    #[schemars(length(min = 1, max = 253))]
+    pub claim_name: String,
+    /// For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a restore,
+    /// the whole path of the file in the volume.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1024))]
+    pub sub_path: String,
+}
+
+/// Names the place and not the means of access, so new credentials are still the same source.
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.s3, &self.pvc) {
+            (Some(s3), _) => write!(f, "s3://{}/{}", s3.bucket, s3.key.trim_matches('/')),
+            (_, Some(pvc)) => {
+                let path = pvc.sub_path.trim_matches('/');
+                write!(f, "pvc://{}/{path}", pvc.claim_name)
+            }
+            (None, None) => f.write_str("nowhere"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Restore {
+    /// The snapshot file to restore.
+    pub source: Location,
+}

@@ -1,0 +1,127 @@
+//! Names, labels, annotations and URLs. Users' tools depend on all of them.
+
+pub const PREFIX: &str = "etcd-operator.cozystack.io/";
+
+/// On everything that belongs to a cluster; its value is the cluster's name.
+pub const CLUSTER_LABEL: &str = "etcd-operator.cozystack.io/cluster";
+/// `voter` on the Pods that the disruption budget covers.
+pub const ROLE_LABEL: &str = "etcd-operator.cozystack.io/role";
+pub const VOTER: &str = "voter";
+/// `true` on the Pods that the client Service selects.
+pub const SERVING_LABEL: &str = "etcd-operator.cozystack.io/serving";
+/// On a snapshot's Job and its Pods; its value is the EtcdSnapshot's UID.
+pub const SNAPSHOT_LABEL: &str = "etcd-operator.cozystack.io/snapshot-uid";
+pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
+
+/// Holds a member's [`Identity`](crate::Identity).
+pub const IDENTITY_ANNOTATION: &str = "etcd-operator.cozystack.io/identity";
+/// Holds a cluster's [`Claim`](crate::Claim).
+pub const CLAIM_ANNOTATION: &str = "etcd-operator.cozystack.io/claim";
+/// The kubelet passes these two to etcd at every container start.
+pub const PEERS_ANNOTATION: &str = "etcd-operator.cozystack.io/initial-cluster";
+pub const STATE_ANNOTATION: &str = "etcd-operator.cozystack.io/initial-cluster-state";
+/// A digest of the settings that a Pod was built from.
+pub const SETTINGS_ANNOTATION: &str = "etcd-operator.cozystack.io/settings";
+/// On a Pod that restores a snapshot: a digest of what it was told to fetch.
+pub const RESTORE_ANNOTATION: &str = "etcd-operator.cozystack.io/restore";
+/// Lists the keys that came from `additionalMetadata`, so that they can be taken off again.
+pub const EXTRA_KEYS_ANNOTATION: &str = "etcd-operator.cozystack.io/additional-keys";
+pub const PEER_AUTO_TLS_ANNOTATION: &str = "etcd-operator.cozystack.io/peer-auto-tls";
+
+/// The readiness gate of a Pod that was created unsealed.
+pub const SEALED_CONDITION: &str = "etcd-operator.cozystack.io/sealed";
+pub const MEMBER_FINALIZER: &str = "etcd-operator.cozystack.io/member-cleanup";
+
+pub const CLIENT_PORT: u16 = 2379;
+pub const PEER_PORT: u16 = 2380;
+pub const METRICS_PORT: u16 = 2381;
+
+/// Whether text from a label or a reference could name a cluster, and so is safe in a URL.
+pub fn is_cluster_name(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    (1..=63).contains(&text.len()) && text.chars().all(is_allowed)
+}
+
+pub fn client_service(cluster: &str) -> String {
+    format!("{cluster}-client")
+}
+
+pub fn volume(member: &str) -> String {
+    format!("data-{member}")
+}
+
+pub fn member_of_volume(volume: &str) -> Option<&str> {
+    volume.strip_prefix("data-")
+}
+
+pub fn peer_url(namespace: &str, cluster: &str, member: &str) -> String {
+    format!("http://{member}.{cluster}.{namespace}.svc:{PEER_PORT}")
+}
+
+pub fn client_url(namespace: &str, cluster: &str, member: &str) -> String {
+    format!("http://{member}.{cluster}.{namespace}.svc:{CLIENT_PORT}")
+}
+
+/// The member of this cluster that a peer URL belongs to, if it is one of ours.
+pub fn member_of_peer_url<'a>(namespace: &str, cluster: &str, url: &'a str) -> Option<&'a str> {
+    let (member, _) = url.strip_prefix("http://")?.split_once('.')?;
+    (url == peer_url(namespace, cluster, member)).then_some(member)
+}
+
+/// The cluster's name and five characters drawn from `entropy`, as Kubernetes generates names.
+pub fn member(cluster: &str, entropy: u64) -> String {
+    const ALPHABET: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    let mut name = format!("{cluster}-");
+    let mut rest = entropy as usize;
+    for _ in 0..5 {
+        name.push(ALPHABET[rest % ALPHABET.len()].into());
+        rest /= ALPHABET.len();
+    }
+    name
+}
+
+/// `<snapshot>-snapshot`, shortened where that would not fit in a label.
+pub fn snapshot_job(snapshot: &str) -> String {
+    if snapshot.len() <= 54 {
+        return format!("{snapshot}-snapshot");
+    }
+    let head: String = snapshot.chars().take(45).collect();
+    let head = head.trim_end_matches(['.', '-']);
+    format!("{head}-{:08x}-snapshot", digest(snapshot) as u32)
+}
+
+/// FNV-1a. Its values are stored, so unlike the standard library's hasher it must never change.
+pub fn digest(text: &str) -> u64 {
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_our_own_peer_urls_name_a_member() {
+        let member = |url| member_of_peer_url("ns", "a", url);
+        assert_eq!(member("http://a-x.a.ns.svc:2380"), Some("a-x"));
+        assert_eq!(member("http://a-x.a.other.svc:2380"), None);
+        assert_eq!(member("http://10.0.0.1:2380"), None);
+    }
+
+    #[test]
+    fn long_snapshot_names_get_distinct_jobs_that_fit() {
+        let (a, b) = (
+            snapshot_job(&"a".repeat(253)),
+            snapshot_job(&"a".repeat(252)),
+        );
+        assert_ne!(a, b);
+        assert_eq!(a.len(), 63);
+        assert_eq!(snapshot_job("nightly"), "nightly-snapshot");
+    }
+
+    #[test]
+    fn the_digest_is_the_published_fnv_1a() {
+        assert_eq!(digest("foobar"), 0x8594_4171_f739_67e8);
+    }
+}

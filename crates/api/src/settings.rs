@@ -1,0 +1,137 @@
+//! The part of a cluster's spec that each member carries a copy of.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{Affinity, ResourceRequirements, TopologySpreadConstraint};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::is_default;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct MemberSettings {
+    /// The etcd release to run, such as 3.6.18. A leading "v" is accepted.
+    #[schemars(length(max = 32))]
+    pub version: String,
+    /// Where each member keeps its data.
+    #[serde(default)]
+    pub storage: Storage,
+    /// CPU and memory of the etcd container. If empty, it requests 100m and 128Mi.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources: Option<ResourceRequirements>,
+    /// Affinity of member Pods. If unset, members prefer separate nodes, then separate zones.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub affinity: Option<Affinity>,
+    /// Topology spread constraints of member Pods.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub topology_spread_constraints: Vec<TopologySpreadConstraint>,
+    /// Secrets for pulling the images of member Pods and snapshot Jobs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub image_pull_secrets: Vec<LocalRef>,
+    /// Labels and annotations for the cluster's Pods, volumes, members, Services and disruption
+    /// budget. Keys that the operator itself uses are left out.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub additional_metadata: AdditionalMetadata,
+    /// etcd's tuning flags. Those left unset keep etcd's defaults.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub options: Options,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Storage {
+    /// The size of each member's volume, such as 8Gi. It can grow but not shrink.
+    #[serde(default = "default_size")]
+    pub size: Quantity,
+    /// Empty for a PersistentVolumeClaim per member. "Memory" keeps the data in the Pod, so that
+    /// it is lost with the Pod. Cannot be changed.
+    #[serde(default)]
+    pub medium: Medium,
+    /// The StorageClass of the volumes; if unset, the default class. Naming another class
+    /// replaces the members one by one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub storage_class_name: Option<String>,
+    /// What happens to the volumes when the EtcdCluster is deleted. With Retain, the default, the
+    /// same manifest applied again picks the data up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when_deleted: Option<WhenDeleted>,
+}
+
+fn default_size() -> Quantity {
+    Quantity("1Gi".into())
+}
+
+impl Default for Storage {
+    fn default() -> Self {
+        Self {
+            size: default_size(),
+            medium: Medium::Volume,
+            storage_class_name: None,
+            when_deleted: None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Medium {
+    #[default]
+    #[serde(rename = "")]
+    Volume,
+    Memory,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum WhenDeleted {
+    Retain,
+    Delete,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct AdditionalMetadata {
+    /// Labels to add. At most 256.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub labels: BTreeMap<String, String>,
+    /// Annotations to add. At most 256.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Options {
+    /// The database size in bytes past which etcd refuses writes (--quota-backend-bytes).
+    /// 0 means etcd's default of 2 GiB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0))]
+    pub quota_backend_bytes: Option<i64>,
+    /// How many committed entries trigger a raft snapshot (--snapshot-count).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub snapshot_count: Option<i64>,
+    /// Whether autoCompactionRetention counts time or revisions (--auto-compaction-mode).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub auto_compaction_mode: Option<CompactionMode>,
+    /// How much history to keep (--auto-compaction-retention): a duration such as "30m" or a
+    /// number of hours in periodic mode, a number of revisions in revision mode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 64))]
+    pub auto_compaction_retention: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum CompactionMode {
+    Periodic,
+    Revision,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct LocalRef {
+    /// The name of an object in the same namespace.
+    #[serde(default)]
+    #[schemars(length(max = 253))]
+    pub name: String,
+}

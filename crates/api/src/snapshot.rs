@@ -1,0 +1,94 @@
+//! EtcdSnapshot: one backup of one cluster.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{LocalRef, Location, is_default};
+
+/// What to back up, and where to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+#[kube(
+    group = "etcd-operator.cozystack.io",
+    version = "v1alpha2",
+    kind = "EtcdSnapshot",
+    doc = "One snapshot of an EtcdCluster, taken once. Deleting it leaves the stored file.",
+    namespaced,
+    status = "EtcdSnapshotStatus",
+    derive = "PartialEq",
+    printcolumn(
+        name = "Cluster",
+        type_ = "string",
+        json_path = ".spec.clusterRef.name"
+    ),
+    printcolumn(name = "Phase", type_ = "string", json_path = ".status.phase"),
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
+)]
+#[serde(rename_all = "camelCase")]
+pub struct EtcdSnapshotSpec {
+    /// The EtcdCluster to take the snapshot of.
+    pub cluster_ref: LocalRef,
+    /// The folder that gets "<snapshot name>.db". Another snapshot's file is never overwritten.
+    pub destination: Location,
+}
+
+/// How far the snapshot has come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct EtcdSnapshotStatus {
+    /// Pending, Started, Complete or Failed. The last two are final.
+    #[serde(skip_serializing_if = "is_default")]
+    pub phase: String,
+    /// Ready, which is true once the file is stored and its hash has been checked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// The stored file.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub artifact: Option<Artifact>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Artifact {
+    /// Where the file is.
+    pub uri: String,
+    /// The file's size.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub size_bytes: i64,
+    /// The file's digest, as sha256:<hex>.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checksum: String,
+    /// The snapshot holds every write up to at least this revision.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: i64,
+    /// The version of the member that it came from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub etcd_version: String,
+}
+
+/// The values of `status.phase`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+pub enum SnapshotPhase {
+    Pending,
+    Started,
+    Complete,
+    Failed,
+}
+
+impl EtcdSnapshot {
+    pub fn phase(&self) -> Option<SnapshotPhase> {
+        self.status.as_ref()?.phase.parse().ok()
+    }
+
+    pub fn is_finished(&self) -> bool {
+        matches!(
+            self.phase(),
+            Some(SnapshotPhase::Complete | SnapshotPhase::Failed)
+        )
+    }
+}

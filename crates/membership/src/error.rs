@@ -1,0 +1,71 @@
+//! The one place where etcd's error texts are read.
+
+use tonic::Code;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    /// The call may or may not have taken effect.
+    #[error("no answer ({0})")]
+    Unanswered(String),
+    /// etcd has moved on since it was last read; the call may even have been made already.
+    #[error("{0}")]
+    Outdated(String),
+    /// etcd will take the call once the cluster has settled.
+    #[error("{0}")]
+    NotYet(&'static str),
+    #[error("{0}")]
+    Refused(String),
+}
+
+const OUTDATED: &[&str] = &[
+    "member not found",
+    "Peer URLs already exists",
+    "member ID already exist",
+    "can only promote a learner member",
+    "too many learner members",
+    "not leader",
+    "bad leader transferee",
+];
+
+impl From<etcd_client::Error> for Error {
+    fn from(error: etcd_client::Error) -> Self {
+        let etcd_client::Error::GRpcStatus(status) = error else {
+            return Self::Unanswered(error.to_string());
+        };
+        let text = status.message();
+        // This text contains one of those that mean "outdated", so it is tried first.
+        if text.contains("in sync with leader") {
+            Self::NotYet("it has not caught up yet")
+        } else if text.contains("unhealthy cluster") || text.contains("not enough started members")
+        {
+            Self::NotYet("etcd wants its voters to have been connected for 5 s")
+        } else if OUTDATED.iter().any(|sign| text.contains(sign)) {
+            Self::Outdated(text.into())
+        } else {
+            match status.code() {
+                Code::PermissionDenied | Code::Unauthenticated | Code::InvalidArgument => {
+                    Self::Refused(text.into())
+                }
+                _ => Self::Unanswered(text.into()),
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_learner_is_not_taken_for_a_voter() {
+        let classify = |text| {
+            Error::from(etcd_client::Error::GRpcStatus(
+                tonic::Status::failed_precondition(text),
+            ))
+        };
+        let voter = "etcdserver: can only promote a learner member";
+        let slow = "etcdserver: can only promote a learner member which is in sync with leader";
+        assert!(matches!(classify(voter), Error::Outdated(_)));
+        assert!(matches!(classify(slow), Error::NotYet(_)));
+    }
+}

@@ -1,0 +1,290 @@
+//! Watches what carries our label, and keeps it trimmed and indexed by cluster.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use api::{EtcdCluster, EtcdMember, EtcdSnapshot, names};
+use futures::future::{BoxFuture, join_all};
+use futures::{FutureExt, StreamExt};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use kube::runtime::{WatchStreamExt, watcher};
+use kube::{Api, Client, ResourceExt};
+use plan::{MemberView, Objects, PodView, VolumeView};
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::live::{Namespaced, children_selector, member_view};
+use crate::{Guarded, Key};
+
+/// Something about this object, or one of its children, has changed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Change {
+    Cluster(Key),
+    Snapshot(Key),
+}
+
+#[derive(Default)]
+pub struct Cache {
+    /// None stands for one that does not decode.
+    clusters: Index<Option<Arc<EtcdCluster>>>,
+    members: Index<Arc<MemberView>>,
+    volumes: Index<Arc<VolumeView>>,
+    pods: Index<Arc<PodView>>,
+    services: Index<Arc<Service>>,
+    budgets: Index<Arc<PodDisruptionBudget>>,
+    /// Only the unfinished ones.
+    snapshots: Index<()>,
+}
+
+impl Cache {
+    /// None if the cache cannot tell.
+    pub(crate) fn get(&self, key: &Key) -> Option<(Option<Arc<EtcdCluster>>, Objects)> {
+        let cluster = self.clusters.of(key).pop()??;
+        let objects = Objects {
+            members: self.members.of(key),
+            volumes: self.volumes.of(key),
+            pods: self.pods.of(key),
+            services: self.services.of(key),
+            budgets: self.budgets.of(key),
+        };
+        Some((Some(cluster), objects))
+    }
+
+    /// Watches one namespace, or with None all of them, for ever.
+    pub async fn watch(
+        &self,
+        client: Client,
+        namespace: Option<&str>,
+        changes: UnboundedSender<Change>,
+    ) {
+        let scope = Scope {
+            client,
+            namespace,
+            changes,
+        };
+        let watches = [
+            scope.parents(
+                &self.clusters,
+                Change::Cluster,
+                |it: Guarded<EtcdCluster>| Some(it.0.ok().map(Arc::new)),
+            ),
+            scope.parents(
+                &self.snapshots,
+                Change::Snapshot,
+                |it: Guarded<EtcdSnapshot>| {
+                    (!it.0.is_ok_and(|snapshot| snapshot.is_finished())).then_some(())
+                },
+            ),
+            scope.children(&self.members, |it: Guarded<EtcdMember>| {
+                Some(Arc::new(member_view(&it)))
+            }),
+            scope.children(&self.volumes, |it: PersistentVolumeClaim| {
+                Some(Arc::new((&it).into()))
+            }),
+            scope.children(&self.pods, |it: Pod| Some(Arc::new((&it).into()))),
+            scope.children(&self.services, |it| Some(Arc::new(it))),
+            scope.children(&self.budgets, |it| Some(Arc::new(it))),
+        ];
+        join_all(watches).await;
+    }
+}
+
+struct Scope<'a> {
+    client: Client,
+    namespace: Option<&'a str>,
+    changes: UnboundedSender<Change>,
+}
+
+impl Scope<'_> {
+    fn parents<'a, K: Namespaced, V: Clone + Send>(
+        &'a self,
+        index: &'a Index<V>,
+        change: fn(Key) -> Change,
+        trim: fn(K) -> Option<V>,
+    ) -> BoxFuture<'a, ()> {
+        self.watch(
+            watcher::Config::default(),
+            index,
+            |it| Some(it.name_any()),
+            change,
+            trim,
+        )
+        .boxed()
+    }
+
+    fn children<'a, K: Namespaced, V: Clone + Send>(
+        &'a self,
+        index: &'a Index<V>,
+        trim: fn(K) -> Option<V>,
+    ) -> BoxFuture<'a, ()> {
+        let config = watcher::Config::default().labels(&children_selector(None));
+        let cluster = |it: &K| {
+            it.labels()
+                .get(names::CLUSTER_LABEL)
+                .filter(|name| names::is_cluster_name(name))
+                .cloned()
+        };
+        self.watch(config, index, cluster, Change::Cluster, trim)
+            .boxed()
+    }
+
+    async fn watch<K: Namespaced, V: Clone>(
+        &self,
+        config: watcher::Config,
+        index: &Index<V>,
+        parent: fn(&K) -> Option<String>,
+        change: fn(Key) -> Change,
+        trim: fn(K) -> Option<V>,
+    ) {
+        let api: Api<K> = match self.namespace {
+            Some(namespace) => Api::namespaced(self.client.clone(), namespace),
+            None => Api::all(self.client.clone()),
+        };
+        let key = |it: &K| Key {
+            namespace: it.namespace().unwrap_or_default(),
+            name: it.name_any(),
+        };
+        let store = |mut object: K| {
+            object.meta_mut().managed_fields = None;
+            index.set(key(&object), parent(&object).zip(trim(object)))
+        };
+        let mut listed = HashSet::new();
+        let mut events = watcher(api, config).default_backoff().boxed();
+        while let Some(event) = events.next().await {
+            let touched = match event {
+                Ok(watcher::Event::Apply(object)) => store(object),
+                Ok(watcher::Event::Delete(object)) => index.set(key(&object), None),
+                Ok(watcher::Event::Init) => {
+                    listed.clear();
+                    continue;
+                }
+                Ok(watcher::Event::InitApply(object)) => {
+                    listed.insert(key(&object));
+                    store(object)
+                }
+                Ok(watcher::Event::InitDone) => {
+                    index.keep_only(self.namespace, &std::mem::take(&mut listed))
+                }
+                Err(error) => {
+                    tracing::warn!(kind = %K::kind(&()), %error, "cannot watch");
+                    continue;
+                }
+            };
+            // The receiver goes only at shutdown.
+            touched
+                .into_iter()
+                .for_each(|parent| _ = self.changes.send(change(parent)));
+        }
+    }
+}
+
+/// Objects by the parent that they belong to.
+struct Index<V>(Mutex<Entries<V>>);
+
+struct Entries<V> {
+    by_parent: HashMap<Key, BTreeMap<String, V>>,
+    parent_of: HashMap<Key, Key>,
+}
+
+impl<V> Default for Index<V> {
+    fn default() -> Self {
+        Self(Mutex::new(Entries {
+            by_parent: HashMap::new(),
+            parent_of: HashMap::new(),
+        }))
+    }
+}
+
+impl<V: Clone> Index<V> {
+    fn lock(&self) -> MutexGuard<'_, Entries<V>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn of(&self, parent: &Key) -> Vec<V> {
+        self.lock()
+            .by_parent
+            .get(parent)
+            .map(|children| children.values().cloned().collect())
+            .unwrap_or_default()
+    }
+
+    /// Files an object under the named parent, or with None drops it. Returns the parents touched.
+    fn set(&self, object: Key, entry: Option<(String, V)>) -> Vec<Key> {
+        let mut entries = self.lock();
+        let mut touched = Vec::from_iter(entries.parent_of.remove(&object));
+        if let Some(old) = touched.first()
+            && let Some(children) = entries.by_parent.get_mut(old)
+            && children.remove(&object.name).is_some()
+            && children.is_empty()
+        {
+            entries.by_parent.remove(old);
+        }
+        if let Some((name, value)) = entry {
+            let parent = Key {
+                namespace: object.namespace.clone(),
+                name,
+            };
+            entries
+                .by_parent
+                .entry(parent.clone())
+                .or_default()
+                .insert(object.name.clone(), value);
+            entries.parent_of.insert(object, parent.clone());
+            touched.push(parent);
+        }
+        touched.dedup();
+        touched
+    }
+
+    /// Drops what was deleted while the watch was broken.
+    fn keep_only(&self, namespace: Option<&str>, listed: &HashSet<Key>) -> Vec<Key> {
+        let is_gone =
+            |key: &&Key| namespace.is_none_or(|it| it == key.namespace) && !listed.contains(key);
+        let gone: Vec<Key> = self
+            .lock()
+            .parent_of
+            .keys()
+            .filter(is_gone)
+            .cloned()
+            .collect();
+        gone.into_iter()
+            .flat_map(|key| self.set(key, None))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn key(namespace: &str, name: &str) -> Key {
+        Key {
+            namespace: namespace.into(),
+            name: name.into(),
+        }
+    }
+
+    #[test]
+    fn a_relabelled_object_moves_and_wakes_both_parents() {
+        let index = Index::default();
+        index.set(key("ns", "pod"), Some(("a".into(), 1)));
+        let touched = index.set(key("ns", "pod"), Some(("b".into(), 2)));
+        assert_eq!(touched, [key("ns", "a"), key("ns", "b")]);
+        assert_eq!(
+            (index.of(&key("ns", "a")), index.of(&key("ns", "b"))),
+            (vec![], vec![2])
+        );
+    }
+
+    #[test]
+    fn a_relist_drops_only_from_its_own_namespace() {
+        let index = Index::default();
+        index.set(key("one", "pod"), Some(("a".into(), 1)));
+        index.set(key("two", "pod"), Some(("a".into(), 2)));
+        assert_eq!(
+            index.keep_only(Some("one"), &HashSet::new()),
+            [key("one", "a")]
+        );
+        assert_eq!(index.of(&key("two", "a")), [2]);
+    }
+}

@@ -1,0 +1,197 @@
+//! Reads a cluster's objects from the API server itself.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Debug;
+use std::sync::Arc;
+
+use api::{EtcdCluster, EtcdMember, names};
+use futures::future::{join_all, try_join_all};
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ListParams;
+use kube::{Api, Client, Resource};
+use plan::{MemberView, Meta, Objects, PodView, VolumeView};
+use serde::de::DeserializeOwned;
+
+use crate::{Error, Guarded, Key, bounded, decoded};
+
+pub trait Namespaced:
+    Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + Clone
+    + DeserializeOwned
+    + Debug
+    + Send
+    + 'static
+{
+}
+
+impl<K> Namespaced for K where
+    K: Resource<DynamicType = (), Scope = NamespaceResourceScope>
+        + Clone
+        + DeserializeOwned
+        + Debug
+        + Send
+        + 'static
+{
+}
+
+/// Selects the children of a cluster, or with None of every cluster, but no snapshot's Pods.
+pub fn children_selector(cluster: Option<&str>) -> String {
+    let value = cluster.map(|name| format!("={name}")).unwrap_or_default();
+    format!("{}{value},!{}", names::CLUSTER_LABEL, names::SNAPSHOT_LABEL)
+}
+
+pub struct Reader<'a> {
+    pub client: &'a Client,
+    pub namespace: &'a str,
+}
+
+impl Reader<'_> {
+    pub async fn get<K: Namespaced>(&self, name: &str) -> Result<Option<K>, Error> {
+        bounded(Api::namespaced(self.client.clone(), self.namespace).get_opt(name)).await
+    }
+
+    pub async fn list<K: Namespaced>(&self, selector: &str) -> Result<Vec<K>, Error> {
+        let api = Api::namespaced(self.client.clone(), self.namespace);
+        Ok(bounded(api.list(&ListParams::default().labels(selector)))
+            .await?
+            .items)
+    }
+
+    async fn get_each<K: Namespaced>(
+        &self,
+        names: impl Iterator<Item = String>,
+    ) -> Result<Vec<K>, Error> {
+        let found = try_join_all(names.map(|name| async move { self.get(&name).await })).await?;
+        Ok(found.into_iter().flatten().collect())
+    }
+}
+
+/// The cluster is read first: its resource version guards a claim, and must be the oldest thing seen.
+pub async fn read(
+    client: &Client,
+    key: &Key,
+) -> Result<(Option<Arc<EtcdCluster>>, Objects), Error> {
+    let reader = Reader {
+        client,
+        namespace: &key.namespace,
+    };
+    let cluster = reader.get::<Guarded<EtcdCluster>>(&key.name).await?;
+    let cluster = cluster.map(decoded).transpose()?.map(Arc::new);
+
+    let selector = children_selector(Some(&key.name));
+    let (members, volumes, pods, services, budget) = tokio::try_join!(
+        reader.list::<Guarded<EtcdMember>>(&selector),
+        reader.list::<PersistentVolumeClaim>(&selector),
+        reader.list::<Pod>(&selector),
+        reader.get_each([key.name.clone(), names::client_service(&key.name)].into_iter()),
+        reader.get(&key.name),
+    )?;
+    let mut objects = Objects {
+        services: services.into_iter().map(Arc::new).collect(),
+        budgets: budget.into_iter().map(Arc::new).collect(),
+        ..Objects::default()
+    };
+    add(&mut objects, &members, &volumes, &pods);
+    add_unlisted(&reader, &mut objects).await?;
+    Ok((cluster, objects))
+}
+
+fn add(
+    objects: &mut Objects,
+    members: &[Guarded<EtcdMember>],
+    volumes: &[PersistentVolumeClaim],
+    pods: &[Pod],
+) {
+    objects
+        .members
+        .extend(members.iter().map(|member| Arc::new(member_view(member))));
+    objects.volumes.extend(
+        volumes
+            .iter()
+            .map(|volume| Arc::new(VolumeView::from(volume))),
+    );
+    objects
+        .pods
+        .extend(pods.iter().map(|pod| Arc::new(PodView::from(pod))));
+}
+
+/// An object that is missing from a list may have lost its label, or been created since. It
+/// counts as absent only after it has been asked for by name.
+async fn add_unlisted(reader: &Reader<'_>, objects: &mut Objects) -> Result<(), Error> {
+    let members: BTreeSet<_> = objects
+        .members
+        .iter()
+        .map(|it| it.meta.name.as_str())
+        .collect();
+    let pods: BTreeSet<_> = objects
+        .pods
+        .iter()
+        .map(|it| it.meta.name.as_str())
+        .collect();
+    let volumes: BTreeSet<_> = objects
+        .volumes
+        .iter()
+        .filter_map(|it| names::member_of_volume(&it.meta.name))
+        .collect();
+    let all = &(&members | &pods) | &volumes;
+    let missing =
+        |listed| Vec::from_iter(all.difference(listed).map(ToString::to_string)).into_iter();
+    let volume_names = Vec::from_iter(missing(&volumes).map(|member| names::volume(&member)));
+    let (members, volumes, pods) = tokio::try_join!(
+        reader.get_each(missing(&members)),
+        reader.get_each(volume_names.into_iter()),
+        reader.get_each(missing(&pods)),
+    )?;
+    add(objects, &members, &volumes, &pods);
+    Ok(())
+}
+
+pub fn member_view(member: &Guarded<EtcdMember>) -> MemberView {
+    match &member.0 {
+        Ok(member) => member.into(),
+        Err(invalid) => MemberView {
+            meta: Meta {
+                identity: Some(Err(format!(
+                    "the object cannot be decoded ({})",
+                    invalid.error
+                ))),
+                ..Meta::from(&invalid.metadata)
+            },
+            generation: 0,
+            finalizers: invalid.metadata.finalizers.clone().unwrap_or_default(),
+            spec: api::EtcdMemberSpec::default(),
+            status: api::EtcdMemberStatus::default(),
+        },
+    }
+}
+
+/// Best effort, since an operator that is confined to namespaces may not read Nodes.
+pub async fn nodes(client: &Client, pods: &[Arc<PodView>]) -> BTreeMap<String, bool> {
+    let now = Timestamp::now();
+    let is_past_starting = |since| now.duration_since(since).as_secs() >= 10;
+    let unready = pods
+        .iter()
+        .filter(|pod| pod.unready_since.is_some_and(is_past_starting));
+    let names: BTreeSet<String> = unready.filter_map(|pod| pod.node.clone()).collect();
+    let read = |name: String| async move {
+        let node: Option<Node> = bounded(Api::all(client.clone()).get_opt(&name))
+            .await
+            .ok()?;
+        let conditions = node
+            .and_then(|node| node.status?.conditions)
+            .unwrap_or_default();
+        Some((
+            name,
+            conditions
+                .iter()
+                .any(|it| it.type_ == "Ready" && it.status == "True"),
+        ))
+    };
+    join_all(names.into_iter().map(read))
+        .await
+        .into_iter()
+        .flatten()
+        .collect()
+}

@@ -1,0 +1,132 @@
+//! The flags of `manager operator`.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use clap::ArgAction;
+use plan::Images;
+
+const DEFAULT_ETCD_REPOSITORY: &str = "quay.io/coreos/etcd";
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Args {
+    /// Where to serve /metrics; 0 turns it off
+    #[arg(long, default_value = ":8080", value_name = "ADDRESS")]
+    pub(crate) metrics_bind_address: String,
+    /// Where to serve /healthz and /readyz; 0 turns them off
+    #[arg(long, default_value = ":8081", value_name = "ADDRESS")]
+    pub(crate) health_probe_bind_address: String,
+    /// Act only while holding a lease, so that several replicas can run
+    #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
+    pub(crate) leader_elect: bool,
+    /// The cluster's DNS domain. Members use names that end in .svc, which work under any domain
+    #[arg(long, value_name = "DOMAIN")]
+    cluster_domain: Option<String>,
+    /// This program's own image, which snapshots and restores run
+    #[arg(long, env = "OPERATOR_IMAGE", value_name = "IMAGE")]
+    operator_image: Option<String>,
+    /// Where the etcd images are; the tag follows each cluster's version
+    #[arg(long, env = "ETCD_IMAGE_REPOSITORY", default_value = DEFAULT_ETCD_REPOSITORY, value_name = "REPOSITORY")]
+    etcd_image_repository: String,
+    /// The namespaces to serve, separated by commas [default: all]
+    #[arg(
+        long,
+        env = "WATCH_NAMESPACE",
+        value_delimiter = ',',
+        value_name = "NAMESPACES"
+    )]
+    watch_namespace: Vec<String>,
+    /// A kubeconfig file, for running outside a Pod
+    #[arg(long, value_name = "FILE")]
+    pub(crate) kubeconfig: Option<PathBuf>,
+}
+
+impl Args {
+    pub(crate) fn images(&self) -> anyhow::Result<Images> {
+        let operator = self
+            .operator_image
+            .as_deref()
+            .map(str::trim)
+            .filter(|image| !image.is_empty());
+        ensure!(
+            operator != Some("controller:latest"),
+            "--operator-image is the placeholder controller:latest; set it to the image that this operator runs from"
+        );
+        let repository = match self.etcd_image_repository.trim().trim_end_matches('/') {
+            "" => DEFAULT_ETCD_REPOSITORY,
+            repository => repository,
+        };
+        let last_part = repository.rsplit('/').next().unwrap_or_default();
+        ensure!(
+            !last_part.contains([':', '@']),
+            "--etcd-image-repository {repository} has a tag or digest; leave it out, since spec.version supplies it"
+        );
+        Ok(Images {
+            etcd_repository: repository.into(),
+            operator: operator.map(Into::into),
+        })
+    }
+
+    /// None stands for all namespaces.
+    pub(crate) fn namespaces(&self) -> Vec<Option<String>> {
+        let named: BTreeSet<_> = self
+            .watch_namespace
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+            .collect();
+        match named.is_empty() {
+            true => vec![None],
+            false => named.into_iter().map(|name| Some(name.into())).collect(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    #[derive(Parser)]
+    struct Line {
+        #[command(flatten)]
+        args: super::Args,
+    }
+
+    fn parse(flag: &str) -> super::Args {
+        Line::parse_from(["manager", flag]).args
+    }
+
+    #[test]
+    fn namespaces_are_taken_as_people_type_them() {
+        assert_eq!(
+            parse("--watch-namespace=b, a,,b").namespaces(),
+            [Some("a".into()), Some("b".into())]
+        );
+        assert_eq!(parse("--watch-namespace=").namespaces(), [None]);
+    }
+
+    #[test]
+    fn a_repository_may_have_a_port_but_no_tag() {
+        let images = parse("--etcd-image-repository=mirror:5000/etcd/")
+            .images()
+            .unwrap();
+        assert_eq!(images.etcd_repository, "mirror:5000/etcd");
+        assert!(
+            parse("--etcd-image-repository=mirror/etcd:v3.6.1")
+                .images()
+                .is_err()
+        );
+        assert!(
+            parse("--operator-image=controller:latest")
+                .images()
+                .is_err()
+        );
+    }
+
+    #[test]
+    fn leader_elect_is_spelt_as_in_go() {
+        assert!(parse("--leader-elect").leader_elect);
+        assert!(!parse("--leader-elect=false").leader_elect);
+    }
+}

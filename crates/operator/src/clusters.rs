@@ -1,0 +1,103 @@
+//! The loop of one cluster: observe, plan, execute.
+
+use std::time::Instant;
+
+use api::EtcdCluster;
+use futures::future::join_all;
+use kube::Api;
+use kube::api::{PartialObjectMeta, Patch, PatchParams};
+use observe::{Key, Observer, bounded};
+use plan::{Failure, Next};
+use serde_json::json;
+
+use crate::Context;
+use crate::execute::Executor;
+use crate::pace::{Pace, Pass};
+use crate::workers::Bell;
+
+#[tracing::instrument(name = "cluster", skip_all, fields(name = %key))]
+pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
+    let mut worker = Worker {
+        context,
+        observer: Observer::new(context.client.clone(), context.images.clone(), key.clone()),
+        key,
+        failures: Vec::new(),
+        look_live: false,
+    };
+    let mut pace = Pace::default();
+    loop {
+        let pass = {
+            let _watchdog = context.health.begin_pass();
+            worker.pass().await
+        };
+        context.metrics.count("EtcdCluster", pass);
+        if !pace.wait(pass, bell).await {
+            return;
+        }
+    }
+}
+
+struct Worker<'a> {
+    context: &'a Context,
+    key: Key,
+    observer: Observer,
+    failures: Vec<Failure>,
+    look_live: bool,
+}
+
+impl Worker<'_> {
+    async fn pass(&mut self) -> Pass {
+        let began = Instant::now();
+        let cache = (!self.look_live).then_some(&self.context.cache);
+        let seen = match self.observer.look(cache, self.failures.clone()).await {
+            Ok(seen) => seen,
+            Err(error) => return self.report(error).await,
+        };
+        let plan = plan::plan(&seen);
+        // After a write, the cache is known to be behind.
+        self.look_live = plan.next == Next::LookLive || !plan.chains.is_empty();
+        if plan.chains.is_empty() {
+            if plan.next != Next::LookLive {
+                self.failures.clear();
+            }
+            return Pass::Idle(plan.next);
+        }
+        let executor = Executor {
+            context: self.context,
+            seen: &seen,
+            probes: &self.observer.probes,
+            began,
+        };
+        let results = join_all(plan.chains.iter().map(|chain| executor.run(chain))).await;
+        let failures: Vec<_> = results.into_iter().flatten().collect();
+        for failure in failures
+            .iter()
+            .filter(|failure| !self.failures.contains(failure))
+        {
+            match failure.refused {
+                true => tracing::warn!("{}", failure.message),
+                false => tracing::info!("{}", failure.message),
+            }
+        }
+        self.failures = failures;
+        if self.failures.is_empty() {
+            Pass::Acted
+        } else {
+            Pass::Failed
+        }
+    }
+
+    async fn report(&self, error: observe::Error) -> Pass {
+        tracing::warn!(%error, "cannot look at the cluster");
+        let observe::Error::Undecodable { metadata, why } = error else {
+            return Pass::Failed;
+        };
+        let api: Api<PartialObjectMeta<EtcdCluster>> =
+            Api::namespaced(self.context.client.clone(), &self.key.namespace);
+        let patch = Patch::Merge(json!({"status": plan::of_undecodable(&metadata, &why)}));
+        match bounded(api.patch_status(&self.key.name, &PatchParams::default(), &patch)).await {
+            Ok(_) => Pass::Idle(Next::OnChange),
+            Err(_) => Pass::Failed,
+        }
+    }
+}

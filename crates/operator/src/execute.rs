@@ -1,0 +1,227 @@
+//! Sends the planner's requests, and decides nothing.
+
+use std::time::{Duration, Instant};
+
+use api::{EtcdCluster, EtcdMember, names};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::api::{
+    ApiResource, DeleteParams, DynamicObject, EvictParams, Patch, PatchParams, PostParams,
+    Preconditions,
+};
+use kube::{Api, Resource};
+use observe::{Probes, bounded};
+use plan::{Action, Call, Chain, Edit, Failure, Kind, Object, Observed, Target};
+use serde_json::json;
+
+use crate::{Context, events};
+
+/// A process that was frozen or starved must look again before it acts.
+const MAX_LOOK_AGE: Duration = Duration::from_secs(20);
+const FIELD_MANAGER: &str = "etcd-operator";
+
+pub struct Executor<'a> {
+    pub context: &'a Context,
+    pub seen: &'a Observed,
+    pub probes: &'a Probes,
+    /// When the look began.
+    pub began: Instant,
+}
+
+enum Setback {
+    /// The world has moved on since the look. The next look will show how.
+    Outdated,
+    Delayed(String),
+    Refused(String),
+}
+
+impl Executor<'_> {
+    pub async fn run(&self, chain: &Chain) -> Option<Failure> {
+        for action in chain {
+            let (why, refused) = match self.send(action).await {
+                Ok(()) => continue,
+                Err(Setback::Outdated) => return None,
+                Err(Setback::Delayed(why)) => (why, false),
+                Err(Setback::Refused(why)) => (why, true),
+            };
+            let message = format!(
+                "cannot {action}{}: {why}",
+                if refused { "" } else { " yet" }
+            );
+            return Some(Failure {
+                subject: action.subject().into(),
+                message,
+                refused,
+            });
+        }
+        None
+    }
+
+    async fn send(&self, action: &Action) -> Result<(), Setback> {
+        if !self.context.leadership.is_held() || self.began.elapsed() > MAX_LOOK_AGE {
+            return Err(Setback::Outdated);
+        }
+        tracing::debug!("{action}");
+        let post = PostParams {
+            dry_run: false,
+            field_manager: Some(FIELD_MANAGER.into()),
+        };
+        let patch = PatchParams {
+            field_manager: Some(FIELD_MANAGER.into()),
+            ..PatchParams::default()
+        };
+        match action {
+            Action::Create(object) => self.create(object, &post).await,
+            Action::CheckPod(pod) => self.check(pod).await,
+            Action::Edit(target, edits) => {
+                let (api, body) = (
+                    self.api(target.kind),
+                    Patch::Merge(plan::patch::merge_patch(target, edits)),
+                );
+                match edits.as_slice() {
+                    [Edit::ClusterStatus(_) | Edit::MemberStatus(_)] => {
+                        call(api.patch_status(&target.name, &patch, &body)).await
+                    }
+                    _ => call(api.patch(&target.name, &patch, &body)).await,
+                }
+            }
+            Action::ConfirmSeal { pod, uid, at } => {
+                let sealed = json!({"type": names::SEALED_CONDITION, "status": "True", "lastTransitionTime": Time(*at)});
+                let body = Patch::Strategic(
+                    json!({"metadata": {"uid": uid}, "status": {"conditions": [sealed]}}),
+                );
+                call(self.api(Kind::Pod).patch_status(pod, &patch, &body)).await
+            }
+            Action::Delete(target) => {
+                call(self.api(target.kind).delete(&target.name, &guarded(target))).await
+            }
+            Action::ForceDelete(target) => {
+                call(
+                    self.api(target.kind)
+                        .delete(&target.name, &guarded(target).grace_period(0)),
+                )
+                .await
+            }
+            Action::Evict(target) => {
+                let params = EvictParams {
+                    delete_options: Some(guarded(target)),
+                    post_options: PostParams::default(),
+                };
+                call(self.pods().evict(&target.name, &params)).await
+            }
+            Action::Etcd { via, call, .. } => self.tell_etcd(via, call).await,
+            Action::Announce(event) => {
+                if let Some(cluster) = &self.seen.cluster {
+                    events::publish(self.context, cluster.object_ref(&()), event).await;
+                }
+                Ok(())
+            }
+        }
+    }
+
+    fn pods(&self) -> Api<Pod> {
+        Api::namespaced(self.context.client.clone(), &self.seen.namespace)
+    }
+
+    fn api(&self, kind: Kind) -> Api<DynamicObject> {
+        let resource = match kind {
+            Kind::EtcdCluster => ApiResource::erase::<EtcdCluster>(&()),
+            Kind::EtcdMember => ApiResource::erase::<EtcdMember>(&()),
+            Kind::PersistentVolumeClaim => ApiResource::erase::<PersistentVolumeClaim>(&()),
+            Kind::Pod => ApiResource::erase::<Pod>(&()),
+            Kind::Service => ApiResource::erase::<Service>(&()),
+            Kind::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
+        };
+        Api::namespaced_with(self.context.client.clone(), &self.seen.namespace, &resource)
+    }
+
+    async fn create(&self, object: &Object, params: &PostParams) -> Result<(), Setback> {
+        let body = match object {
+            Object::Member(member) => json!(member),
+            Object::Volume(claim) => json!(claim),
+            Object::Pod(pod) => json!(pod),
+            Object::Service(service) => json!(service),
+            Object::Budget(budget) => json!(budget),
+        };
+        let body =
+            serde_json::from_value(body).map_err(|error| Setback::Refused(error.to_string()))?;
+        match bounded(self.api(object.kind_and_metadata().0).create(params, &body)).await {
+            // The CRD or the namespace is missing, and no watch will tell us when it is back.
+            Err(observe::Error::Api(kube::Error::Api(status))) if status.is_not_found() => {
+                Err(Setback::Refused(status.message))
+            }
+            result => result.map(drop).map_err(Setback::from),
+        }
+    }
+
+    /// Validation and admission come before the name is found to be taken, by the Pod that this
+    /// one is to replace. That Pod also still holds its share of any quota.
+    async fn check(&self, pod: &Pod) -> Result<(), Setback> {
+        let params = PostParams {
+            dry_run: true,
+            field_manager: None,
+        };
+        match bounded(self.pods().create(&params, pod)).await {
+            Err(observe::Error::Api(kube::Error::Api(status)))
+                if status.is_already_exists() || status.message.contains("exceeded quota") =>
+            {
+                Ok(())
+            }
+            result => result.map(drop).map_err(Setback::from),
+        }
+    }
+
+    async fn tell_etcd(&self, via: &str, call: &Call) -> Result<(), Setback> {
+        let connection = self.probes.connection(via).ok_or(Setback::Outdated)?;
+        let result = match call {
+            Call::AddLearner { peer_url } => connection.add_learner(peer_url).await,
+            Call::Promote(id) => connection.promote(id.0).await,
+            Call::Remove(id) => connection.remove(id.0).await,
+            Call::MoveLeader(id) => connection.move_leader(id.0).await,
+        };
+        result.map_err(|error| match error {
+            membership::Error::Outdated(_) => Setback::Outdated,
+            membership::Error::Refused(why) => Setback::Refused(why),
+            error => Setback::Delayed(error.to_string()),
+        })
+    }
+}
+
+fn guarded(target: &Target) -> DeleteParams {
+    DeleteParams::default().preconditions(Preconditions {
+        uid: Some(target.uid.clone()),
+        resource_version: Some(target.version.clone()),
+    })
+}
+
+async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<(), Setback> {
+    Ok(bounded(request).await.map(drop)?)
+}
+
+/// The API server's own words, where there are any.
+pub fn words(error: &observe::Error) -> String {
+    match error {
+        observe::Error::Api(kube::Error::Api(status)) => status.message.clone(),
+        error => error.to_string(),
+    }
+}
+
+impl From<observe::Error> for Setback {
+    fn from(error: observe::Error) -> Self {
+        let observe::Error::Api(kube::Error::Api(status)) = &error else {
+            return Self::Delayed(words(&error));
+        };
+        match status.code {
+            409 if status.is_already_exists() => Self::Refused(format!(
+                "{} and belongs to something else; delete it, or give the cluster another name",
+                status.message
+            )),
+            404 | 409 => Self::Outdated,
+            // A patch that names another UID is refused as a change to that field.
+            422 if status.message.contains("metadata.uid") => Self::Outdated,
+            400 | 403 | 405 | 413 | 422 => Self::Refused(words(&error)),
+            _ => Self::Delayed(words(&error)),
+        }
+    }
+}

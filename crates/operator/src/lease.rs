@@ -1,0 +1,150 @@
+//! Leader election by compare-and-swap on a Lease.
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use k8s_openapi::api::coordination::v1::{Lease, LeaseSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::MicroTime;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::PostParams;
+use kube::{Api, Client};
+use observe::bounded;
+
+/// The Go operator's name too, so that the two never act at once.
+const NAME: &str = "aa20b3a9.etcd-operator.cozystack.io";
+/// How long the others wait for a silent holder.
+const DURATION: Duration = Duration::from_secs(15);
+/// How long the holder acts without renewing. The rest of the duration lets its writes land.
+const VALIDITY: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(2);
+
+/// Asked before every write.
+pub struct Leadership {
+    is_elected: bool,
+    renewed: Mutex<Option<Instant>>,
+}
+
+impl Leadership {
+    pub fn new(is_elected: bool) -> Self {
+        Self {
+            is_elected,
+            renewed: Mutex::new(None),
+        }
+    }
+
+    pub fn is_held(&self) -> bool {
+        let renewed = *self.renewed.lock().unwrap_or_else(PoisonError::into_inner);
+        !self.is_elected || renewed.is_some_and(|at| at.elapsed() < VALIDITY)
+    }
+
+    fn set(&self, renewed: Option<Instant>) {
+        *self.renewed.lock().unwrap_or_else(PoisonError::into_inner) = renewed;
+    }
+}
+
+pub struct Elector {
+    api: Api<Lease>,
+    identity: String,
+    leadership: Arc<Leadership>,
+    /// The lease as last read, and since when by our own clock: the holder's may differ.
+    last_seen: Option<(Lease, Instant)>,
+}
+
+impl Elector {
+    pub fn new(client: Client, identity: String, leadership: Arc<Leadership>) -> Self {
+        Self {
+            api: Api::default_namespaced(client),
+            identity,
+            leadership,
+            last_seen: None,
+        }
+    }
+
+    pub async fn acquire(&mut self) {
+        tracing::info!(lease = NAME, "waiting for the lease");
+        while !self.try_take().await {
+            tokio::time::sleep(RETRY).await;
+        }
+    }
+
+    /// Returns once the lease is lost.
+    pub async fn hold(&mut self) {
+        loop {
+            tokio::time::sleep(RETRY).await;
+            if !self.leadership.is_held() {
+                return;
+            }
+            _ = tokio::time::timeout(VALIDITY / 2, self.try_take()).await;
+        }
+    }
+
+    /// Spares the next operator the wait.
+    pub async fn release(&mut self) {
+        self.leadership.set(None);
+        if let Ok(Some(mut lease)) = bounded(self.api.get_opt(NAME)).await
+            && let Some(spec) = lease.spec.as_mut().filter(|spec| self.holds(spec))
+        {
+            spec.holder_identity = None;
+            _ = bounded(self.api.replace(NAME, &PostParams::default(), &lease)).await;
+        }
+    }
+
+    fn holds(&self, spec: &LeaseSpec) -> bool {
+        spec.holder_identity.as_ref() == Some(&self.identity)
+    }
+
+    async fn try_take(&mut self) -> bool {
+        let began = Instant::now();
+        let taken = self
+            .swap()
+            .await
+            .inspect_err(|error| tracing::warn!(%error, "cannot take the lease"));
+        match taken {
+            Ok(true) => self.leadership.set(Some(began)),
+            Ok(false) => self.leadership.set(None),
+            Err(_) => {}
+        }
+        matches!(taken, Ok(true))
+    }
+
+    async fn swap(&mut self) -> Result<bool, observe::Error> {
+        let found = bounded(self.api.get_opt(NAME)).await?;
+        if found.as_ref().is_some_and(|lease| !self.is_free(lease)) {
+            return Ok(false);
+        }
+        let mut lease = found.unwrap_or_default();
+        let now = Some(MicroTime(Timestamp::now()));
+        let spec = lease.spec.get_or_insert_default();
+        if !self.holds(spec) {
+            spec.holder_identity = Some(self.identity.clone());
+            spec.acquire_time.clone_from(&now);
+            spec.lease_transitions = Some(
+                spec.lease_transitions
+                    .map_or(0, |count| count.saturating_add(1)),
+            );
+        }
+        spec.renew_time = now;
+        spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);
+        let params = PostParams::default();
+        match lease.metadata.name.replace(NAME.into()) {
+            Some(_) => bounded(self.api.replace(NAME, &params, &lease)).await?,
+            None => bounded(self.api.create(&params, &lease)).await?,
+        };
+        Ok(true)
+    }
+
+    fn is_free(&mut self, lease: &Lease) -> bool {
+        let spec = lease.spec.clone().unwrap_or_default();
+        if self.holds(&spec) || spec.holder_identity.as_deref().is_none_or(str::is_empty) {
+            return true;
+        }
+        let unchanged = self.last_seen.take().filter(|(seen, _)| seen == lease);
+        let (_, since) = self
+            .last_seen
+            .insert(unchanged.unwrap_or_else(|| (lease.clone(), Instant::now())));
+        let duration = spec.lease_duration_seconds.map_or(DURATION, |seconds| {
+            Duration::from_secs(seconds.max(0) as u64)
+        });
+        since.elapsed() >= duration
+    }
+}

@@ -1,0 +1,232 @@
+//! What the planner asks for. An action is a complete request, so the executor decides nothing.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use api::{
+    AdditionalMetadata, Claim, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, EtcdMemberStatus, Id,
+    Identity,
+};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
+use k8s_openapi::jiff::Timestamp;
+use pod::metadata::Map;
+
+use crate::Meta;
+
+#[derive(Clone, Debug)]
+pub struct Plan {
+    /// Chains are independent of each other, and at most one of them disrupts the cluster.
+    pub chains: Vec<Chain>,
+    pub next: Next,
+}
+
+/// Actions to run in order. The first that fails ends the chain.
+pub type Chain = Vec<Action>;
+
+/// When to look again, if no watch reports a change first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Next {
+    /// At once, and past the cache.
+    LookLive,
+    After(Duration),
+    OnChange,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
+pub enum Kind {
+    EtcdCluster,
+    EtcdMember,
+    PersistentVolumeClaim,
+    Pod,
+    Service,
+    PodDisruptionBudget,
+}
+
+/// An object exactly as it was seen: a write fails if its UID or resource version has changed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub kind: Kind,
+    pub name: String,
+    pub uid: String,
+    pub version: String,
+}
+
+impl Target {
+    pub(crate) fn of(kind: Kind, meta: &Meta) -> Self {
+        Self {
+            kind,
+            name: meta.name.clone(),
+            uid: meta.uid.clone(),
+            version: meta.version.clone(),
+        }
+    }
+
+    pub(crate) fn of_object(kind: Kind, meta: &ObjectMeta) -> Self {
+        Self {
+            kind,
+            name: meta.name.clone().unwrap_or_default(),
+            uid: meta.uid.clone().unwrap_or_default(),
+            version: meta.resource_version.clone().unwrap_or_default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Create(Object),
+    /// A dry run, so that no member stops for a Pod that the API server would refuse.
+    CheckPod(Box<Pod>),
+    Edit(Target, Vec<Edit>),
+    /// Opens the Pod's readiness gate. It must follow the edit that sealed the Pod, and so is
+    /// guarded by the UID alone.
+    ConfirmSeal {
+        pod: String,
+        uid: String,
+        at: Timestamp,
+    },
+    Delete(Target),
+    /// For a Pod whose node does not confirm its end. Only once its member has left etcd.
+    ForceDelete(Target),
+    /// A deletion that the disruption budget may refuse.
+    Evict(Target),
+    /// `via` names the member to send the call to.
+    Etcd {
+        via: String,
+        member: String,
+        call: Call,
+    },
+    /// An Event on the cluster.
+    Announce(Event),
+}
+
+#[derive(Clone, Debug)]
+pub enum Object {
+    Member(Box<EtcdMember>),
+    Volume(Box<PersistentVolumeClaim>),
+    Pod(Box<Pod>),
+    Service(Box<Service>),
+    Budget(Box<PodDisruptionBudget>),
+}
+
+/// A change to part of an object. Pairs are the value as seen, then the new one.
+#[derive(Clone, Debug)]
+pub enum Edit {
+    /// On a Pod, this also sets what etcd is told at its next start.
+    Identity(Box<Identity>),
+    Labels(Map),
+    Extra(AdditionalMetadata, AdditionalMetadata),
+    Owners(Vec<OwnerReference>),
+    Finalizers(Vec<String>),
+    Voter(bool),
+    Serving(bool),
+    Size(Quantity),
+    Claim(Option<Claim>),
+    MemberSpec(Box<[EtcdMemberSpec; 2]>),
+    MemberStatus(Box<[EtcdMemberStatus; 2]>),
+    ClusterStatus(Box<[EtcdClusterStatus; 2]>),
+    Service(Arc<Service>, Box<Service>),
+    Budget(Arc<PodDisruptionBudget>, Box<PodDisruptionBudget>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Call {
+    AddLearner { peer_url: String },
+    Promote(Id),
+    Remove(Id),
+    MoveLeader(Id),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Event {
+    pub warning: bool,
+    pub reason: &'static str,
+    pub note: String,
+}
+
+impl Object {
+    pub fn kind_and_metadata(&self) -> (Kind, &ObjectMeta) {
+        match self {
+            Self::Member(member) => (Kind::EtcdMember, &member.metadata),
+            Self::Volume(claim) => (Kind::PersistentVolumeClaim, &claim.metadata),
+            Self::Pod(pod) => (Kind::Pod, &pod.metadata),
+            Self::Service(service) => (Kind::Service, &service.metadata),
+            Self::Budget(budget) => (Kind::PodDisruptionBudget, &budget.metadata),
+        }
+    }
+}
+
+impl Action {
+    pub(crate) fn normal(reason: &'static str, note: String) -> Self {
+        Self::Announce(Event {
+            warning: false,
+            reason,
+            note,
+        })
+    }
+
+    pub(crate) fn warning(reason: &'static str, note: String) -> Self {
+        Self::Announce(Event {
+            warning: true,
+            reason,
+            note,
+        })
+    }
+
+    pub fn target(&self) -> Option<&Target> {
+        match self {
+            Self::Edit(target, _)
+            | Self::Delete(target)
+            | Self::ForceDelete(target)
+            | Self::Evict(target) => Some(target),
+            _ => None,
+        }
+    }
+
+    /// The name of the object or member that this is about.
+    pub fn subject(&self) -> &str {
+        match self {
+            Self::Create(object) => object
+                .kind_and_metadata()
+                .1
+                .name
+                .as_deref()
+                .unwrap_or_default(),
+            Self::CheckPod(pod) => pod.metadata.name.as_deref().unwrap_or_default(),
+            Self::ConfirmSeal { pod: name, .. } | Self::Etcd { member: name, .. } => name,
+            _ => self.target().map_or("", |target| &target.name),
+        }
+    }
+}
+
+/// Completes "cannot ...".
+impl std::fmt::Display for Action {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let name = self.subject();
+        match self {
+            Self::Create(object) => write!(f, "create {} {name}", object.kind_and_metadata().0),
+            Self::CheckPod(_) => write!(f, "build Pod {name} from the new spec"),
+            Self::Edit(target, edits) => match edits.as_slice() {
+                [Edit::Size(size)] => write!(f, "grow {} {name} to {}", target.kind, size.0),
+                [Edit::ClusterStatus(_) | Edit::MemberStatus(_)] => {
+                    write!(f, "write the status of {} {name}", target.kind)
+                }
+                _ => write!(f, "update {} {name}", target.kind),
+            },
+            Self::ConfirmSeal { .. } => write!(f, "confirm the seal of Pod {name}"),
+            Self::Delete(target) | Self::ForceDelete(target) => {
+                write!(f, "delete {} {name}", target.kind)
+            }
+            Self::Evict(_) => write!(f, "evict Pod {name}"),
+            Self::Etcd { call, .. } => match call {
+                Call::AddLearner { .. } => write!(f, "add {name} to etcd as a learner"),
+                Call::Promote(_) => write!(f, "promote {name} to a voter"),
+                Call::Remove(_) => write!(f, "remove {name} from etcd"),
+                Call::MoveLeader(_) => write!(f, "hand leadership to {name}"),
+            },
+            Self::Announce(event) => write!(f, "announce {}: {}", event.reason, event.note),
+        }
+    }
+}

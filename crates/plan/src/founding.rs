@@ -1,0 +1,178 @@
+//! Founds a cluster, exactly once.
+//!
+//! The first founder's name follows from the EtcdCluster's UID, so creating it is a
+//! compare-and-swap, and its identity names all the others. The founding then ends in one of two
+//! ways, formed or abandoned, and the first founder's identity is written first either way.
+
+use std::collections::BTreeSet;
+
+use api::{Identity, State, names};
+
+use crate::cluster::{Cluster, Ownership, ownership, quorum};
+use crate::member::Member;
+use crate::problem::{Problem, Wait};
+use crate::steps::Step;
+use crate::{Action, upkeep};
+
+/// The next step of a cluster that has not formed. It adds the founders that have no objects yet.
+pub fn step(cluster: &mut Cluster) -> Option<Step> {
+    if cluster.has_formed() {
+        if cluster.members.is_empty() {
+            cluster.halt(Problem::DataLost);
+            return Some(Step::Settled);
+        }
+        return None;
+    }
+    if cluster.spec.restore_source().is_some() && cluster.seen.images.operator.is_none() {
+        cluster.halt(Problem::OperatorImageNotConfigured);
+        return Some(Step::Settled);
+    }
+    let Some(identity) = cluster
+        .members
+        .first()
+        .map(|member| member.identity.clone())
+    else {
+        return Some(begin(cluster));
+    };
+    let is_sibling =
+        |it: &Member| it.identity.epoch == identity.epoch && it.identity.token == identity.token;
+    if cluster.departed.iter().any(is_sibling)
+        || (!can_form(cluster) && is_obsolete(cluster, &identity))
+    {
+        return Some(abandon(&cluster.members[0]));
+    }
+    add_missing_founders(cluster, &identity);
+    Some(Step::Wait(Wait::Founders))
+}
+
+fn begin(cluster: &mut Cluster) -> Step {
+    let is_doomed = |owners| ownership(cluster.parent, owners) == Ownership::Doomed;
+    if cluster
+        .seen
+        .objects
+        .volumes
+        .iter()
+        .any(|volume| is_doomed(&volume.meta.owners))
+    {
+        cluster.halt(Problem::VolumesBeingDeleted);
+    }
+    // What is in the way may be this very cluster, made by another operator.
+    cluster.halted |= !cluster.problems.is_empty();
+    if cluster.halted || cluster.spec.replicas == 0 {
+        return Step::Settled;
+    }
+    let source = cluster.spec.restore_source();
+    let count = if source.is_some() {
+        1
+    } else {
+        cluster.wanted_voters()
+    };
+    let epoch = cluster
+        .departed
+        .iter()
+        .map(|it| it.identity.epoch.saturating_add(1))
+        .max()
+        .unwrap_or(0);
+    let name = |index: usize| {
+        let entropy = names::digest(&format!("{index}/{epoch}/{}", cluster.parent.uid));
+        names::member(cluster.parent.name, entropy)
+    };
+    let mut founders = BTreeSet::new();
+    for index in 0.. {
+        founders.insert(name(index));
+        if founders.len() == count {
+            break;
+        }
+    }
+    let identity = Identity {
+        epoch,
+        ordinal: 0,
+        state: State::Founding,
+        peers: peer_list(cluster, founders.iter().map(String::as_str)),
+        born_from: source.map(ToString::to_string),
+        ..cluster.new_identity(&name(0))
+    };
+    let note = match source {
+        Some(source) => format!("Restoring {source} into {}", name(0)),
+        None => format!(
+            "Founding the cluster with {}",
+            Vec::from_iter(founders).join(", ")
+        ),
+    };
+    let first = upkeep::first_object(cluster, &name(0), &identity);
+    Step::Do(vec![first, Action::normal("Founding", note)])
+}
+
+fn peer_list<'n>(cluster: &Cluster, members: impl Iterator<Item = &'n str>) -> String {
+    let url = |name| names::peer_url(cluster.parent.namespace, cluster.parent.name, name);
+    let pairs: Vec<_> = members
+        .map(|name| format!("{name}={}", url(name)))
+        .collect();
+    pairs.join(",")
+}
+
+fn founders(identity: &Identity) -> impl Iterator<Item = (&str, &str)> {
+    identity
+        .peers
+        .split(',')
+        .filter_map(|pair| pair.split_once('='))
+}
+
+fn add_missing_founders(cluster: &mut Cluster, known: &Identity) {
+    for (position, (name, peer_url)) in founders(known).enumerate() {
+        if cluster.member(name).is_none() {
+            let identity = Identity {
+                ordinal: position as u32 + 1,
+                peer_url: peer_url.into(),
+                replace: false,
+                ..known.clone()
+            };
+            cluster.members.push(Member::new(name.into(), identity));
+        }
+    }
+}
+
+/// Enough founders run for the cluster to form at any moment.
+pub fn can_form(cluster: &Cluster) -> bool {
+    let runs = |member: &&Member| {
+        member
+            .lasting_pod()
+            .is_some_and(|pod| pod.running_since.is_some())
+    };
+    let count = cluster
+        .members
+        .first()
+        .map_or(0, |first| founders(&first.identity).count());
+    cluster.members.iter().filter(runs).count() >= quorum(count)
+}
+
+/// The spec has changed in a way that new Pods alone cannot follow.
+fn is_obsolete(cluster: &Cluster, identity: &Identity) -> bool {
+    identity.born_from != cluster.spec.restore_source().map(ToString::to_string)
+        || founders(identity).count() > cluster.spec.replicas as usize
+        || cluster
+            .members
+            .iter()
+            .any(|member| crate::repair::has_wrong_class(cluster, member))
+}
+
+/// No client has been served, but a volume is still kept unless etcd provably never ran on it.
+fn abandon(founder: &Member) -> Step {
+    let is_unused = founder.pod.is_some_and(|pod| !pod.has_run)
+        || founder
+            .volume
+            .is_none_or(|volume| volume.capacity_bytes.is_none());
+    Step::Mark {
+        member: founder.name.clone(),
+        state: if is_unused {
+            State::Retired
+        } else {
+            State::Quarantined
+        },
+        keep_volume: !is_unused,
+        note: format!(
+            "Dropping {}: the spec changed before the cluster had formed",
+            founder.name
+        ),
+    }
+}

@@ -1,0 +1,118 @@
+//! Reads the end of etcd's log, to tell a bad disk from a bad flag or too little memory.
+
+use k8s_openapi::api::core::v1::ContainerStateTerminated;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LastWords {
+    /// One line, without timestamps, so that a crash loop does not keep changing the status.
+    pub summary: String,
+    /// Set only on words that nothing but the data directory can cause.
+    pub disk: Option<Disk>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disk {
+    Empty,
+    Damaged,
+}
+
+const EMPTY: &[&str] = &[
+    "cannot fetch cluster info from peer urls",
+    "has already been bootstrapped",
+];
+
+const DAMAGED: &[&str] = &[
+    "tocommit(",
+    "(*raftLog).commitTo",
+    "crc mismatch",
+    "wal: file not found",
+    "wal: max entry size limit exceeded",
+    "wal: snapshot",
+    "wal: slice bounds out of range",
+    "proto: illegal",
+    "proto: Record",
+    "invalid database",
+    "checksum error",
+    "failed to find database snapshot file",
+    "of the backend is missing",
+    "found data inconsistency with peers",
+    "freepages: failed to get all reachable pages",
+];
+
+#[derive(Deserialize)]
+struct LogLine {
+    level: String,
+    msg: String,
+    error: Option<String>,
+}
+
+impl LastWords {
+    pub fn of(end: &ContainerStateTerminated) -> Self {
+        if end.reason.as_deref() == Some("OOMKilled") {
+            return Self {
+                summary: "it ran out of memory; raise spec.resources.limits.memory".into(),
+                disk: None,
+            };
+        }
+        let log = end.message.as_deref().unwrap_or_default();
+        let lines = || log.lines().rev();
+        let fatal = lines().find_map(|line| {
+            let line: LogLine = serde_json::from_str(line).ok()?;
+            matches!(line.level.as_str(), "fatal" | "panic").then(|| match line.error {
+                Some(error) => format!("{}: {error}", line.msg),
+                None => line.msg,
+            })
+        });
+        let panic = lines().find(|line| line.starts_with("panic: "));
+        // The kubelet keeps 2 KB, so a long stack trace may be all that is left.
+        let plain = || lines().filter(|line| !line.contains("\"level\":"));
+        let says = |signs: &[&str]| {
+            let mut evidence = fatal.as_deref().into_iter().chain(plain());
+            evidence.any(|line| signs.iter().any(|sign| line.contains(sign)))
+        };
+        let disk = match (says(EMPTY), says(DAMAGED)) {
+            (_, true) => Some(Disk::Damaged),
+            (true, _) => Some(Disk::Empty),
+            _ => None,
+        };
+        let summary = match fatal.as_deref().or(panic) {
+            Some(words) => words.chars().take(300).collect(),
+            None => format!("exit code {}; see its log", end.exit_code),
+        };
+        Self { summary, disk }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn words(log: &str) -> LastWords {
+        LastWords::of(&ContainerStateTerminated {
+            exit_code: 1,
+            message: Some(log.into()),
+            ..ContainerStateTerminated::default()
+        })
+    }
+
+    #[test]
+    fn only_the_fatal_line_condemns_a_disk() {
+        let warning = r#"{"level":"warn","msg":"x","error":"walpb: crc mismatch"}"#;
+        let full = r#"{"level":"fatal","ts":"1","msg":"failed to save","error":"no space left on device"}"#;
+        let heard = words(&format!("{warning}\n{full}\n"));
+        assert_eq!(heard.summary, "failed to save: no space left on device");
+        assert_eq!(heard.disk, None);
+        assert_eq!(
+            words(&warning.replace("warn", "fatal")).disk,
+            Some(Disk::Damaged)
+        );
+    }
+
+    #[test]
+    fn a_cut_stack_trace_still_tells() {
+        let tail = "ntime/panic.go:787\ngo.etcd.io/raft/v3.(*raftLog).commitTo(0xc0001, 0x9)\n";
+        assert_eq!(words(tail).disk, Some(Disk::Damaged));
+        assert_eq!(words("").summary, "exit code 1; see its log");
+    }
+}

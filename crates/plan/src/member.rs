@@ -1,0 +1,91 @@
+//! One member, joined from its objects, its answer to our probe and etcd's list.
+
+use api::{Identity, State};
+use k8s_openapi::jiff::Timestamp;
+
+use crate::{Entry, MemberView, Meta, PodView, Probe, VolumeView};
+
+#[derive(Clone, Debug)]
+pub struct Member<'a> {
+    pub name: String,
+    /// The furthest of the stored copies.
+    pub identity: Identity,
+    pub volume: Option<&'a VolumeView>,
+    pub object: Option<&'a MemberView>,
+    pub pod: Option<&'a PodView>,
+    /// Only an answer that provably came from this member.
+    pub probe: Option<&'a Probe>,
+    pub entry: Option<&'a Entry>,
+    /// Something that is not ours has the name of one of its objects, so it is left alone.
+    pub obstructed: bool,
+}
+
+impl<'a> Member<'a> {
+    pub fn new(name: String, identity: Identity) -> Self {
+        Self {
+            name,
+            identity,
+            volume: None,
+            object: None,
+            pod: None,
+            probe: None,
+            entry: None,
+            obstructed: false,
+        }
+    }
+
+    /// Takes in another copy of the identity. A crash between two writes leaves them unequal.
+    pub fn merge(&mut self, copy: &Identity) {
+        let (replace, keep_volume) = (self.identity.replace, self.identity.keep_volume);
+        if copy.state > self.identity.state {
+            self.identity = copy.clone();
+        }
+        self.identity.replace = replace || copy.replace;
+        self.identity.keep_volume = keep_volume || copy.keep_volume;
+    }
+
+    pub fn holders(&self) -> impl Iterator<Item = &'a Meta> {
+        let volume = self.volume.map(|volume| &volume.meta);
+        let object = self.object.map(|object| &object.meta);
+        [volume, object, self.pod.map(|pod| &pod.meta)]
+            .into_iter()
+            .flatten()
+    }
+
+    pub fn state(&self) -> State {
+        self.identity.state
+    }
+
+    pub fn has_departed(&self) -> bool {
+        self.state() >= State::Retired
+    }
+
+    pub fn is_voter(&self) -> bool {
+        self.entry.is_some_and(|entry| !entry.learner)
+    }
+
+    /// Its Pod, unless that is on its way out.
+    pub fn lasting_pod(&self) -> Option<&'a PodView> {
+        self.pod.filter(|pod| !pod.meta.is_deleting())
+    }
+
+    /// It has just served a linearizable read, and nothing is about to stop it.
+    pub fn is_healthy(&self) -> bool {
+        self.probe.is_some_and(|probe| probe.roster.is_some()) && self.lasting_pod().is_some()
+    }
+
+    /// Healthy, and reachable through the client Service.
+    pub fn is_ready(&self) -> bool {
+        self.is_healthy() && self.pod.is_some_and(|pod| pod.is_ready() && pod.serving)
+    }
+
+    /// Our own failed probe is not enough: the fault may be in our network. Kubernetes must agree.
+    pub fn is_down(&self) -> bool {
+        !self.is_healthy() && self.lasting_pod().is_none_or(|pod| !pod.is_ready())
+    }
+
+    pub fn down_for(&self, now: Timestamp, seconds: i64) -> bool {
+        let since = self.pod.and_then(|pod| pod.unready_since);
+        self.is_down() && since.is_some_and(|since| now.duration_since(since).as_secs() >= seconds)
+    }
+}

@@ -1,0 +1,144 @@
+//! The status of each EtcdMember.
+
+use api::{EtcdMemberStatus, State, Version, names};
+
+use crate::cluster::Cluster;
+use crate::conditions::Conditions;
+use crate::member::Member;
+use crate::{Action, Edit, Kind, MemberView, Target, Trouble, repair};
+
+pub fn updates<'a>(cluster: &'a Cluster) -> impl Iterator<Item = Action> + 'a {
+    cluster.members.iter().filter_map(|member| {
+        let object = member
+            .object
+            .filter(|object| !member.obstructed && !object.meta.is_deleting())?;
+        let status = status(cluster, member, object);
+        (status != object.status).then(|| {
+            let edit = Edit::MemberStatus([object.status.clone(), status].into());
+            Action::Edit(Target::of(Kind::EtcdMember, &object.meta), vec![edit])
+        })
+    })
+}
+
+/// Best effort: a failed or empty answer keeps the last value.
+pub fn running_version<'a>(member: &Member<'a>) -> &'a str {
+    let answered = member
+        .probe
+        .map(|probe| probe.version.as_str())
+        .filter(|version| !version.is_empty());
+    answered
+        .or(member.object.map(|object| object.status.version.as_str()))
+        .unwrap_or_default()
+}
+
+fn status(cluster: &Cluster, member: &Member, object: &MemberView) -> EtcdMemberStatus {
+    let old = &object.status;
+    let mut conditions = Conditions::new(&old.conditions, object.generation, cluster.seen.now);
+    let pod_is_ready = member.lasting_pod().is_some_and(|pod| pod.is_ready());
+    if member.is_ready() {
+        conditions.set(
+            "Ready",
+            true,
+            "PodReady",
+            "the member is healthy and serving",
+        );
+    } else if object.spec.dormant {
+        conditions.set("Ready", false, "Paused", "the cluster is paused");
+    } else if member.identity.member_id.is_none()
+        && member.pod.is_some_and(|pod| pod.running_since.is_some())
+    {
+        conditions.set(
+            "Ready",
+            false,
+            "DiscoveringMemberID",
+            ailment(cluster, member),
+        );
+    } else {
+        let reason = if pod_is_ready {
+            "NotServing"
+        } else {
+            "PodNotReady"
+        };
+        conditions.set("Ready", false, reason, ailment(cluster, member));
+    }
+    let (running, asked) = (running_version(member), &object.spec.settings.version);
+    if !running.is_empty() {
+        let drifted = Version::parse(running) != Version::parse(asked);
+        let reason = if drifted {
+            "VersionMismatch"
+        } else {
+            "VersionMatched"
+        };
+        conditions.set(
+            "VersionDrifted",
+            drifted,
+            reason,
+            format!("it runs {running}, and its spec asks for {asked}"),
+        );
+    }
+
+    let (cluster_name, name) = (cluster.parent.name, &member.name);
+    EtcdMemberStatus {
+        conditions: conditions.finish(),
+        member_id: member
+            .identity
+            .member_id
+            .map(String::from)
+            .unwrap_or_default(),
+        version: running.into(),
+        pod_name: member
+            .pod
+            .map(|pod| pod.meta.name.clone())
+            .unwrap_or_default(),
+        pod_uid: member
+            .pod
+            .map(|pod| pod.meta.uid.clone())
+            .unwrap_or_default(),
+        pvc_name: member
+            .volume
+            .map(|volume| volume.meta.name.clone())
+            .unwrap_or_default(),
+        is_voter: match cluster.roster {
+            Some(_) => member.is_voter(),
+            None => old.is_voter || member.state() == State::Founding,
+        },
+        replicas: old.replicas.max(member.pod.is_some().into()),
+        selector: format!(
+            "{}={cluster_name},{}={name}",
+            names::CLUSTER_LABEL,
+            names::COMPONENT_LABEL
+        ),
+    }
+}
+
+/// Why a member is not ready, as a sentence about it.
+pub fn ailment(cluster: &Cluster, member: &Member) -> String {
+    let name = &member.name;
+    if let Some(breakage) = repair::diagnose(cluster, member) {
+        let advice = match repair::is_enabled(cluster) {
+            true => "",
+            false => " (spec.repair.enabled is false: delete its EtcdMember to replace it)",
+        };
+        return format!("{name} {breakage}{advice}");
+    }
+    if member.state() == State::Leaving {
+        return format!("{name} is leaving");
+    }
+    let Some(pod) = member.pod else {
+        return format!("{name} has no Pod yet");
+    };
+    match &pod.trouble {
+        _ if pod.meta.is_deleting() => format!("{name} is stopping"),
+        Some(Trouble::Unschedulable(why)) => format!("{name} cannot be scheduled: {why}"),
+        Some(Trouble::CannotStart(why) | Trouble::AgentFailed(why)) => {
+            format!("{name} cannot start: {why}")
+        }
+        Some(Trouble::Crashed { words, .. }) => format!("{name} crashed: {}", words.summary),
+        Some(Trouble::Ended(why)) => format!("the Pod of {name} has ended: {why}"),
+        None if pod.running_since.is_none() => format!("{name} is starting"),
+        None if member.entry.is_some_and(|entry| entry.learner) => format!("{name} is catching up"),
+        None if member.is_healthy() => format!("{name} is not in the client Service yet"),
+        None if member.probe.is_some() => format!("{name} cannot reach a quorum"),
+        None => format!("{name} does not answer"),
+    }
+}

@@ -1,0 +1,78 @@
+//! What the planner is told.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use api::{EtcdCluster, Id};
+use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::jiff::Timestamp;
+
+use crate::{MemberView, PodView, VolumeView};
+
+/// One look at one cluster. Kubernetes is read first and etcd after it, so that etcd's answers
+/// are never older than the resource versions that guard the plan's writes.
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub namespace: String,
+    pub name: String,
+    pub now: Timestamp,
+    /// Random bits, for the name of a new member.
+    pub entropy: u64,
+    pub images: Arc<pod::Images>,
+    /// Whether `objects` came from the API server and not from a cache. Only then does a missing
+    /// object count as absent.
+    pub live: bool,
+    pub cluster: Option<Arc<EtcdCluster>>,
+    pub objects: Objects,
+    /// Whether the nodes of unready Pods are ready. One that could not be read is left out.
+    pub nodes: BTreeMap<String, bool>,
+    /// Answers by Pod name. A Pod that did not answer is left out.
+    pub probes: BTreeMap<String, Probe>,
+    /// The previous plan's actions that failed.
+    pub failures: Vec<Failure>,
+}
+
+/// The objects with the cluster's label and, in a live look, any other that has a name we need.
+#[derive(Clone, Debug, Default)]
+pub struct Objects {
+    pub members: Vec<Arc<MemberView>>,
+    pub volumes: Vec<Arc<VolumeView>>,
+    pub pods: Vec<Arc<PodView>>,
+    pub services: Vec<Arc<Service>>,
+    pub budgets: Vec<Arc<PodDisruptionBudget>>,
+}
+
+/// What the etcd at a Pod's address said. Addresses get reused, so it may be a stranger.
+#[derive(Clone, Debug)]
+pub struct Probe {
+    pub cluster_id: Id,
+    pub member_id: Id,
+    pub version: String,
+    pub leader: Option<Id>,
+    pub commit_index: u64,
+    /// A learner's is read after every voter's commit index.
+    pub applied_index: u64,
+    pub out_of_space: bool,
+    /// The member list, read after a linearizable read. It proves a quorum, and is current.
+    pub roster: Option<Arc<[Entry]>>,
+}
+
+/// One member in etcd's own list.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub id: Id,
+    pub peer_url: String,
+    pub learner: bool,
+    /// Whether it has ever run, which shows in its having a client URL.
+    pub started: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// The name of the object or member that the action was about.
+    pub subject: String,
+    pub message: String,
+    /// Refused, as opposed to unanswered or put off: someone has to change something.
+    pub refused: bool,
+}

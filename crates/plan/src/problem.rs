@@ -1,0 +1,86 @@
+//! What the operator cannot get past, and what it is waiting for. Each names the fix, if any.
+
+use api::{Id, Version};
+
+use crate::Kind;
+
+/// The variant's name is the condition's reason.
+#[derive(Clone, Debug, thiserror::Error, strum::IntoStaticStr)]
+pub enum Problem {
+    #[error(
+        "{field} is not supported by this release, which serves only plain HTTP without auth; create the cluster without it"
+    )]
+    Unsupported { field: &'static str },
+    #[error("{kind} {name} belongs to something else; delete it, or give the cluster another name")]
+    NotOurs { kind: Kind, name: String },
+    #[error(
+        "{kind} {name} is of the member at {url}; a cluster cannot change its name or namespace, so move it back, or restore a snapshot instead"
+    )]
+    MovedVolume {
+        kind: Kind,
+        name: String,
+        url: String,
+    },
+    #[error(
+        "{kind} {name} has an identity annotation that cannot be used, since {why}; copy the annotation from the member's other objects, or upgrade the operator"
+    )]
+    UnreadableIdentity {
+        kind: Kind,
+        name: String,
+        why: String,
+    },
+    #[error(
+        "there are volumes of more than one cluster under this name, with the tokens {tokens}; delete the unwanted ones, going by their identity annotations"
+    )]
+    AmbiguousVolumes { tokens: String },
+    #[error(
+        "an earlier cluster of this name left members with another storage.medium; recreate the cluster with that medium, or delete its volumes"
+    )]
+    MediumMismatch,
+    #[error(
+        "the volumes of an earlier cluster of this name are being deleted; a new cluster starts once all of them are gone"
+    )]
+    VolumesBeingDeleted,
+    #[error(
+        "an earlier cluster of this name left volumes that were not restored from {asked}; remove spec.bootstrap to go on with their data, or discard it with: kubectl delete pvc -l etcd-operator.cozystack.io/cluster={cluster}"
+    )]
+    RestoreOverData { asked: String, cluster: String },
+    #[error(
+        "every member and volume of this cluster is gone, and it will not be started again empty; bring the volumes back, or delete the EtcdCluster and create it with spec.bootstrap.restore"
+    )]
+    DataLost,
+    #[error(
+        "this release cannot move a cluster from etcd {from} to {to}; set spec.version back, or restore a snapshot into a new cluster"
+    )]
+    MinorVersionChange { from: Version, to: Version },
+    #[error(
+        "etcd lists voter {id} at {url}, which this operator does not run; take it out with: etcdctl member remove {id}"
+    )]
+    ForeignVoter { id: Id, url: String },
+    #[error("a restore needs the operator's image; start the operator with --operator-image")]
+    OperatorImageNotConfigured,
+    #[error("the restore failed: {0}")]
+    RestoreFailed(String),
+    #[error("{0}")]
+    RequestRefused(String),
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Wait {
+    #[error("waiting for the founders to start")]
+    Founders,
+    #[error("waiting for a quorum")]
+    Quorum,
+    #[error("waiting for learner {0} to start and catch up")]
+    Learner(String),
+    #[error("waiting for {other} to be healthy before disrupting {member}")]
+    OtherVoter { member: String, other: String },
+    #[error("waiting for the step on {0} to finish")]
+    Claimed(String),
+    #[error("waiting for {0} to leave the client Service")]
+    StillServing(String),
+    #[error(
+        "waiting for the volume of {0} to grow; some storage drivers finish only once its Pod is deleted"
+    )]
+    VolumeGrowth(String),
+}

@@ -1,0 +1,246 @@
+//! Takes an EtcdSnapshot from Pending to Complete or Failed.
+
+use std::time::Duration;
+
+use api::{
+    Artifact, EtcdCluster, EtcdMember, EtcdSnapshot, EtcdSnapshotStatus, SnapshotPhase, names,
+};
+use backup::Report;
+use k8s_openapi::api::batch::v1::{Job, JobCondition};
+use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::jiff::Timestamp;
+use kube::ResourceExt;
+
+use crate::conditions::{self, Conditions};
+use crate::views::{containers, trouble};
+use crate::{Event, Next, Trouble};
+
+/// A cluster and its snapshot may be applied together, in either order.
+const CLUSTER_GRACE_SECONDS: i64 = 15;
+
+/// One live look at an unfinished snapshot. The Job is read before its Pods.
+#[derive(Clone, Debug)]
+pub struct Observed {
+    pub now: Timestamp,
+    pub operator_image: Option<String>,
+    pub snapshot: EtcdSnapshot,
+    pub job: Option<Job>,
+    pub pods: Vec<Pod>,
+    /// These two are read only while there is no Job.
+    pub cluster: Option<EtcdCluster>,
+    pub members: Vec<EtcdMember>,
+    /// Why the Job could not be created last time.
+    pub failure: Option<String>,
+}
+
+/// To be carried out in this order.
+#[derive(Clone, Debug)]
+pub struct Plan {
+    pub status: Option<EtcdSnapshotStatus>,
+    pub event: Option<Event>,
+    pub job: Option<Job>,
+    pub next: Next,
+}
+
+struct Outcome(SnapshotPhase, &'static str, String);
+
+pub fn plan(seen: &Observed) -> Plan {
+    let mut artifact = None;
+    let mut job = None;
+    let is_its_own =
+        |job: &&Job| job.labels().get(names::SNAPSHOT_LABEL) == seen.snapshot.metadata.uid.as_ref();
+    let Outcome(phase, reason, message) = match seen.job.as_ref().filter(is_its_own) {
+        Some(job) => follow(seen, job, &mut artifact),
+        None => start(seen, &mut job),
+    };
+
+    let old = seen.snapshot.status.clone().unwrap_or_default();
+    let generation = seen.snapshot.metadata.generation.unwrap_or_default();
+    let mut conditions = Conditions::new(&old.conditions, generation, seen.now);
+    conditions.set(
+        "Ready",
+        phase == SnapshotPhase::Complete,
+        reason,
+        message.clone(),
+    );
+    let status = EtcdSnapshotStatus {
+        phase: phase.to_string(),
+        conditions: conditions.finish(),
+        artifact,
+    };
+    let is_news = seen.snapshot.phase() != Some(phase) && phase != SnapshotPhase::Pending;
+    Plan {
+        event: is_news.then_some(Event {
+            warning: phase == SnapshotPhase::Failed,
+            reason,
+            note: message,
+        }),
+        status: (status != old).then_some(status),
+        job,
+        next: match phase {
+            SnapshotPhase::Pending => Next::After(Duration::from_secs(2)),
+            SnapshotPhase::Started => Next::After(Duration::from_secs(1)),
+            SnapshotPhase::Complete | SnapshotPhase::Failed => Next::OnChange,
+        },
+    }
+}
+
+fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
+    use SnapshotPhase::{Failed, Pending, Started};
+    let snapshot = &seen.snapshot;
+    let (name, job_name) = (
+        &snapshot.spec.cluster_ref.name,
+        names::snapshot_job(&snapshot.name_any()),
+    );
+    if snapshot.phase() == Some(Started) {
+        return Outcome(
+            Failed,
+            "SnapshotJobLost",
+            format!("Job {job_name} was deleted before it finished; create another EtcdSnapshot"),
+        );
+    }
+    if seen.job.is_some() {
+        return Outcome(
+            Pending,
+            "NotOurs",
+            format!(
+                "Job {job_name} belongs to something else; delete it, or give the snapshot another name"
+            ),
+        );
+    }
+    let Some(image) = &seen.operator_image else {
+        return Outcome(
+            Failed,
+            "OperatorImageNotConfigured",
+            "a snapshot needs the operator's image; start the operator with --operator-image"
+                .into(),
+        );
+    };
+    let Some(cluster) = &seen.cluster else {
+        let age = snapshot
+            .creation_timestamp()
+            .map_or(0, |created| seen.now.duration_since(created.0).as_secs());
+        let phase = if age < CLUSTER_GRACE_SECONDS {
+            Pending
+        } else {
+            Failed
+        };
+        return Outcome(
+            phase,
+            "ClusterNotFound",
+            format!("there is no EtcdCluster {name} in this namespace; check spec.clusterRef.name"),
+        );
+    };
+    let endpoints = &sources(cluster, &seen.members);
+    if endpoints.is_empty() {
+        return Outcome(
+            Pending,
+            "ClusterNotReady",
+            format!("waiting for EtcdCluster {name} to have a ready member"),
+        );
+    }
+    let pull_secrets = &cluster.spec.settings.image_pull_secrets;
+    *job = Some(
+        pod::SnapshotJob {
+            snapshot,
+            image,
+            endpoints,
+            pull_secrets,
+        }
+        .build(),
+    );
+    match &seen.failure {
+        Some(why) => Outcome(Pending, "RequestRefused", why.clone()),
+        None => Outcome(Pending, "CreatingJob", format!("creating Job {job_name}")),
+    }
+}
+
+/// Followers first: streaming a large database slows its source down.
+fn sources(cluster: &EtcdCluster, members: &[EtcdMember]) -> Vec<String> {
+    let is_ready = |member: &&EtcdMember| {
+        member
+            .status
+            .as_ref()
+            .is_some_and(|status| conditions::holds(&status.conditions, "Ready"))
+    };
+    let mut ready: Vec<_> = members
+        .iter()
+        .filter(is_ready)
+        .map(ResourceExt::name_any)
+        .collect();
+    ready.sort_by_key(|name| {
+        cluster
+            .status
+            .as_ref()
+            .is_some_and(|status| status.leader == *name)
+    });
+    let (namespace, name) = (cluster.namespace().unwrap_or_default(), cluster.name_any());
+    ready
+        .iter()
+        .map(|member| names::client_url(&namespace, &name, member))
+        .collect()
+}
+
+fn follow(seen: &Observed, job: &Job, artifact: &mut Option<Artifact>) -> Outcome {
+    use SnapshotPhase::{Complete, Failed, Started};
+    let mut pods: Vec<_> = seen.pods.iter().collect();
+    pods.sort_by_key(|pod| pod.creation_timestamp());
+    let mut last_failure = None;
+    for report in pods.iter().flat_map(|pod| reports(pod)) {
+        match report {
+            Report::Stored(stored) => {
+                let message = format!("stored {} bytes at {}", stored.size_bytes, stored.uri);
+                *artifact = Some(Artifact {
+                    uri: stored.uri,
+                    size_bytes: stored.size_bytes,
+                    checksum: format!("sha256:{}", stored.sha256),
+                    revision: stored.revision,
+                    etcd_version: stored.etcd_version,
+                });
+                return Outcome(Complete, "SnapshotStored", message);
+            }
+            Report::Failed { message } => last_failure = Some(message),
+            Report::Restored { .. } => {}
+        }
+    }
+    let name = job.name_any();
+    if let Some(failed) = job_condition(job, &["Failed", "FailureTarget"]) {
+        let why = last_failure.or(failed.message.clone()).unwrap_or_default();
+        return Outcome(Failed, "JobFailed", why);
+    }
+    if job_condition(job, &["Complete"]).is_some() {
+        return Outcome(
+            Failed,
+            "SnapshotJobLost",
+            format!(
+                "the Pod of Job {name} was deleted before its result was read; create another EtcdSnapshot"
+            ),
+        );
+    }
+    match (pods.last().map(|pod| trouble(pod)), last_failure) {
+        (None, _) => Outcome(
+            Started,
+            "JobCreated",
+            format!("Job {name} has no Pod yet; if this lasts, see its Events"),
+        ),
+        (Some(Some(Trouble::Unschedulable(why) | Trouble::CannotStart(why))), _) => Outcome(
+            Started,
+            "JobCreated",
+            format!("the Pod of Job {name} cannot start: {why}"),
+        ),
+        (_, Some(why)) => Outcome(Started, "JobRunning", format!("trying again, since {why}")),
+        _ => Outcome(Started, "JobRunning", format!("Job {name} is running")),
+    }
+}
+
+fn reports(pod: &Pod) -> impl Iterator<Item = Report> {
+    containers(pod)
+        .filter_map(|it| Report::parse(it.state.as_ref()?.terminated.as_ref()?.message.as_ref()?))
+}
+
+fn job_condition<'a>(job: &'a Job, kinds: &[&str]) -> Option<&'a JobCondition> {
+    let conditions = job.status.as_ref()?.conditions.as_ref()?;
+    conditions
+        .iter()
+        .find(|it| it.status == "True" && kinds.contains(&it.type_.as_str()))
+}

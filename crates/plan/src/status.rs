@@ -1,0 +1,414 @@
+//! The status of the EtcdCluster: what is true now, and what is awaited or must be done.
+
+use api::{EtcdClusterStatus, ObservedSpec, Phase, State, Version, names};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use crate::cluster::{Cluster, quorum};
+use crate::conditions::{self, Conditions};
+use crate::member::Member;
+use crate::member_status::{ailment, running_version};
+use crate::problem::Problem;
+use crate::steps::Step;
+use crate::{Action, Chain, Edit, Trouble, repair};
+
+/// One condition's status, reason and message.
+#[derive(Clone)]
+struct Verdict(bool, &'static str, String);
+
+/// The write that brings the status up to date, then the Events for what changed in it.
+/// `busy` says that the plan has more to do than to report.
+pub fn update(cluster: &Cluster, step: &Step, busy: bool) -> Option<Chain> {
+    let none = EtcdClusterStatus::default();
+    let old = cluster.object.status.as_ref().unwrap_or(&none);
+    let (status, news) = Report::new(cluster, old, step, busy).status();
+    (status != *old).then(|| {
+        let edit = Edit::ClusterStatus([old.clone(), status].into());
+        std::iter::once(Action::Edit(cluster.target_of_self(), vec![edit]))
+            .chain(news)
+            .collect()
+    })
+}
+
+/// The status of an object that the API server took but that we cannot read. It is the same
+/// every time, so that writing it again changes nothing.
+pub fn of_undecodable(metadata: &ObjectMeta, why: &str) -> EtcdClusterStatus {
+    let created = metadata
+        .creation_timestamp
+        .as_ref()
+        .map(|time| time.0)
+        .unwrap_or_default();
+    let mut conditions = Conditions::new(&[], metadata.generation.unwrap_or_default(), created);
+    conditions.set(
+        "Ready",
+        false,
+        "Undecodable",
+        format!("the operator cannot read this object; correct this value: {why}"),
+    );
+    EtcdClusterStatus {
+        phase: Phase::Blocked.to_string(),
+        conditions: conditions.finish(),
+        ..EtcdClusterStatus::default()
+    }
+}
+
+struct Report<'a> {
+    cluster: &'a Cluster<'a>,
+    old: &'a EtcdClusterStatus,
+    old_phase: Option<Phase>,
+    step: &'a Step,
+    problem: Option<Problem>,
+    target: ObservedSpec,
+    /// The spec is fully in force.
+    is_met: bool,
+    deadline: Option<Timestamp>,
+    ready: usize,
+    /// What is wrong with each member that is not ready.
+    ailments: String,
+}
+
+impl<'a> Report<'a> {
+    fn new(cluster: &'a Cluster, old: &'a EtcdClusterStatus, step: &'a Step, busy: bool) -> Self {
+        let problem = cluster
+            .problems
+            .first()
+            .cloned()
+            .or_else(|| reported_problem(cluster));
+        let has_arrived = match cluster.is_paused() {
+            true => cluster.members.iter().all(|member| member.pod.is_none()),
+            false => cluster.spec.replicas > 0 && cluster.is_whole(),
+        };
+        let has_leftovers = cluster
+            .departed
+            .iter()
+            .any(|member| member.object.is_some() && !member.obstructed);
+        let is_idle = cluster.may_act() && !busy && matches!(step, Step::Settled);
+        let is_met = has_arrived && is_idle && !has_leftovers && problem.is_none();
+
+        let target = ObservedSpec {
+            replicas: cluster.spec.replicas,
+            settings: cluster.spec.settings.clone(),
+        };
+        let allowed = SignedDuration::from_secs(cluster.spec.progress_deadline_seconds.into());
+        let deadline = match old.observed.as_ref() == Some(&target) {
+            true => old.progress_deadline.as_ref().map(|time| time.0),
+            false => cluster.seen.now.checked_add(allowed).ok(),
+        };
+        let unready = cluster.members.iter().filter(|member| !member.is_ready());
+        Self {
+            cluster,
+            old,
+            old_phase: old.phase.parse().ok(),
+            step,
+            problem,
+            target,
+            is_met,
+            deadline: deadline.filter(|_| !is_met),
+            ready: cluster.voters().filter(|voter| voter.is_ready()).count(),
+            ailments: Vec::from_iter(unready.map(|member| ailment(cluster, member))).join("; "),
+        }
+    }
+
+    fn status(self) -> (EtcdClusterStatus, Option<Action>) {
+        let Self { cluster, old, .. } = self;
+        let (available, degraded) = self.health();
+        let progressing = self.progressing();
+        let phase = self.phase(&available, &degraded);
+        let ready = match phase {
+            Phase::Running => Verdict(true, "Reconciled", available.2.clone()),
+            Phase::Degraded => Verdict(false, degraded.1, degraded.2.clone()),
+            Phase::QuorumLost => Verdict(false, available.1, available.2.clone()),
+            _ => Verdict(false, progressing.1, progressing.2.clone()),
+        };
+        let news = (self.old_phase != Some(phase))
+            .then(|| announcement(phase, &ready))
+            .flatten();
+
+        let generation = cluster.object.metadata.generation.unwrap_or_default();
+        let mut conditions = Conditions::new(&old.conditions, generation, cluster.seen.now);
+        let verdicts = [
+            ("Ready", ready),
+            ("Available", available),
+            ("Progressing", progressing),
+            ("Degraded", degraded),
+        ];
+        for (kind, Verdict(holds, reason, message)) in verdicts {
+            conditions.set(kind, holds, reason, message);
+        }
+        // A halted cluster has not taken up the volumes that it found.
+        let identity = cluster
+            .members
+            .first()
+            .map(|member| &member.identity)
+            .filter(|_| !cluster.halted);
+        let versions = cluster
+            .members
+            .iter()
+            .filter_map(|member| Version::parse(running_version(member)));
+        let is_broken = |member: &&Member| repair::diagnose(cluster, member).is_some();
+        let status = EtcdClusterStatus {
+            phase: phase.to_string(),
+            observed_generation: generation,
+            conditions: conditions.finish(),
+            ready_members: self.ready as i32,
+            broken_members: cluster.members.iter().filter(is_broken).count() as i32,
+            leader: cluster
+                .voters()
+                .find(|voter| cluster.is_leader(voter))
+                .map(|it| it.name.clone())
+                .unwrap_or_default(),
+            current_version: versions
+                .min()
+                .map(|version| version.to_string())
+                .unwrap_or_default(),
+            selector: format!("{}={}", names::CLUSTER_LABEL, cluster.parent.name),
+            cluster_id: identity
+                .and_then(|it| it.cluster_id)
+                .map_or_else(|| old.cluster_id.clone(), String::from),
+            cluster_token: identity.map_or(&old.cluster_token, |it| &it.token).clone(),
+            auth_enabled: false,
+            progress_deadline: self.deadline.map(Time),
+            observed: Some(self.target),
+        };
+        (status, news)
+    }
+
+    /// It has not been up since it was created or resumed, so its being down is no loss.
+    fn is_starting(&self) -> bool {
+        let was_up = matches!(
+            self.old_phase,
+            Some(Phase::Running | Phase::Updating | Phase::Degraded | Phase::QuorumLost)
+        );
+        let is_ill = |member: &Member| {
+            member.pod.is_some_and(|pod| pod.is_stuck())
+                || repair::diagnose(self.cluster, member).is_some()
+        };
+        let has_failed = self.is_overdue()
+            || self.cluster.members.is_empty()
+            || self.cluster.members.iter().any(is_ill);
+        !self.cluster.has_formed() || (!was_up && !has_failed && self.deadline.is_some())
+    }
+
+    fn is_overdue(&self) -> bool {
+        self.deadline
+            .is_some_and(|deadline| deadline < self.cluster.seen.now)
+    }
+
+    /// Available and Degraded.
+    fn health(&self) -> (Verdict, Verdict) {
+        let Self {
+            cluster,
+            ready,
+            ailments,
+            ..
+        } = self;
+        let both = |available, degraded, reason, message: String| {
+            (
+                Verdict(available, reason, message.clone()),
+                Verdict(degraded, reason, message),
+            )
+        };
+        if cluster.is_paused() {
+            return both(false, false, "Paused", "spec.replicas is 0".into());
+        }
+        if *ready == 0 && self.is_starting() {
+            let reason = if self.is_overdue() {
+                "BootstrapFailed"
+            } else {
+                "ClusterUnreachable"
+            };
+            return both(false, false, reason, join("no member serves yet", ailments));
+        }
+        if cluster.roster.is_none() {
+            let ready_pods = cluster
+                .members
+                .iter()
+                .filter(|member| !member.is_down() && member.probe.is_none());
+            if ready_pods.count() >= quorum(cluster.members.len()) {
+                let advice = "the operator gets no answer from Pods that are Ready; check that it may reach their port 2379";
+                return both(false, true, "ClusterUnreachable", advice.into());
+            }
+            let advice = "there is no quorum, and nothing will be deleted; bring members back, or restore a snapshot into a new cluster";
+            return both(false, true, "QuorumLost", join(advice, ailments));
+        }
+        let voters = cluster.voter_count();
+        let count = join(&format!("{ready} of {voters} voters are ready"), ailments);
+        if cluster
+            .members
+            .iter()
+            .any(|member| member.probe.is_some_and(|probe| probe.out_of_space))
+        {
+            let advice = "the database is full, and etcd refuses writes; raise spec.options.quotaBackendBytes, \
+                          or compact and defragment, and then run: etcdctl alarm disarm";
+            return (
+                Verdict(true, "QuorumAvailable", count),
+                Verdict(true, "NoSpace", advice.into()),
+            );
+        }
+        if *ready == 0 {
+            return both(false, true, "ClusterUnreachable", count);
+        }
+        if *ready < quorum(voters) && self.is_starting() {
+            return both(true, false, "ClusterDiscovered", count);
+        }
+        if cluster
+            .voters()
+            .all(|voter| voter.is_ready() || self.is_absent_by_plan(voter))
+            && cluster.strangers.is_empty()
+        {
+            let reason = if *ready == voters {
+                "QuorumHealthy"
+            } else {
+                "QuorumAvailable"
+            };
+            return both(true, false, reason, count);
+        }
+        (
+            Verdict(true, "QuorumAvailable", count.clone()),
+            Verdict(true, "MembersUnhealthy", count),
+        )
+    }
+
+    /// A healthy voter on its way into or out of the client Service is not a fault.
+    fn is_absent_by_plan(&self, voter: &Member) -> bool {
+        let is_new = voter.pod.is_some_and(|pod| !pod.serving) || self.deadline.is_some();
+        voter.is_healthy() && (is_new || voter.state() == State::Leaving)
+    }
+
+    fn progressing(&self) -> Verdict {
+        let cluster = self.cluster;
+        if let Some(problem) = &self.problem {
+            return Verdict(false, problem.into(), problem.to_string());
+        }
+        if cluster.spec.suspend {
+            return Verdict(
+                false,
+                "Suspended",
+                "spec.suspend is true, so no member is touched".into(),
+            );
+        }
+        if self.is_met && cluster.is_paused() {
+            return Verdict(false, "Paused", "spec.replicas is 0".into());
+        }
+        if self.is_met {
+            return Verdict(
+                false,
+                "Reconciled",
+                "the cluster is as its spec asks".into(),
+            );
+        }
+        let mut message = match self.step {
+            Step::Wait(wait) => wait.to_string(),
+            _ => format!(
+                "working towards {} members of etcd {}",
+                cluster.spec.replicas, cluster.target.version
+            ),
+        };
+        message = join(&message, &self.ailments);
+        for failure in &cluster.seen.failures {
+            message = join(&message, &failure.message);
+        }
+        if self.is_overdue() {
+            let reason = if cluster.has_formed() {
+                "DeadlineExceeded"
+            } else {
+                "BootstrapFailed"
+            };
+            return Verdict(
+                false,
+                reason,
+                format!("past the progress deadline, and still {message}"),
+            );
+        }
+        Verdict(true, self.reason_for_progress(), message)
+    }
+
+    fn reason_for_progress(&self) -> &'static str {
+        let old_reason =
+            conditions::find(&self.old.conditions, "Progressing").map(|it| it.reason.as_str());
+        if self.deadline.is_none() {
+            "Repairing"
+        } else if self.old.observed.is_none() {
+            "InitialSnapshot"
+        } else if matches!(
+            old_reason,
+            Some("DeadlineExceeded" | "BootstrapFailed" | "RetryAfterDeadline")
+        ) {
+            "RetryAfterDeadline"
+        } else if !self.cluster.has_formed()
+            && self
+                .cluster
+                .members
+                .first()
+                .is_none_or(|seed| seed.pod.is_none())
+        {
+            "WaitingForSeed"
+        } else if self.old.observed.as_ref() == Some(&self.target)
+            && matches!(old_reason, Some("InitialSnapshot" | "WaitingForSeed"))
+        {
+            "InitialSnapshot"
+        } else {
+            "SpecChanged"
+        }
+    }
+
+    fn phase(&self, available: &Verdict, degraded: &Verdict) -> Phase {
+        let cluster = self.cluster;
+        if cluster.halted {
+            Phase::Blocked
+        } else if available.1 == "QuorumLost" {
+            Phase::QuorumLost
+        } else if self.problem.is_some() {
+            Phase::Blocked
+        } else if cluster.spec.suspend {
+            Phase::Suspended
+        } else if degraded.0 {
+            Phase::Degraded
+        } else if self.is_met {
+            if cluster.is_paused() {
+                Phase::Paused
+            } else {
+                Phase::Running
+            }
+        } else if cluster.members.is_empty() {
+            Phase::Pending
+        } else if self.is_starting() {
+            Phase::Creating
+        } else {
+            Phase::Updating
+        }
+    }
+}
+
+/// A problem that only shows once the API server or an agent has tried.
+fn reported_problem(cluster: &Cluster) -> Option<Problem> {
+    let failed_restore =
+        cluster
+            .members
+            .iter()
+            .find_map(|member| match &member.lasting_pod()?.trouble {
+                Some(Trouble::AgentFailed(why)) => Some(Problem::RestoreFailed(why.clone())),
+                _ => None,
+            });
+    let refusal = cluster.seen.failures.iter().find(|failure| failure.refused);
+    failed_restore.or(refusal.map(|failure| Problem::RequestRefused(failure.message.clone())))
+}
+
+fn announcement(phase: Phase, Verdict(_, reason, message): &Verdict) -> Option<Action> {
+    match phase {
+        Phase::Running => Some(Action::normal("Ready", message.clone())),
+        Phase::Paused | Phase::Suspended => Some(Action::normal(reason, message.clone())),
+        Phase::Degraded | Phase::QuorumLost | Phase::Blocked => {
+            Some(Action::warning(reason, message.clone()))
+        }
+        _ => None,
+    }
+}
+
+fn join(first: &str, second: &str) -> String {
+    if second.is_empty() {
+        first.into()
+    } else {
+        format!("{first}; {second}")
+    }
+}

@@ -1,0 +1,327 @@
+//! Chooses the one change to etcd's membership, or the one restart, that comes next.
+
+use api::{Claim, State, names};
+
+use crate::cluster::Cluster;
+use crate::member::Member;
+use crate::problem::Wait;
+use crate::repair::{self, Breakage, wants_replacement};
+use crate::{Action, Call, Chain, Kind, Target, gate, network, upkeep};
+
+#[derive(Clone, Debug)]
+pub enum Step {
+    Do(Chain),
+    /// Write down where a member is going, before it goes there.
+    Mark {
+        member: String,
+        state: State,
+        keep_volume: bool,
+        note: String,
+    },
+    /// Give a member the cluster's settings, for its next Pod.
+    Retarget(String),
+    Wait(Wait),
+    Settled,
+}
+
+/// Long enough for a Pod that was merely recreated to come back.
+const RESTART_SECONDS: i64 = 30;
+
+/// The most urgent step that can be taken now, so that a long wait never starves a repair.
+pub fn next(cluster: &Cluster) -> Step {
+    if let Some(release) = gate::release(cluster) {
+        return release;
+    }
+    if cluster.is_paused() {
+        return Step::Settled;
+    }
+    if cluster.roster.is_none() {
+        return Step::Wait(Wait::Quorum);
+    }
+    let members = || cluster.members.iter().filter(|member| !member.obstructed);
+    let candidates = (drop_stray_learner(cluster).into_iter())
+        .chain(members().filter_map(|member| finish_removal(cluster, member)))
+        .chain(members().filter_map(|member| remove_if_broken(cluster, member)))
+        .chain(finish_restart(cluster))
+        .chain(resize(cluster))
+        .chain(std::iter::once_with(|| roll(cluster)).flatten())
+        .chain(members().filter_map(|member| upkeep::awaited_growth(cluster, member)));
+    let mut first_wait = None;
+    for step in candidates {
+        match step {
+            Step::Wait(_) => _ = first_wait.get_or_insert(step),
+            step => return step,
+        }
+    }
+    first_wait.unwrap_or(Step::Settled)
+}
+
+/// Sends a membership call to the leader if it can be reached, and never to its own subject.
+fn call(cluster: &Cluster, member: &str, call: Call, reason: &'static str, note: String) -> Step {
+    let others = cluster
+        .voters()
+        .filter(|voter| voter.name != member && voter.is_healthy());
+    let Some(via) = others.max_by_key(|voter| cluster.is_leader(voter)) else {
+        return Step::Wait(Wait::Quorum);
+    };
+    let (via, member) = (via.name.clone(), member.into());
+    Step::Do(vec![
+        Action::Etcd { via, member, call },
+        Action::normal(reason, note),
+    ])
+}
+
+/// etcd admits one learner, so a stray one would block every join.
+fn drop_stray_learner(cluster: &Cluster) -> Option<Step> {
+    let stray = cluster.strangers.iter().find(|entry| entry.learner)?;
+    let note = format!(
+        "Removed the learner at {}, which is no member of this cluster",
+        stray.peer_url
+    );
+    Some(call(
+        cluster,
+        &stray.id.to_string(),
+        Call::Remove(stray.id),
+        "MemberRemoved",
+        note,
+    ))
+}
+
+/// A removal that has begun is finished, whatever the spec has said since.
+fn finish_removal(cluster: &Cluster, member: &Member) -> Option<Step> {
+    let keep_volume = match &cluster.claim {
+        Some(Claim::Remove {
+            member: name,
+            keep_volume,
+        }) if *name == member.name => *keep_volume,
+        _ if member.state() == State::Leaving => member.identity.keep_volume,
+        _ => return None,
+    };
+    member.entry?;
+    let why = match repair::diagnose(cluster, member) {
+        Some(breakage) => breakage.to_string(),
+        None if wants_replacement(cluster, member) => "is being replaced".into(),
+        None => "is no longer needed".into(),
+    };
+    Some(remove(cluster, member, keep_volume, &why))
+}
+
+/// etcd admits no one while a voter is down, so a dead member goes before its successor comes.
+fn remove_if_broken(cluster: &Cluster, member: &Member) -> Option<Step> {
+    // Until it is sealed, we have not taken in etcd's word on it.
+    if member.state() == State::Founding
+        || (member.state() >= State::Sealed && member.entry.is_none())
+    {
+        return None;
+    }
+    let asked_for = wants_replacement(cluster, member);
+    match repair::diagnose(cluster, member) {
+        Some(breakage) if repair::is_enabled(cluster) || asked_for || !member.is_voter() => {
+            Some(remove(
+                cluster,
+                member,
+                breakage == Breakage::DataDamaged,
+                &breakage.to_string(),
+            ))
+        }
+        None if asked_for
+            && (!member.is_voter() || member.down_for(cluster.seen.now, RESTART_SECONDS)) =>
+        {
+            Some(remove(cluster, member, false, "is being replaced"))
+        }
+        _ => None,
+    }
+}
+
+fn remove(cluster: &Cluster, member: &Member, keep_volume: bool, why: &str) -> Step {
+    let name = &member.name;
+    let claim = Claim::Remove {
+        member: name.clone(),
+        keep_volume,
+    };
+    if member.is_voter()
+        && let Some(step) = gate::hold(cluster, member, claim, Vec::new())
+    {
+        return step;
+    }
+    let (State::Leaving, Some(entry)) = (member.state(), member.entry) else {
+        return Step::Mark {
+            member: name.clone(),
+            state: State::Leaving,
+            keep_volume,
+            note: format!("Removing {name}: it {why}"),
+        };
+    };
+    if member.lasting_pod().is_some_and(|pod| pod.serving) {
+        return Step::Wait(Wait::StillServing(name.clone()));
+    }
+    call(
+        cluster,
+        name,
+        Call::Remove(entry.id),
+        "MemberRemoved",
+        format!("Removed {name} from etcd"),
+    )
+}
+
+fn resize(cluster: &Cluster) -> Option<Step> {
+    let is_claimed = |member: &Member| matches!(&cluster.claim, Some(Claim::Remove { member: name, .. }) if *name == member.name);
+    let stays = |member: &&Member| member.state() < State::Leaving && !is_claimed(member);
+    let voters = cluster.voters().filter(stays);
+    let (count, wanted) = (voters.clone().count(), cluster.wanted_voters());
+    // The successor of a working member comes first, so that redundancy never drops.
+    let surges = cluster.spec.replicas > 0
+        && voters
+            .clone()
+            .any(|voter| wants_replacement(cluster, voter));
+    let has_room = count < wanted + usize::from(surges);
+
+    let is_joining = |member: &&Member| match member.entry {
+        Some(entry) => entry.learner,
+        None => member.state() == State::Joining && member.identity.member_id.is_none(),
+    };
+    let mut joiners: Vec<_> = cluster
+        .members
+        .iter()
+        .filter(stays)
+        .filter(is_joining)
+        .collect();
+    joiners.sort_by_key(|member| member.entry.is_none());
+    if let Some(spare) = joiners.get(usize::from(has_room)) {
+        return Some(remove(cluster, spare, false, "is no longer needed"));
+    }
+    if let Some(joiner) = joiners.first() {
+        return Some(admit(cluster, joiner));
+    }
+    if has_room {
+        return Some(reserve(cluster));
+    }
+    let surplus = voters.filter(|voter| count > wanted && !voter.obstructed);
+    let last_in = surplus.max_by_key(|it| {
+        (
+            it.is_down(),
+            wants_replacement(cluster, it),
+            it.identity.ordinal,
+        )
+    })?;
+    Some(remove(cluster, last_in, false, "is no longer needed"))
+}
+
+/// The name is stored before etcd hears of it, so that a lost reply leaves no stranger behind.
+fn reserve(cluster: &Cluster) -> Step {
+    let name = names::member(cluster.parent.name, cluster.seen.entropy);
+    let first = upkeep::first_object(cluster, &name, &cluster.new_identity(&name));
+    Step::Do(vec![
+        first,
+        Action::normal("MemberCreated", format!("Adding member {name}")),
+    ])
+}
+
+fn admit(cluster: &Cluster, joiner: &Member) -> Step {
+    let name = &joiner.name;
+    let Some(entry) = joiner.entry else {
+        let peer_url = joiner.identity.peer_url.clone();
+        return call(
+            cluster,
+            name,
+            Call::AddLearner { peer_url },
+            "LearnerAdded",
+            format!("Added {name} to etcd as a learner"),
+        );
+    };
+    // etcd would promote a dead learner, so it must itself show that it has caught up just now.
+    let committed = cluster
+        .voters()
+        .filter_map(|voter| voter.probe)
+        .map(|probe| probe.commit_index)
+        .max();
+    let has_caught_up = joiner
+        .probe
+        .is_some_and(|probe| Some(probe.applied_index) >= committed);
+    if !has_caught_up || !upkeep::is_sealed_throughout(joiner) {
+        return Step::Wait(Wait::Learner(name.clone()));
+    }
+    call(
+        cluster,
+        name,
+        Call::Promote(entry.id),
+        "MemberPromoted",
+        format!("Promoted {name} to a voter"),
+    )
+}
+
+fn finish_restart(cluster: &Cluster) -> Option<Step> {
+    match &cluster.claim {
+        Some(Claim::Restart { member, .. }) => restart(cluster, cluster.member(member)?),
+        _ => None,
+    }
+}
+
+/// Unhealthy members go first, then followers, and the leader last.
+fn roll(cluster: &Cluster) -> Option<Step> {
+    // Not in the middle of a resize. A learner that is stuck does not hold up the fix for it.
+    if cluster.voter_count() != cluster.wanted_voters() || cluster.spec.replicas == 0 {
+        return None;
+    }
+    let needs_restart = |voter: &&Member| {
+        !voter.identity.in_memory
+            && !voter.obstructed
+            && voter.state() == State::Sealed
+            && upkeep::is_outdated(cluster, voter)
+    };
+    let outdated = cluster.voters().filter(needs_restart);
+    restart(
+        cluster,
+        outdated.min_by_key(|voter| (voter.is_healthy(), cluster.is_leader(voter)))?,
+    )
+}
+
+fn restart(cluster: &Cluster, member: &Member) -> Option<Step> {
+    let name = &member.name;
+    let Some(pod) = member.lasting_pod() else {
+        return Some(Step::Wait(Wait::Claimed(name.clone())));
+    };
+    let is_claimed = cluster
+        .claim
+        .as_ref()
+        .is_some_and(|claim| claim.member() == name);
+    // It may only be starting. If it stays down, upkeep gives it a new Pod.
+    if member.is_down() && !is_claimed {
+        let other = name.clone();
+        return Some(Step::Wait(Wait::OtherVoter {
+            member: "the rest".into(),
+            other,
+        }));
+    }
+    let claim = Claim::Restart {
+        member: name.clone(),
+        pod_uid: pod.meta.uid.clone(),
+    };
+    let check = upkeep::check_pod(cluster, member);
+    if let Some(step) = gate::hold(cluster, member, claim, vec![check.clone()]) {
+        return Some(step);
+    }
+    if member
+        .object
+        .is_none_or(|object| object.spec.settings != cluster.target)
+    {
+        return Some(Step::Retarget(name.clone()));
+    }
+    // An eviction cannot race a drain, but some budgets could never allow one.
+    let target = Target::of(Kind::Pod, &pod.meta);
+    let has_slack =
+        network::min_available(cluster).is_some_and(|least| cluster.voter_count() > least);
+    let stop = if has_slack {
+        Action::Evict(target)
+    } else {
+        Action::Delete(target)
+    };
+    Some(Step::Do(vec![
+        check,
+        stop,
+        Action::normal(
+            "MemberRestarted",
+            format!("Restarting {name} to update its Pod"),
+        ),
+    ]))
+}

@@ -1,0 +1,172 @@
+//! Lets deleted objects go, and clears away what departed members leave behind.
+
+use api::{Identity, State, names};
+
+use crate::cluster::{Cluster, Ownership, ownership};
+use crate::member::Member;
+use crate::{Action, Chain, Edit, Kind, MemberView, Observed, Target};
+
+fn release(object: &MemberView) -> Option<Action> {
+    let others = object
+        .finalizers
+        .iter()
+        .filter(|name| *name != names::MEMBER_FINALIZER);
+    let others: Vec<_> = others.cloned().collect();
+    let is_ours = object.meta.identity.is_some() && others.len() < object.finalizers.len();
+    (is_ours && object.meta.is_deleting()).then(|| {
+        Action::Edit(
+            Target::of(Kind::EtcdMember, &object.meta),
+            vec![Edit::Finalizers(others)],
+        )
+    })
+}
+
+/// The whole cluster is going, so there is nothing to take its members out of.
+pub fn release_all(seen: &Observed) -> Vec<Chain> {
+    let releases = seen
+        .objects
+        .members
+        .iter()
+        .filter_map(|object| release(object));
+    releases.map(|action| vec![action]).collect()
+}
+
+/// Deleting an EtcdMember asks for its replacement. The request moves to the member's other
+/// objects, so that the deletion never waits for a cluster that may be in no state to grant it.
+pub fn release_deleted(cluster: &Cluster) -> Vec<Chain> {
+    let chain = |object: &MemberView| {
+        let release = release(object)?;
+        let is_request = ownership(cluster.parent, &object.meta.owners) == Ownership::Ours;
+        let member = cluster
+            .member(&object.meta.name)
+            .filter(|member| is_request && !member.obstructed);
+        let mut chain = member.map(request_replacement).unwrap_or_default();
+        chain.push(release);
+        Some(chain)
+    };
+    cluster
+        .seen
+        .objects
+        .members
+        .iter()
+        .filter_map(|object| chain(object))
+        .collect()
+}
+
+fn request_replacement(member: &Member) -> Chain {
+    let volume = member
+        .volume
+        .map(|volume| (Kind::PersistentVolumeClaim, &volume.meta));
+    let holder = volume.or(member.pod.map(|pod| (Kind::Pod, &pod.meta)));
+    let Some((kind, meta)) = holder.filter(|_| !member.identity.replace) else {
+        return Vec::new();
+    };
+    let identity = Identity {
+        replace: true,
+        ..member.identity.clone()
+    };
+    vec![
+        Action::Edit(
+            Target::of(kind, meta),
+            vec![Edit::Identity(identity.into())],
+        ),
+        Action::normal(
+            "ReplacementRequested",
+            format!(
+                "EtcdMember {} was deleted, and will be replaced",
+                member.name
+            ),
+        ),
+    ]
+}
+
+pub fn clear_departed(cluster: &Cluster) -> Vec<Chain> {
+    let departed = cluster.departed.iter().filter(|member| !member.obstructed);
+    departed
+        .filter_map(|member| clear(cluster, member))
+        .collect()
+}
+
+fn clear(cluster: &Cluster, member: &Member) -> Option<Chain> {
+    let mut chain = Vec::new();
+    // The volume must say that it is out before the objects that say so are deleted.
+    if let Some(volume) = member.volume.filter(|volume| !volume.meta.is_deleting()) {
+        let target = Target::of(Kind::PersistentVolumeClaim, &volume.meta);
+        if volume
+            .meta
+            .identity()
+            .is_some_and(|copy| copy.state < member.state())
+        {
+            chain.push(Action::Edit(
+                target,
+                vec![Edit::Identity(member.identity.clone().into())],
+            ));
+        } else if member.pod.is_none()
+            && is_spent(cluster, member)
+            && (cluster.is_whole() || member.identity.cluster_id.is_none())
+        {
+            chain.push(Action::Delete(target));
+            chain.push(Action::normal(
+                "VolumeDeleted",
+                format!("Deleted volume {}, whose member has left", volume.meta.name),
+            ));
+        }
+    }
+    match member.pod {
+        Some(pod) if !pod.meta.is_deleting() => {
+            chain.push(Action::Delete(Target::of(Kind::Pod, &pod.meta)))
+        }
+        Some(pod)
+            if member.has_departed()
+                && pod
+                    .meta
+                    .deleted_at
+                    .is_some_and(|end| end < cluster.seen.now) =>
+        {
+            chain.push(Action::ForceDelete(Target::of(Kind::Pod, &pod.meta)));
+        }
+        _ => {}
+    }
+    // Without a volume, the EtcdMember is the only record that the Pod's identity is out of date.
+    let is_last_record = member.volume.is_none() && member.pod.is_some();
+    if let Some(object) = member
+        .object
+        .filter(|object| !object.meta.is_deleting() && !is_last_record)
+    {
+        chain.push(Action::Delete(Target::of(Kind::EtcdMember, &object.meta)));
+        if member.state() == State::Quarantined && member.volume.is_some() {
+            let volume = names::volume(&member.name);
+            chain.push(Action::warning(
+                "VolumeKept",
+                format!(
+                    "Volume {volume} is kept for inspection; delete it when you are done with it"
+                ),
+            ));
+        }
+    }
+    (!chain.is_empty()).then_some(chain)
+}
+
+/// Its data is a copy of this cluster's, or it never had any.
+fn is_spent(cluster: &Cluster, member: &Member) -> bool {
+    let id = member.identity.cluster_id;
+    // The first founder's volume is the record that its founding was abandoned.
+    let is_superseded = |current: &Member| current.identity.epoch > member.identity.epoch;
+    member.state() == State::Retired
+        && match id {
+            Some(_) => id == cluster.id,
+            None => cluster.id.is_some() && cluster.members.first().is_some_and(is_superseded),
+        }
+}
+
+pub fn has_volumes_to_delete(cluster: &Cluster) -> bool {
+    let has_volume = |member: &Member| {
+        member
+            .volume
+            .is_some_and(|volume| !volume.meta.is_deleting())
+    };
+    cluster
+        .departed
+        .iter()
+        .any(|member| !member.obstructed && has_volume(member) && is_spent(cluster, member))
+}

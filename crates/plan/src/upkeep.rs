@@ -1,0 +1,497 @@
+//! Keeps each member's volume, EtcdMember and Pod in line with its identity. None of this
+//! disrupts a working member, so it goes on for all of them at once, with or without quorum.
+
+use api::{EtcdMemberSpec, Identity, MemberSettings, State, WhenDeleted};
+use pod::metadata::{Child, allowed_extra};
+
+use crate::cluster::{Cluster, Ownership, ownership, quorum};
+use crate::member::Member;
+use crate::problem::Wait;
+use crate::steps::Step;
+use crate::{
+    Action, Chain, Edit, Entry, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding,
+};
+
+/// A member that has been down for this long, while the others work, is not merely starting.
+const START_SECONDS: i64 = 60;
+
+pub fn chains(cluster: &Cluster, step: &Step) -> Vec<Chain> {
+    let mut chains = Vec::new();
+    for member in &cluster.members {
+        let object_is_going = member
+            .object
+            .is_some_and(|object| object.meta.is_deleting());
+        if member.obstructed || object_is_going {
+            continue;
+        }
+        let chain = Upkeep::new(cluster, member, step).chain();
+        chains.extend(if chain.is_empty() {
+            grow_volume(cluster, member)
+        } else {
+            Some(chain)
+        });
+    }
+    chains
+}
+
+/// The object that brings a member into being: its volume or, without one, its EtcdMember.
+pub fn first_object(cluster: &Cluster, name: &str, identity: &Identity) -> Action {
+    let builder = builder(cluster, name, identity, &cluster.target);
+    Action::Create(match identity.in_memory {
+        true => Object::Member(
+            builder
+                .object(object_spec(cluster, identity, &cluster.target))
+                .into(),
+        ),
+        false => Object::Volume(builder.volume().into()),
+    })
+}
+
+pub fn check_pod(cluster: &Cluster, member: &Member) -> Action {
+    let builder = builder(cluster, &member.name, &member.identity, &cluster.target);
+    Action::CheckPod(builder.pod(&cluster.seen.images, None).into())
+}
+
+fn builder<'a>(
+    cluster: &'a Cluster,
+    name: &'a str,
+    identity: &'a Identity,
+    settings: &'a MemberSettings,
+) -> pod::Member<'a> {
+    pod::Member {
+        parent: cluster.parent,
+        name,
+        identity,
+        settings,
+    }
+}
+
+fn object_spec(
+    cluster: &Cluster,
+    identity: &Identity,
+    settings: &MemberSettings,
+) -> EtcdMemberSpec {
+    let is_first = identity.ordinal == 0;
+    let restore = cluster
+        .spec
+        .bootstrap
+        .as_ref()
+        .and_then(|bootstrap| bootstrap.restore.as_ref());
+    EtcdMemberSpec {
+        cluster_name: cluster.parent.name.into(),
+        cluster_token: identity.token.clone(),
+        settings: settings.clone(),
+        initial_cluster: identity.peers.clone(),
+        bootstrap: is_first,
+        dormant: cluster.is_paused(),
+        replicas: 1,
+        tls: None,
+        restore: restore
+            .filter(|it| is_first && identity.born_from == Some(it.source.to_string()))
+            .cloned(),
+    }
+}
+
+fn restore<'a>(cluster: &'a Cluster, identity: &Identity) -> Option<pod::Restore<'a>> {
+    Some(pod::Restore {
+        source: cluster
+            .spec
+            .restore_source()
+            .filter(|_| identity.state == State::Founding)?,
+        operator_image: cluster.seen.images.operator.as_deref()?,
+    })
+}
+
+/// The member's Pod is not the one that would be built today.
+pub fn is_outdated(cluster: &Cluster, member: &Member) -> bool {
+    let Some(pod) = member.pod else { return false };
+    // A seed's Pod holds on to the snapshot's volume or Secret. It sheds them when that is free.
+    let restore_is_outdated = match (pod.restore_digest, member.state()) {
+        (None, _) => false,
+        (digest, State::Founding) => {
+            digest != restore(cluster, &member.identity).map(|it| it.digest())
+        }
+        _ => cluster.voter_count() >= 3 || pod.is_stuck(),
+    };
+    pod.settings_digest != Some(cluster.target_digest) || restore_is_outdated
+}
+
+pub fn is_sealed_throughout(member: &Member) -> bool {
+    let is_sealed = |meta: &Meta| {
+        meta.identity()
+            .is_some_and(|identity| identity.state == State::Sealed)
+    };
+    member.holders().all(is_sealed)
+        && member
+            .lasting_pod()
+            .is_some_and(|pod| pod.seal != Seal::Pending)
+}
+
+fn grow_volume(cluster: &Cluster, member: &Member) -> Option<Chain> {
+    let size = &cluster.target.storage.size;
+    let volume = member
+        .volume
+        .filter(|volume| volume.capacity_bytes.is_some() && !volume.meta.is_deleting())?;
+    (member.state() == State::Sealed && Some(volume.requested_bytes) < api::bytes(size)).then(
+        || {
+            let target = Target::of(Kind::PersistentVolumeClaim, &volume.meta);
+            let note = format!("Growing volume {} to {}", volume.meta.name, size.0);
+            vec![
+                Action::Edit(target, vec![Edit::Size(size.clone())]),
+                Action::normal("VolumeGrowing", note),
+            ]
+        },
+    )
+}
+
+pub fn awaited_growth(cluster: &Cluster, member: &Member) -> Option<Step> {
+    let capacity = member.volume?.capacity_bytes?;
+    (capacity < api::bytes(&cluster.target.storage.size)?)
+        .then(|| Step::Wait(Wait::VolumeGrowth(member.name.clone())))
+}
+
+/// The identity after taking in what etcd says.
+fn advance(cluster: &Cluster, member: &Member) -> Identity {
+    let mut identity = member.identity.clone();
+    let first_founder_decides = cluster.members.first().is_some_and(|first| {
+        first.name != member.name && first.state() == State::Founding && !first.obstructed
+    });
+    if cluster.id.is_none() || (identity.state == State::Founding && first_founder_decides) {
+        return identity;
+    }
+    identity.cluster_id = cluster.id;
+    identity.state = identity.state.max(State::Joining);
+    match (member.entry, cluster.roster) {
+        (Some(entry), Some(roster)) => {
+            identity.member_id = Some(entry.id);
+            if entry.started || member.probe.is_some() {
+                identity.state = identity.state.max(State::Sealed);
+            } else if identity.state == State::Joining {
+                identity.peers = peer_list(roster);
+            }
+        }
+        (None, Some(_)) if identity.state == State::Leaving && !identity.keep_volume => {
+            identity.state = State::Retired
+        }
+        // Someone else took it out, or the volumes were copied at different times.
+        (None, Some(_)) if identity.state >= State::Sealed => identity.state = State::Quarantined,
+        (None, Some(_)) if !identity.peers.is_empty() => identity.state = State::Retired,
+        _ => {}
+    }
+    identity
+}
+
+/// What a joiner must be started with: etcd refuses any list but its own.
+fn peer_list(roster: &[Entry]) -> String {
+    let name = |entry: &Entry| match entry.peer_url.split(['/', '.']).nth(2) {
+        Some(host) if entry.peer_url.contains(".svc:") => host.to_owned(),
+        _ => entry.id.to_string(),
+    };
+    let mut pairs: Vec<_> = roster
+        .iter()
+        .map(|entry| format!("{}={}", name(entry), entry.peer_url))
+        .collect();
+    pairs.sort();
+    pairs.join(",")
+}
+
+struct Upkeep<'a> {
+    cluster: &'a Cluster<'a>,
+    member: &'a Member<'a>,
+    identity: Identity,
+    settings: MemberSettings,
+    /// Why the Pod is to be deleted, if it is.
+    discard_pod: Option<&'static str>,
+    chain: Chain,
+    announcement: Option<Action>,
+}
+
+impl<'a> Upkeep<'a> {
+    fn new(cluster: &'a Cluster, member: &'a Member, step: &Step) -> Self {
+        let mut upkeep = Self {
+            cluster,
+            member,
+            identity: advance(cluster, member),
+            settings: cluster.target.clone(),
+            discard_pod: None,
+            chain: Vec::new(),
+            announcement: None,
+        };
+        if let Step::Mark {
+            member: name,
+            state,
+            keep_volume,
+            note,
+        } = step
+            && *name == member.name
+        {
+            upkeep.identity.state = upkeep.identity.state.max(*state);
+            upkeep.identity.keep_volume |= keep_volume;
+            upkeep.announcement = Some(Action::normal("MemberLeaving", note.clone()));
+        }
+        upkeep.discard_pod = member
+            .lasting_pod()
+            .and_then(|pod| upkeep.reason_to_discard(pod));
+        let has_its_turn = matches!(step, Step::Retarget(name) if *name == member.name);
+        if !has_its_turn {
+            upkeep.keep_settings_until_its_turn();
+        }
+        upkeep.identity.version.clone_from(&upkeep.settings.version);
+        upkeep
+    }
+
+    /// Only a Pod that serves no one, or that the user asked to stop, is deleted without the gate.
+    fn reason_to_discard(&self, pod: &PodView) -> Option<&'static str> {
+        let Self {
+            cluster,
+            member,
+            identity,
+            ..
+        } = self;
+        if cluster.is_paused() {
+            return Some("the cluster is paused");
+        }
+        let holds_data = identity.in_memory && identity.state >= State::Sealed;
+        let may_be_up = !member.is_down() || (member.probe.is_some() && member.is_voter());
+        if holds_data || may_be_up || identity.state >= State::Retired {
+            return None;
+        }
+        if matches!(pod.trouble, Some(Trouble::Ended(_))) {
+            return Some("it has ended");
+        }
+        let has_old_peers = pod
+            .meta
+            .identity()
+            .is_some_and(|old| old.peers != identity.peers);
+        if identity.state == State::Joining
+            && has_old_peers
+            && pod.running_since.is_none()
+            && pod.has_run
+        {
+            return Some("its list of peers is out of date");
+        }
+        let cannot_hurt = match cluster.roster {
+            Some(_) => member.down_for(cluster.seen.now, START_SECONDS),
+            None => !cluster.has_formed() && !founding::can_form(cluster),
+        };
+        (is_outdated(cluster, member) && (pod.is_stuck() || cannot_hurt))
+            .then_some("it is down, and the spec has changed")
+    }
+
+    /// A member keeps its settings, even across a lost Pod, so that a bad edit stops at one member.
+    fn keep_settings_until_its_turn(&mut self) {
+        let Self {
+            cluster, member, ..
+        } = *self;
+        let Some(object) = member.object else { return };
+        let was_refused = cluster
+            .seen
+            .failures
+            .iter()
+            .any(|it| it.refused && it.subject == member.name);
+        let has_nothing_to_lose = match member.pod {
+            Some(pod) => {
+                self.discard_pod.is_some() || pod.settings_digest == Some(cluster.target_digest)
+            }
+            None => member.state() < State::Sealed || object.spec.dormant || was_refused,
+        };
+        if !has_nothing_to_lose {
+            let in_place = std::mem::replace(&mut self.settings, object.spec.settings.clone());
+            self.settings.additional_metadata = in_place.additional_metadata;
+        }
+    }
+
+    fn chain(mut self) -> Chain {
+        let is_unborn =
+            self.member.holders().next().is_none() && self.member.state() != State::Founding;
+        if is_unborn {
+            return Vec::new();
+        }
+        let has_storage = self.volume();
+        self.object();
+        match self.member.pod {
+            Some(pod) => self.tend_pod(pod),
+            None if has_storage => self.create_pod(),
+            None => {}
+        }
+        self.chain.extend(self.announcement);
+        self.chain
+    }
+
+    fn builder(&self) -> pod::Member<'_> {
+        builder(
+            self.cluster,
+            &self.member.name,
+            &self.identity,
+            &self.settings,
+        )
+    }
+
+    fn metadata_edits(&self, meta: &Meta, child: Child, owned: bool) -> Vec<Edit> {
+        let parent = self.cluster.parent;
+        let mut edits = Vec::new();
+        if meta.identity() != Some(&self.identity) {
+            edits.push(Edit::Identity(self.identity.clone().into()));
+        }
+        if !meta.has_labels {
+            edits.push(Edit::Labels(parent.labels(Some(&self.member.name))));
+        }
+        let extra = allowed_extra(&self.settings.additional_metadata, child);
+        if meta.extra != extra {
+            edits.push(Edit::Extra(meta.extra.clone(), extra));
+        }
+        if owned != (ownership(parent, &meta.owners) == Ownership::Ours) {
+            let others = meta
+                .owners
+                .iter()
+                .filter(|owner| owner.controller != Some(true))
+                .cloned();
+            edits.push(Edit::Owners(
+                others.chain(owned.then(|| parent.owner())).collect(),
+            ));
+        }
+        edits
+    }
+
+    fn edit(&mut self, kind: Kind, meta: &Meta, edits: Vec<Edit>) {
+        if !edits.is_empty() {
+            self.chain.push(Action::Edit(Target::of(kind, meta), edits));
+        }
+    }
+
+    /// Returns whether there is somewhere for a new Pod to keep its data.
+    fn volume(&mut self) -> bool {
+        match self.member.volume {
+            Some(volume) => {
+                let goes_with_cluster =
+                    self.cluster.target.storage.when_deleted == Some(WhenDeleted::Delete);
+                let edits = self.metadata_edits(
+                    &volume.meta,
+                    Child::Volume,
+                    goes_with_cluster && !self.identity.keep_volume,
+                );
+                self.edit(Kind::PersistentVolumeClaim, &volume.meta, edits);
+                !volume.meta.is_deleting()
+            }
+            // An empty disk is only for a member that has provably never run.
+            None if self.identity.in_memory => match self.identity.state {
+                State::Founding => !self.cluster.has_formed(),
+                state => state == State::Joining && self.member.entry.is_some(),
+            },
+            None if self.cluster.has_formed() || self.identity.state != State::Founding => false,
+            None => {
+                self.chain.push(Action::Create(Object::Volume(
+                    self.builder().volume().into(),
+                )));
+                true
+            }
+        }
+    }
+
+    fn object(&mut self) {
+        let spec = object_spec(self.cluster, &self.identity, &self.settings);
+        match self.member.object {
+            Some(object) => {
+                let mut edits = self.metadata_edits(&object.meta, Child::Member, true);
+                if object.spec != spec {
+                    edits.push(Edit::MemberSpec([object.spec.clone(), spec].into()));
+                }
+                self.edit(Kind::EtcdMember, &object.meta, edits);
+            }
+            None if self.identity.state < State::Leaving => {
+                self.chain.push(Action::Create(Object::Member(
+                    self.builder().object(spec).into(),
+                )));
+            }
+            None => {}
+        }
+    }
+
+    fn create_pod(&mut self) {
+        let Self {
+            cluster, identity, ..
+        } = &*self;
+        let is_admitted = !identity.peers.is_empty() || identity.state >= State::Sealed;
+        // A founder that the cluster has formed without must not start as one.
+        let is_too_late = identity.state == State::Founding && cluster.has_formed();
+        let is_needed = match identity.state {
+            State::Leaving => cluster.roster.is_none() || self.member.is_voter(),
+            state => state < State::Leaving,
+        };
+        if is_admitted && is_needed && !is_too_late && !cluster.is_paused() {
+            let pod = self
+                .builder()
+                .pod(&cluster.seen.images, restore(cluster, identity));
+            self.chain.push(Action::Create(Object::Pod(pod.into())));
+            self.chain.push(Action::normal(
+                "PodCreated",
+                format!("Created Pod {}", self.member.name),
+            ));
+        }
+    }
+
+    fn tend_pod(&mut self, pod: &PodView) {
+        let is_doomed = ownership(self.cluster.parent, &pod.meta.owners) == Ownership::Doomed;
+        if pod.meta.is_deleting() || is_doomed {
+            return;
+        }
+        let name = &pod.meta.name;
+        if let Some(why) = self.discard_pod {
+            self.chain
+                .push(Action::Delete(Target::of(Kind::Pod, &pod.meta)));
+            self.chain.push(Action::normal(
+                "PodDeleted",
+                format!("Deleted Pod {name}: {why}"),
+            ));
+            return;
+        }
+        let mut edits = self.metadata_edits(&pod.meta, Child::Member, true);
+        let (voter, serving) = self.roles(pod);
+        edits.extend((voter != pod.voter).then_some(Edit::Voter(voter)));
+        edits.extend((serving != pod.serving).then_some(Edit::Serving(serving)));
+        self.edit(Kind::Pod, &pod.meta, edits);
+        if pod.seal == Seal::Pending && self.identity.state >= State::Sealed {
+            let (uid, at) = (pod.meta.uid.clone(), self.cluster.seen.now);
+            self.chain.push(Action::ConfirmSeal {
+                pod: name.clone(),
+                uid,
+                at,
+            });
+            self.chain.push(Action::normal(
+                "MemberSealed",
+                format!("Sealed {name}: it now starts only from its own data"),
+            ));
+        }
+    }
+
+    /// Whether the Pod counts in the disruption budget, and whether it is in the client Service.
+    /// Once in, its readiness decides, so that it comes back from a restart without our help.
+    fn roles(&self, pod: &PodView) -> (bool, bool) {
+        let Self {
+            cluster, member, ..
+        } = *self;
+        if self.identity.state >= State::Leaving {
+            return (false, false);
+        }
+        if cluster.roster.is_none() {
+            return (pod.voter, pod.serving);
+        }
+        let may_serve = pod.serving
+            || (member.is_healthy() && is_sealed_throughout(member) && founding_is_over(cluster));
+        (member.is_voter(), member.is_voter() && may_serve)
+    }
+}
+
+/// No founder is told to found any more, and too few might not have heard to make a quorum.
+fn founding_is_over(cluster: &Cluster) -> bool {
+    let pods = || cluster.voters().filter_map(Member::lasting_pod);
+    let is_founding = |pod: &PodView| {
+        pod.meta
+            .identity()
+            .is_some_and(|it| it.state == State::Founding)
+    };
+    let unproven = pods()
+        .filter(|pod| pod.seal != Seal::FromBirth && !pod.is_ready())
+        .count();
+    !pods().any(is_founding) && unproven < quorum(cluster.voter_count())
+}

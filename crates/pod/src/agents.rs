@@ -1,0 +1,204 @@
+//! The Pods that run `manager`'s agents: a snapshot's Job, and a seed's init containers.
+
+use api::{EtcdSnapshot, LocalRef, Location, names};
+use backup::env;
+use k8s_openapi::api::batch::v1::{
+    Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement, PodFailurePolicyRule,
+};
+use k8s_openapi::api::core::v1::{
+    Container, EmptyDirVolumeSource, EnvVar, EnvVarSource, PodSpec, PodTemplateSpec,
+    SecretKeySelector, Volume,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::ResourceExt;
+
+use crate::Member;
+use crate::etcd::{DATA_DIR, DATA_VOLUME, requests, resources};
+use crate::hardening::{container, from_annotation, literal, mount, pod_spec};
+use crate::member::claim_volume;
+use crate::metadata::{controlled_by, map};
+
+const AGENT_CONTAINER: &str = "snapshot-agent";
+const TOOLS_DIR: &str = "/tools";
+
+pub struct SnapshotJob<'a> {
+    pub snapshot: &'a EtcdSnapshot,
+    pub image: &'a str,
+    /// The members to take it from, in order of preference.
+    pub endpoints: &'a [String],
+    pub pull_secrets: &'a [LocalRef],
+}
+
+impl SnapshotJob<'_> {
+    pub fn build(&self) -> Job {
+        let (name, uid) = (
+            self.snapshot.name_any(),
+            self.snapshot.uid().unwrap_or_default(),
+        );
+        let mut spec = PodSpec {
+            restart_policy: Some("Never".into()),
+            ..pod_spec(self.pull_secrets)
+        };
+        let mut resources = requests("50m", "64Mi");
+        resources.limits = Some([("memory".into(), Quantity("256Mi".into()))].into());
+        let mut agent = Container {
+            env: Some(vec![
+                literal(env::SNAPSHOT_NAME, &name),
+                literal(env::SNAPSHOT_UID, &uid),
+                literal(env::ENDPOINTS, &self.endpoints.join(",")),
+            ]),
+            resources: Some(resources),
+            ..container(
+                AGENT_CONTAINER,
+                self.image,
+                vec!["/manager".into(), "snapshot".into()],
+            )
+        };
+        let destination = &self.snapshot.spec.destination;
+        connect(&mut spec, &mut agent, destination, Access::Write);
+        spec.containers = vec![agent];
+
+        let labels = Some(map([
+            (names::CLUSTER_LABEL, &self.snapshot.spec.cluster_ref.name),
+            (names::SNAPSHOT_LABEL, &uid),
+        ]));
+        Job {
+            metadata: ObjectMeta {
+                name: Some(names::snapshot_job(&name)),
+                namespace: self.snapshot.namespace(),
+                labels: labels.clone(),
+                owner_references: Some(vec![controlled_by::<EtcdSnapshot>(&name, &uid)]),
+                ..ObjectMeta::default()
+            },
+            spec: Some(JobSpec {
+                backoff_limit: Some(3),
+                active_deadline_seconds: Some(1800),
+                ttl_seconds_after_finished: Some(600),
+                pod_failure_policy: Some(fail_on_permanent_errors()),
+                template: PodTemplateSpec {
+                    metadata: Some(ObjectMeta {
+                        labels,
+                        ..ObjectMeta::default()
+                    }),
+                    spec: Some(spec),
+                },
+                ..JobSpec::default()
+            }),
+            status: None,
+        }
+    }
+}
+
+fn fail_on_permanent_errors() -> PodFailurePolicy {
+    PodFailurePolicy {
+        rules: vec![PodFailurePolicyRule {
+            action: "FailJob".into(),
+            on_exit_codes: Some(PodFailurePolicyOnExitCodesRequirement {
+                container_name: Some(AGENT_CONTAINER.into()),
+                operator: "In".into(),
+                values: vec![backup::EXIT_PERMANENT.into()],
+            }),
+            on_pod_conditions: None,
+        }],
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Restore<'a> {
+    pub source: &'a Location,
+    pub operator_image: &'a str,
+}
+
+impl Restore<'_> {
+    pub fn digest(&self) -> u64 {
+        names::digest(&serde_json::json!([self.source, self.operator_image]).to_string())
+    }
+
+    /// The agent runs inside the etcd image, so that `etcdutl` always matches the server.
+    pub(crate) fn add_to(&self, spec: &mut PodSpec, member: &Member, etcd_image: &str) {
+        // As much as etcd itself gets: the Pod reserves that anyway, and a quota may demand limits.
+        let resources = Some(resources(member.settings.resources.as_ref()));
+        let tools = mount("tools", TOOLS_DIR);
+        let command = vec!["/manager".into(), "install-tools".into()];
+        let install = Container {
+            env: Some(vec![literal(env::TOOLS_DEST_DIR, TOOLS_DIR)]),
+            volume_mounts: Some(vec![tools.clone()]),
+            resources: resources.clone(),
+            ..container("install-tools", self.operator_image, command)
+        };
+        let command = vec![format!("{TOOLS_DIR}/manager"), "restore-agent".into()];
+        let mut restore = Container {
+            env: Some(vec![
+                literal(env::DATA_DIR, &member.identity.data_dir),
+                literal(env::MEMBER_NAME, member.name),
+                literal(env::PEER_URLS, &member.identity.peer_url),
+                literal(env::INITIAL_CLUSTER_TOKEN, &member.identity.token),
+                from_annotation(env::INITIAL_CLUSTER, names::PEERS_ANNOTATION),
+                from_annotation(env::INITIAL_CLUSTER_STATE, names::STATE_ANNOTATION),
+            ]),
+            volume_mounts: Some(vec![tools, mount(DATA_VOLUME, DATA_DIR)]),
+            resources,
+            ..container("restore", etcd_image, command)
+        };
+        connect(spec, &mut restore, self.source, Access::Read);
+        spec.init_containers = Some(vec![install, restore]);
+        spec.volumes.get_or_insert_default().push(Volume {
+            name: "tools".into(),
+            empty_dir: Some(EmptyDirVolumeSource::default()),
+            ..Volume::default()
+        });
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Access {
+    Read,
+    Write,
+}
+
+/// Tells an agent about a location, and gives it the credentials or the volume.
+fn connect(spec: &mut PodSpec, agent: &mut Container, location: &Location, access: Access) {
+    let variables = agent.env.get_or_insert_default();
+    if let Some(s3) = &location.s3 {
+        variables.extend([
+            literal(env::KIND, "s3"),
+            literal(env::S3_ENDPOINT, &s3.endpoint),
+            literal(env::S3_BUCKET, &s3.bucket),
+            literal(env::S3_KEY, &s3.key),
+            literal(env::S3_REGION, &s3.region),
+            literal(env::S3_FORCE_PATH_STYLE, &s3.force_path_style.to_string()),
+            from_secret(&s3.credentials_secret_ref, env::ACCESS_KEY_ID),
+            from_secret(&s3.credentials_secret_ref, env::SECRET_ACCESS_KEY),
+        ]);
+    } else if let Some(pvc) = &location.pvc {
+        let mut mount = match access {
+            Access::Read => mount("restore-source", "/restore/src"),
+            Access::Write => mount("snapshot-data", "/snapshot/data"),
+        };
+        mount.read_only = Some(access == Access::Read);
+        variables.extend([
+            literal(env::KIND, "pvc"),
+            literal(env::PVC_MOUNT_PATH, &mount.mount_path),
+            literal(env::PVC_SUBPATH, &pvc.sub_path),
+        ]);
+        let volume = claim_volume(&mount.name, &pvc.claim_name);
+        spec.volumes.get_or_insert_default().push(volume);
+        agent.volume_mounts.get_or_insert_default().push(mount);
+    }
+}
+
+fn from_secret(secret: &LocalRef, key: &str) -> EnvVar {
+    EnvVar {
+        name: key.into(),
+        value: None,
+        value_from: Some(EnvVarSource {
+            secret_key_ref: Some(SecretKeySelector {
+                name: secret.name.clone(),
+                key: key.into(),
+                optional: None,
+            }),
+            ..EnvVarSource::default()
+        }),
+    }
+}

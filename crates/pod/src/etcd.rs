@@ -1,0 +1,170 @@
+//! The etcd container: its flags and its probes.
+
+use api::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT};
+use api::{Identity, Options, State, Version};
+use k8s_openapi::api::core::v1::{
+    Container, ContainerPort, HTTPGetAction, Probe, ResourceRequirements, TCPSocketAction,
+};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use crate::Member;
+use crate::hardening::{container, from_annotation, mount};
+
+pub const ETCD_CONTAINER: &str = "etcd";
+pub const DATA_DIR: &str = "/var/lib/etcd";
+pub(crate) const DATA_VOLUME: &str = "data";
+
+/// What etcd does if it starts on an empty disk. With data, it ignores both values.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Boot {
+    pub peers: String,
+    pub state: &'static str,
+}
+
+impl Boot {
+    pub fn of(member: &str, identity: &Identity) -> Self {
+        let (peers, state) = match identity.state {
+            State::Founding => (identity.peers.clone(), "new"),
+            State::Joining => (identity.peers.clone(), "existing"),
+            // The seal: told to join, with no one to ask, an empty etcd exits at once.
+            _ => (format!("{member}={}", identity.peer_url), "existing"),
+        };
+        Self { peers, state }
+    }
+}
+
+pub(crate) fn image(repository: &str, version: &str) -> String {
+    match Version::parse(version) {
+        Some(version) => format!("{repository}:v{version}"),
+        None => format!("{repository}:{version}"),
+    }
+}
+
+pub(crate) fn etcd_container(member: &Member, image: &str) -> Container {
+    let ports = [
+        ("client", CLIENT_PORT),
+        ("peer", PEER_PORT),
+        ("metrics", METRICS_PORT),
+    ];
+    let ports = ports.map(|(name, port)| ContainerPort {
+        name: Some(name.into()),
+        container_port: port.into(),
+        ..ContainerPort::default()
+    });
+    Container {
+        env: Some(vec![
+            from_annotation("PEERS", names::PEERS_ANNOTATION),
+            from_annotation("STATE", names::STATE_ANNOTATION),
+        ]),
+        ports: Some(ports.into()),
+        resources: Some(resources(member.settings.resources.as_ref())),
+        volume_mounts: Some(vec![mount(DATA_VOLUME, DATA_DIR)]),
+        readiness_probe: Some(readiness(Version::parse(&member.settings.version))),
+        liveness_probe: Some(liveness()),
+        ..container(ETCD_CONTAINER, image, command(member))
+    }
+}
+
+fn command(member: &Member) -> Vec<String> {
+    let Member {
+        parent,
+        name,
+        identity,
+        ..
+    } = member;
+    let client_url = names::client_url(parent.namespace, parent.name, name);
+    let mut command = vec![
+        "etcd".into(),
+        format!("--name={name}"),
+        format!("--data-dir={}", identity.data_dir),
+        format!("--listen-peer-urls=http://0.0.0.0:{PEER_PORT}"),
+        format!("--listen-client-urls=http://0.0.0.0:{CLIENT_PORT}"),
+        format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
+        format!("--advertise-client-urls={client_url}"),
+        format!("--initial-advertise-peer-urls={}", identity.peer_url),
+        "--initial-cluster=$(PEERS)".into(),
+        format!("--initial-cluster-token={}", identity.token),
+        "--initial-cluster-state=$(STATE)".into(),
+    ];
+    command.extend(option_flags(&member.settings.options));
+    command
+}
+
+fn option_flags(options: &Options) -> impl Iterator<Item = String> {
+    let retention = options.auto_compaction_retention.as_ref();
+    [
+        options
+            .quota_backend_bytes
+            .map(|bytes| format!("--quota-backend-bytes={bytes}")),
+        options
+            .snapshot_count
+            .map(|count| format!("--snapshot-count={count}")),
+        options
+            .auto_compaction_mode
+            .map(|mode| format!("--auto-compaction-mode={mode}")),
+        retention
+            .filter(|text| !text.is_empty())
+            .map(|text| format!("--auto-compaction-retention={text}")),
+    ]
+    .into_iter()
+    .flatten()
+}
+
+pub(crate) fn requests(cpu: &str, memory: &str) -> ResourceRequirements {
+    let amounts = [("cpu", cpu), ("memory", memory)];
+    ResourceRequirements {
+        requests: Some(
+            amounts
+                .map(|(name, amount)| (name.into(), Quantity(amount.into())))
+                .into(),
+        ),
+        ..ResourceRequirements::default()
+    }
+}
+
+pub(crate) fn resources(asked: Option<&ResourceRequirements>) -> ResourceRequirements {
+    let is_set = |asked: &&ResourceRequirements| {
+        let mut amounts = asked.requests.iter().chain(&asked.limits).flatten();
+        amounts.next().is_some()
+    };
+    let asked = asked.filter(is_set).cloned();
+    asked.unwrap_or_else(|| requests("100m", "128Mi"))
+}
+
+/// Follows quorum. A full database does not fail it, since reads and deletes still work.
+fn readiness(version: Option<Version>) -> Probe {
+    let has_readyz = version.is_none_or(|version| version >= Version(3, 5, 11));
+    let path = if has_readyz {
+        "/readyz"
+    } else {
+        "/health?exclude=NOSPACE"
+    };
+    Probe {
+        http_get: Some(HTTPGetAction {
+            path: Some(path.into()),
+            port: IntOrString::Int(METRICS_PORT.into()),
+            ..HTTPGetAction::default()
+        }),
+        period_seconds: Some(1),
+        timeout_seconds: Some(2),
+        failure_threshold: Some(3),
+        ..Probe::default()
+    }
+}
+
+/// etcd binds the peer port before it reads its data and keeps it without quorum, so neither a
+/// long replay, a partition nor a defragmentation fails this.
+fn liveness() -> Probe {
+    Probe {
+        tcp_socket: Some(TCPSocketAction {
+            port: IntOrString::Int(PEER_PORT.into()),
+            host: None,
+        }),
+        initial_delay_seconds: Some(300),
+        period_seconds: Some(10),
+        timeout_seconds: Some(5),
+        failure_threshold: Some(3),
+        ..Probe::default()
+    }
+}

@@ -1,0 +1,86 @@
+//! What every Pod of ours has in common: the restricted Pod Security profile, and no API token.
+
+use api::LocalRef;
+use k8s_openapi::api::core::v1::{
+    Capabilities, Container, EnvVar, EnvVarSource, LocalObjectReference, ObjectFieldSelector,
+    PodSecurityContext, PodSpec, SeccompProfile, SecurityContext, VolumeMount,
+};
+
+const NONROOT: i64 = 65532;
+
+pub fn pod_spec(pull_secrets: &[LocalRef]) -> PodSpec {
+    let pull_secrets = pull_secrets.iter().map(|secret| LocalObjectReference {
+        name: secret.name.clone(),
+    });
+    PodSpec {
+        automount_service_account_token: Some(false),
+        // A Service named "etcd" would otherwise inject ETCD_* variables, which etcd reads as flags.
+        enable_service_links: Some(false),
+        image_pull_secrets: Some(pull_secrets.collect()),
+        security_context: Some(PodSecurityContext {
+            run_as_non_root: Some(true),
+            run_as_user: Some(NONROOT),
+            run_as_group: Some(NONROOT),
+            fs_group: Some(NONROOT),
+            fs_group_change_policy: Some("OnRootMismatch".into()),
+            seccomp_profile: Some(SeccompProfile {
+                type_: "RuntimeDefault".into(),
+                localhost_profile: None,
+            }),
+            ..PodSecurityContext::default()
+        }),
+        ..PodSpec::default()
+    }
+}
+
+pub fn container(name: &str, image: &str, command: Vec<String>) -> Container {
+    Container {
+        name: name.into(),
+        image: Some(image.into()),
+        command: Some(command),
+        // Puts the last words into the Pod's status, where the operator can read them.
+        termination_message_policy: Some("FallbackToLogsOnError".into()),
+        security_context: Some(SecurityContext {
+            allow_privilege_escalation: Some(false),
+            read_only_root_filesystem: Some(true),
+            capabilities: Some(Capabilities {
+                drop: Some(vec!["ALL".into()]),
+                add: None,
+            }),
+            ..SecurityContext::default()
+        }),
+        ..Container::default()
+    }
+}
+
+pub fn mount(name: &str, path: &str) -> VolumeMount {
+    VolumeMount {
+        name: name.into(),
+        mount_path: path.into(),
+        ..VolumeMount::default()
+    }
+}
+
+/// The kubelet expands `$(NAME)` in values, so a `$` in a user's text is doubled to stay text.
+pub fn literal(name: &str, text: &str) -> EnvVar {
+    EnvVar {
+        name: name.into(),
+        value: Some(text.replace('$', "$$")),
+        value_from: None,
+    }
+}
+
+/// The kubelet reads the annotation anew at every container start.
+pub fn from_annotation(name: &str, annotation: &str) -> EnvVar {
+    EnvVar {
+        name: name.into(),
+        value: None,
+        value_from: Some(EnvVarSource {
+            field_ref: Some(ObjectFieldSelector {
+                field_path: format!("metadata.annotations['{annotation}']"),
+                api_version: None,
+            }),
+            ..EnvVarSource::default()
+        }),
+    }
+}

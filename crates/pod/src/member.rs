@@ -1,0 +1,200 @@
+//! The three objects of one member: its volume, its EtcdMember and its Pod.
+
+use api::{
+    EtcdMember, EtcdMemberSpec, Identity, MemberSettings, State, Version, WhenDeleted, names,
+};
+use k8s_openapi::api::core::v1::{
+    Affinity, EmptyDirVolumeSource, PersistentVolumeClaim, PersistentVolumeClaimSpec,
+    PersistentVolumeClaimVolumeSource, Pod, PodAffinityTerm, PodAntiAffinity, PodReadinessGate,
+    PodSpec, Volume, VolumeResourceRequirements, WeightedPodAffinityTerm,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+
+use crate::etcd::{self, DATA_VOLUME};
+use crate::metadata::{Child, annotate};
+use crate::{Boot, Images, Parent, Restore, hardening};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Member<'a> {
+    pub parent: Parent<'a>,
+    pub name: &'a str,
+    pub identity: &'a Identity,
+    pub settings: &'a MemberSettings,
+}
+
+/// Changes exactly when a Pod must be rebuilt. It covers what the user asked for and not how we
+/// render it, so that a new operator release restarts nothing.
+pub fn settings_digest(settings: &MemberSettings) -> u64 {
+    let mut baked_in = MemberSettings {
+        additional_metadata: api::AdditionalMetadata::default(),
+        ..settings.clone()
+    };
+    if let Some(version) = Version::parse(&settings.version) {
+        baked_in.version = version.to_string();
+    }
+    baked_in.storage = api::Storage::default();
+    if settings.storage.medium == api::Medium::Memory {
+        baked_in.storage.size = settings.storage.size.clone();
+    }
+    names::digest(&serde_json::to_string(&baked_in).unwrap_or_default())
+}
+
+impl Member<'_> {
+    fn metadata(&self, child: Child, name: &str) -> ObjectMeta {
+        let extra = &self.settings.additional_metadata;
+        let mut meta = self.parent.child(child, name, Some(self.name), extra);
+        annotate(
+            &mut meta,
+            names::IDENTITY_ANNOTATION,
+            self.identity.annotation(),
+        );
+        meta
+    }
+
+    pub fn volume(&self) -> PersistentVolumeClaim {
+        let storage = &self.settings.storage;
+        let mut metadata = self.metadata(Child::Volume, &names::volume(self.name));
+        if storage.when_deleted != Some(WhenDeleted::Delete) {
+            metadata.owner_references = None;
+        }
+        let spec = PersistentVolumeClaimSpec {
+            access_modes: Some(vec!["ReadWriteOnce".into()]),
+            storage_class_name: storage.storage_class_name.clone(),
+            resources: Some(VolumeResourceRequirements {
+                requests: Some([("storage".into(), storage.size.clone())].into()),
+                limits: None,
+            }),
+            ..PersistentVolumeClaimSpec::default()
+        };
+        PersistentVolumeClaim {
+            metadata,
+            spec: Some(spec),
+            status: None,
+        }
+    }
+
+    pub fn object(&self, spec: EtcdMemberSpec) -> EtcdMember {
+        let mut metadata = self.metadata(Child::Member, self.name);
+        metadata.finalizers = Some(vec![names::MEMBER_FINALIZER.into()]);
+        EtcdMember {
+            metadata,
+            spec,
+            status: None,
+        }
+    }
+
+    pub fn pod(&self, images: &Images, restore: Option<Restore>) -> Pod {
+        let boot = Boot::of(self.name, self.identity);
+        let digest = settings_digest(self.settings).to_string();
+        let mut metadata = self.metadata(Child::Member, self.name);
+        annotate(&mut metadata, names::PEERS_ANNOTATION, boot.peers);
+        annotate(&mut metadata, names::STATE_ANNOTATION, boot.state.into());
+        annotate(&mut metadata, names::SETTINGS_ANNOTATION, digest);
+
+        let image = etcd::image(&images.etcd_repository, &self.settings.version);
+        let affinity = self.settings.affinity.clone();
+        // A patch does not prove that the kubelet has the seal. Ready, behind this gate, does.
+        let gate = PodReadinessGate {
+            condition_type: names::SEALED_CONDITION.into(),
+        };
+        let mut spec = PodSpec {
+            hostname: Some(self.name.into()),
+            subdomain: Some(self.parent.name.into()),
+            containers: vec![etcd::etcd_container(self, &image)],
+            volumes: Some(vec![self.data_volume()]),
+            affinity: Some(affinity.unwrap_or_else(|| self.prefer_apart())),
+            topology_spread_constraints: Some(self.settings.topology_spread_constraints.clone()),
+            readiness_gates: (self.identity.state < State::Sealed).then(|| vec![gate]),
+            ..hardening::pod_spec(&self.settings.image_pull_secrets)
+        };
+        if let Some(restore) = restore {
+            annotate(
+                &mut metadata,
+                names::RESTORE_ANNOTATION,
+                restore.digest().to_string(),
+            );
+            restore.add_to(&mut spec, self, &image);
+        }
+        Pod {
+            metadata,
+            spec: Some(spec),
+            status: None,
+        }
+    }
+
+    fn data_volume(&self) -> Volume {
+        if !self.identity.in_memory {
+            return claim_volume(DATA_VOLUME, &names::volume(self.name));
+        }
+        Volume {
+            name: DATA_VOLUME.into(),
+            empty_dir: Some(EmptyDirVolumeSource {
+                medium: Some("Memory".into()),
+                size_limit: Some(self.settings.storage.size.clone()),
+            }),
+            ..Volume::default()
+        }
+    }
+
+    fn prefer_apart(&self) -> Affinity {
+        let domains = [
+            (100, "kubernetes.io/hostname"),
+            (50, "topology.kubernetes.io/zone"),
+        ];
+        let terms = domains.map(|(weight, key)| WeightedPodAffinityTerm {
+            weight,
+            pod_affinity_term: PodAffinityTerm {
+                topology_key: key.into(),
+                label_selector: Some(LabelSelector {
+                    match_labels: Some(self.parent.member_selector()),
+                    match_expressions: None,
+                }),
+                ..PodAffinityTerm::default()
+            },
+        });
+        Affinity {
+            pod_anti_affinity: Some(PodAntiAffinity {
+                preferred_during_scheduling_ignored_during_execution: Some(terms.into()),
+                ..PodAntiAffinity::default()
+            }),
+            ..Affinity::default()
+        }
+    }
+}
+
+pub(crate) fn claim_volume(name: &str, claim: &str) -> Volume {
+    Volume {
+        name: name.into(),
+        persistent_volume_claim: Some(PersistentVolumeClaimVolumeSource {
+            claim_name: claim.into(),
+            read_only: None,
+        }),
+        ..Volume::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn settings(json: &str) -> MemberSettings {
+        serde_json::from_str(json).unwrap()
+    }
+
+    /// If this text changes, upgrading the operator restarts every member.
+    #[test]
+    fn the_digest_is_of_a_fixed_text() {
+        let text = r#"{"version":"3.6.18","storage":{"size":"1Gi","medium":""},"resources":{"limits":{"cpu":"1"}},"imagePullSecrets":[{"name":"a"}],"options":{"snapshotCount":5}}"#;
+        assert_eq!(settings_digest(&settings(text)), names::digest(text));
+    }
+
+    #[test]
+    fn what_changes_in_place_rebuilds_no_pod() {
+        let plain = settings(r#"{"version":"3.6.18"}"#);
+        let edited = settings(
+            r#"{"version":"v3.6.18","storage":{"size":"2Gi","whenDeleted":"Delete"},
+                "additionalMetadata":{"labels":{"a":"b"}}}"#,
+        );
+        assert_eq!(settings_digest(&plain), settings_digest(&edited));
+    }
+}
