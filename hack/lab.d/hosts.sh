@@ -15,6 +15,8 @@ hosts() { find /run/netns -name "$LAB-*" 2>/dev/null | sed "s/.*$LAB-//"; }
 # The command line tells our process from a later one with the same ID.
 running() { [[ -e $PIDS/$1 ]] && grep -qsaF "/run/netns/$LAB-$1" "/proc/$(<"$PIDS/$1")/cmdline"; }
 
+first_process() { pgrep --parent "$(<"$PIDS/$1")"; }
+
 start_host() {
   local name=$1 fd
   rm -f "$LAB_DIR/$name/booted"
@@ -40,7 +42,7 @@ stop_host() {
   local pid first
   if running "$1"; then
     pid=$(<"$PIDS/$1")
-    first=$(pgrep --parent "$pid") || first=$pid
+    first=$(first_process "$1") || first=$pid
     kill -KILL "$first"
     await test ! -e "/proc/$first/task/$first"
   fi

@@ -1,6 +1,9 @@
 //! The custom resources of `etcd-operator.cozystack.io/v1alpha2`, with their admission rules,
 //! and the names, labels and annotations that tie their children to them.
 
+// Clippy takes two printed columns of one type for a repeated attribute.
+#![allow(clippy::duplicated_attributes)]
+
 mod admission;
 mod cluster;
 mod crds;

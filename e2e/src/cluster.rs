@@ -1,0 +1,216 @@
+//! One EtcdCluster, as its user sees it.
+
+use api::{EtcdCluster, EtcdClusterStatus, EtcdMember, EtcdSnapshot, EtcdSnapshotStatus};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use kube::ResourceExt;
+use kube::api::{Patch, PatchParams};
+use serde_json::{Value, json};
+
+use crate::{API_VERSION, Ledger, Namespace, eventually, lab};
+
+pub struct Cluster<'a> {
+    pub namespace: &'a Namespace,
+    pub name: String,
+    pub manifest: Value,
+}
+
+impl Namespace {
+    /// A cluster that is not applied yet. Its version defaults to 3.6.
+    pub fn cluster(&self, name: &str, mut spec: Value) -> Cluster<'_> {
+        if spec["version"].is_null() {
+            spec["version"] = lab::version("3.6").into();
+        }
+        let manifest = json!({"apiVersion": API_VERSION, "kind": "EtcdCluster", "metadata": {"name": name}, "spec": spec});
+        Cluster {
+            namespace: self,
+            name: name.into(),
+            manifest,
+        }
+    }
+
+    pub async fn apply_cluster(&self, name: &str, spec: Value) -> Cluster<'_> {
+        let cluster = self.cluster(name, spec);
+        self.apply(&cluster.manifest).await;
+        cluster
+    }
+
+    /// How most scenarios begin: a Ready cluster, with a ledger writing to it.
+    pub async fn running(&self, spec: Value) -> (Cluster<'_>, Ledger) {
+        let cluster = self.apply_cluster("etcd", spec).await;
+        cluster.ready().await;
+        let ledger = Ledger::start(&cluster).await;
+        (cluster, ledger)
+    }
+
+    /// Waits until the snapshot is finished, one way or the other.
+    pub async fn finished_snapshot(&self, name: &str) -> EtcdSnapshotStatus {
+        eventually("the snapshot to finish", async || {
+            self.get::<EtcdSnapshot>(name)
+                .await
+                .filter(EtcdSnapshot::is_finished)?
+                .status
+        })
+        .await
+    }
+}
+
+impl Cluster<'_> {
+    pub fn selector(&self) -> String {
+        format!(
+            "etcd-operator.cozystack.io/cluster={},app.kubernetes.io/name=etcd",
+            self.name
+        )
+    }
+
+    /// The status, once it describes the current spec.
+    pub async fn status(&self) -> EtcdClusterStatus {
+        eventually("a current status", async || {
+            let cluster = self.namespace.get::<EtcdCluster>(&self.name).await?;
+            cluster
+                .status
+                .filter(|status| Some(status.observed_generation) == cluster.metadata.generation)
+        })
+        .await
+    }
+
+    pub async fn condition(&self, kind: &str) -> Condition {
+        self.status()
+            .await
+            .conditions
+            .into_iter()
+            .find(|condition| condition.type_ == kind)
+            .unwrap()
+    }
+
+    /// Waits for a condition to have this reason, and returns its message.
+    pub async fn reason(&self, kind: &str, reason: &str) -> String {
+        let what = format!("{kind} to say {reason}");
+        eventually(&what, async || {
+            Some(self.condition(kind).await).filter(|it| it.reason == reason)
+        })
+        .await
+        .message
+    }
+
+    /// Waits for a condition's message to hold this text.
+    pub async fn says(&self, kind: &str, text: &str) -> Condition {
+        eventually(&format!("{kind} to say {text:?}"), async || {
+            Some(self.condition(kind).await).filter(|it| it.message.contains(text))
+        })
+        .await
+    }
+
+    pub async fn phase(&self, phase: &str) -> EtcdClusterStatus {
+        eventually(&format!("phase {phase}"), async || {
+            Some(self.status().await).filter(|status| status.phase == phase)
+        })
+        .await
+    }
+
+    pub async fn ready(&self) -> EtcdClusterStatus {
+        self.phase("Running").await
+    }
+
+    pub async fn edit(&self, spec: Value) {
+        let (api, patch) = (
+            self.namespace.api::<EtcdCluster>(),
+            Patch::Merge(json!({"spec": spec})),
+        );
+        api.patch(&self.name, &PatchParams::default(), &patch)
+            .await
+            .unwrap();
+    }
+
+    pub async fn scale(&self, replicas: usize) {
+        self.namespace
+            .kubectl(&[
+                "scale",
+                "etcdcluster",
+                &self.name,
+                &format!("--replicas={replicas}"),
+            ])
+            .await;
+    }
+
+    pub async fn members(&self) -> Vec<EtcdMember> {
+        self.namespace.list(&self.selector()).await
+    }
+
+    pub async fn member_names(&self) -> Vec<String> {
+        self.members()
+            .await
+            .iter()
+            .map(ResourceExt::name_any)
+            .collect()
+    }
+
+    pub async fn member_ids(&self) -> Vec<String> {
+        self.members()
+            .await
+            .into_iter()
+            .map(|member| member.status.unwrap_or_default().member_id)
+            .collect()
+    }
+
+    pub async fn followers(&self) -> Vec<String> {
+        let leader = self.status().await.leader;
+        self.member_names()
+            .await
+            .into_iter()
+            .filter(|name| *name != leader)
+            .collect()
+    }
+
+    pub async fn pods(&self) -> Vec<Pod> {
+        self.namespace.list(&self.selector()).await
+    }
+
+    pub async fn pod_uids(&self) -> Vec<String> {
+        self.pods()
+            .await
+            .iter()
+            .filter_map(ResourceExt::uid)
+            .collect()
+    }
+
+    pub async fn volumes(&self) -> Vec<PersistentVolumeClaim> {
+        self.namespace.list(&self.selector()).await
+    }
+
+    pub async fn volume_uids(&self) -> Vec<String> {
+        let lasting = self
+            .volumes()
+            .await
+            .into_iter()
+            .filter(|it| it.metadata.deletion_timestamp.is_none());
+        lasting.filter_map(|volume| volume.uid()).collect()
+    }
+
+    pub async fn service_address(&self) -> Option<String> {
+        self.namespace
+            .get::<Service>(&format!("{}-client", self.name))
+            .await?
+            .spec?
+            .cluster_ip
+    }
+
+    /// A connection to one member, past the Service.
+    pub async fn dial(&self, member: &str) -> etcd_client::Client {
+        let address = eventually("the Pod's address", async || {
+            self.namespace.get::<Pod>(member).await?.status?.pod_ip
+        })
+        .await;
+        crate::etcd(&address).await
+    }
+
+    pub async fn request_snapshot(&self, name: &str, destination: Value) {
+        let spec = json!({"clusterRef": {"name": self.name}, "destination": destination});
+        self.namespace.apply(&json!({"apiVersion": API_VERSION, "kind": "EtcdSnapshot", "metadata": {"name": name}, "spec": spec})).await;
+    }
+
+    pub async fn snapshot(&self, name: &str, destination: Value) -> EtcdSnapshotStatus {
+        self.request_snapshot(name, destination).await;
+        self.namespace.finished_snapshot(name).await
+    }
+}

@@ -1,0 +1,58 @@
+//! Harm done to a member from below Kubernetes.
+
+use std::fs;
+use std::path::PathBuf;
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+
+use crate::{Cluster, lab, until};
+
+impl Cluster<'_> {
+    /// The member's volume, as a folder on this machine.
+    pub async fn disk(&self, member: &str) -> PathBuf {
+        let claim = self
+            .namespace
+            .get::<PersistentVolumeClaim>(&format!("data-{member}"))
+            .await
+            .unwrap();
+        lab::folder()
+            .join("volumes")
+            .join(claim.spec.unwrap().volume_name.unwrap())
+    }
+
+    /// The number of the member's node, for hack/lab.
+    pub async fn node_of(&self, member: &str) -> String {
+        let pod = self.namespace.get::<Pod>(member).await.unwrap();
+        pod.spec.unwrap().node_name.unwrap().replace("node", "")
+    }
+
+    pub async fn signal(&self, member: &str, signal: &str) {
+        lab::signal(&self.namespace.get(member).await.unwrap(), signal)
+            .await
+            .unwrap();
+    }
+
+    /// Freezes etcd, harms its disk, and kills it, so that the kubelet restarts it on the result.
+    pub async fn harm(&self, member: &str, harm: impl AsyncFnOnce(PathBuf)) {
+        self.signal(member, "STOP").await;
+        harm(self.disk(member).await).await;
+        self.signal(member, "KILL").await;
+    }
+
+    pub async fn wipe(&self, member: &str) {
+        self.harm(member, async |disk| {
+            fs::remove_dir_all(disk.join("member")).unwrap()
+        })
+        .await;
+    }
+
+    /// Waits until the member is gone and the cluster is Ready without it.
+    pub async fn replaced(&self, member: &str) {
+        until("the member to go", async || {
+            !self.member_names().await.iter().any(|name| name == member)
+                && self.namespace.get::<Pod>(member).await.is_none()
+        })
+        .await;
+        self.ready().await;
+    }
+}

@@ -1,0 +1,3 @@
+//! Scenarios that disturb the operator, the nodes or DNS, and so run one at a time.
+
+mod operator;

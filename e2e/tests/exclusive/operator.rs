@@ -1,0 +1,104 @@
+use e2e::{Namespace, lab, pause};
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::{Api, ResourceExt};
+use serde_json::{Value, json};
+
+#[tokio::test]
+async fn a_confined_operator_serves_only_its_namespaces() {
+    let (inside, outside) = (Namespace::create().await, Namespace::create().await);
+    let watch = format!("watchNamespaces={{{},default}}", inside.name);
+    lab::install_operator(&[
+        &watch,
+        "log.format=json",
+        "etcdImageRepository=mirror.invalid/etcd",
+    ])
+    .await;
+    let (repository, version) = ("mirror.invalid/etcd", lab::version("3.6"));
+    let etcd = format!(
+        "{}/3.6/etcd:/usr/local/bin/etcd",
+        lab::variable("ETCD_BINARIES")
+    );
+    lab::control(&["image", &format!("{repository}:v{version}"), &etcd]).await;
+
+    let ignored = outside.apply_cluster("etcd", json!({})).await;
+    let (cluster, ledger) = inside.running(json!({})).await;
+    cluster.audit(&ledger).await;
+    assert!(
+        cluster.pods().await[0].spec.as_ref().unwrap().containers[0]
+            .image
+            .as_ref()
+            .unwrap()
+            .starts_with(repository)
+    );
+    assert!(ignored.members().await.is_empty());
+    assert!(
+        !lab::run("kubectl", &["get", "clusterrolebindings"])
+            .await
+            .contains("etcd-operator")
+    );
+    let log = lab::run(
+        "kubectl",
+        &[
+            "logs",
+            "-n",
+            lab::OPERATOR_NAMESPACE,
+            &lab::leading_operator().await.name_any(),
+        ],
+    )
+    .await;
+    let lines: Vec<Value> = log
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
+    assert!(
+        lines.iter().any(|line| line["reason"] == "Founding"),
+        "{log}"
+    );
+
+    // Another operator, with other settings, restarts no member.
+    let pods = cluster.pod_uids().await;
+    lab::install_operator(&[]).await;
+    ignored.ready().await;
+    cluster.audit(&ledger).await;
+    assert_eq!(cluster.pod_uids().await, pods);
+}
+
+#[tokio::test]
+async fn the_operator_is_healthy_beside_a_sick_cluster_and_hands_its_lease_back() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({"replicas": 1})).await;
+    let member = cluster.member_names().await.remove(0);
+    cluster.signal(&member, "STOP").await;
+    cluster.phase("QuorumLost").await;
+    let pod = lab::leading_operator().await.name_any();
+    let get = async |port: u16, path: &str| {
+        let url = format!(
+            "/api/v1/namespaces/{}/pods/{pod}:{port}/proxy/{path}",
+            lab::OPERATOR_NAMESPACE
+        );
+        lab::run("kubectl", &["get", "--raw", &url]).await
+    };
+    assert_eq!(
+        [get(8081, "healthz").await, get(8081, "readyz").await],
+        ["ok\n", "ok\n"]
+    );
+    assert!(
+        get(8080, "metrics")
+            .await
+            .contains("etcd_operator_reconciles_total{kind=\"EtcdCluster\"")
+    );
+
+    lab::stop_operator().await;
+    let leases = Api::<Lease>::namespaced(namespace.client.clone(), lab::OPERATOR_NAMESPACE);
+    let lease = leases
+        .get("aa20b3a9.etcd-operator.cozystack.io")
+        .await
+        .unwrap();
+    assert_eq!(lease.spec.unwrap().holder_identity, None);
+    // With no operator, a member that restarts comes back into the Service.
+    cluster.signal(&member, "KILL").await;
+    pause(1).await;
+    ledger.advance().await;
+    lab::install_operator(&[]).await;
+    cluster.audit(&ledger).await;
+}

@@ -1,0 +1,187 @@
+use e2e::{API_VERSION, Namespace};
+use serde_json::{Value, json};
+
+async fn try_apply(namespace: &Namespace, manifest: &Value) -> Result<String, String> {
+    namespace
+        .try_kubectl(
+            &["apply", "--dry-run=server", "--filename=-"],
+            &manifest.to_string(),
+        )
+        .await
+}
+
+#[tokio::test]
+async fn bad_specs_are_refused_with_the_fix() {
+    let namespace = Namespace::create().await;
+    let (secret, issuer) = (json!({"name": "s"}), json!({"name": "i"}));
+    let restore = |source| json!({"bootstrap": {"restore": {"source": source}}});
+    let s3 = json!({"endpoint": "e", "bucket": "b", "credentialsSecretRef": secret});
+    let cases = [
+        (json!({"version": "3.6"}), "such as 3.6.18"),
+        (json!({"version": "3.4.30"}), "3.5, 3.6 or 3.7"),
+        (json!({"version": "3.5.2"}), "use a later 3.5"),
+        (json!({"replicas": -1}), "greater than or equal to 0"),
+        (json!({"replicas": 300}), "use 3, 5 or 7"),
+        (
+            json!({"storage": {"size": "8GB"}}),
+            "such as 500m, 512Mi or 8Gi",
+        ),
+        (json!({"storage": {"size": 8}}), "give it a unit"),
+        (
+            json!({"storage": {"medium": "Memory", "size": "64Mi"}}),
+            "128Mi or more",
+        ),
+        (
+            json!({"storage": {"medium": "Memory"}, "replicas": 0}),
+            "keep replicas above 0",
+        ),
+        (
+            json!({"storage": {"medium": "Memory"}, "bootstrap": {"restore": {"source": {"pvc": {"claimName": "c", "subPath": "f"}}}}}),
+            "a restore needs a volume",
+        ),
+        (
+            json!({"resources": {"requests": {"memory": "2Gi"}, "limits": {"memory": "1Gi"}}}),
+            "lower the one or raise the other",
+        ),
+        (
+            json!({"resources": {"limits": {"cpu": "lots"}}}),
+            "write a Kubernetes quantity",
+        ),
+        (
+            json!({"options": {"autoCompactionRetention": "1d"}}),
+            "such as 30m",
+        ),
+        (
+            json!({"options": {"snapshotCount": 0}}),
+            "greater than or equal to 1",
+        ),
+        (
+            json!({"repair": {"unreachableAfter": "10"}}),
+            "with its unit",
+        ),
+        (
+            json!({"additionalMetadata": {"labels": {"a b": "c"}}}),
+            "example.com/name",
+        ),
+        (
+            json!({"additionalMetadata": {"labels": {"a": "b c"}}}),
+            "use an annotation",
+        ),
+        (
+            json!({"auth": {"enabled": true, "rootCredentialsSecretRef": secret}}),
+            "set tls.client",
+        ),
+        (
+            json!({"auth": {}, "tls": {"client": {"serverSecretRef": secret}}}),
+            "set auth.rootCredentialsSecretRef",
+        ),
+        (
+            json!({"tls": {"client": {}}}),
+            "exactly one of serverSecretRef and certManager",
+        ),
+        (
+            json!({"tls": {"client": {"certManager": {"serverIssuerRef": issuer}, "operatorClientSecretRef": secret}}}),
+            "use certManager.operatorClientIssuerRef",
+        ),
+        (
+            json!({"tls": {"peer": {"secretRef": secret, "certManager": {"issuerRef": issuer}}}}),
+            "exactly one of secretRef and certManager",
+        ),
+        (restore(json!({})), "exactly one of s3 and pvc"),
+        (restore(json!({"s3": s3})), "set s3.key"),
+        (
+            restore(json!({"pvc": {"claimName": "c"}})),
+            "set pvc.subPath",
+        ),
+        (
+            restore(json!({"pvc": {"claimName": "c", "subPath": "../f"}})),
+            "remove '..'",
+        ),
+    ];
+    for (spec, fix) in cases {
+        let refusal = try_apply(
+            &namespace,
+            &namespace.cluster("etcd", spec.clone()).manifest,
+        )
+        .await
+        .expect_err(&spec.to_string());
+        assert!(refusal.contains(fix), "{spec}: {refusal}");
+    }
+    for name in ["1st", "a.b", &"a".repeat(57)] {
+        let refusal = try_apply(&namespace, &namespace.cluster(name, json!({})).manifest)
+            .await
+            .unwrap_err();
+        assert!(refusal.contains("at most 56"), "{refusal}");
+    }
+    let spec = json!({"clusterRef": {}, "destination": {"s3": s3}});
+    let snapshot = json!({"apiVersion": API_VERSION, "kind": "EtcdSnapshot", "metadata": {"name": "s"}, "spec": spec});
+    assert!(
+        try_apply(&namespace, &snapshot)
+            .await
+            .unwrap_err()
+            .contains("set name to an EtcdCluster")
+    );
+}
+
+#[tokio::test]
+async fn bad_edits_are_refused_with_the_fix() {
+    let namespace = Namespace::create().await;
+    let tls = json!({"client": {"serverSecretRef": {"name": "s"}}});
+    let auth = json!({"enabled": true, "rootCredentialsSecretRef": {"name": "s"}});
+    namespace
+        .apply_cluster(
+            "etcd",
+            json!({"storage": {"size": "2Gi"}, "tls": tls, "auth": auth}),
+        )
+        .await;
+    let edit = async |spec: &Value| {
+        let patch = json!({"spec": spec}).to_string();
+        namespace
+            .try_kubectl(
+                &[
+                    "patch",
+                    "etcdcluster",
+                    "etcd",
+                    "--dry-run=server",
+                    "--type=merge",
+                    "-p",
+                    &patch,
+                ],
+                "",
+            )
+            .await
+    };
+    for (spec, fix) in [
+        (json!({"storage": {"size": "2000Mi"}}), "cannot shrink"),
+        (json!({"storage": null}), "cannot shrink"),
+        (
+            json!({"storage": {"medium": "Memory"}}),
+            "medium cannot change",
+        ),
+        (
+            json!({"tls": {"peer": {"secretRef": {"name": "s"}}}}),
+            "tls.peer cannot be added or removed",
+        ),
+        (json!({"auth": null}), "cannot be turned off"),
+    ] {
+        let refusal = edit(&spec).await.expect_err(&spec.to_string());
+        assert!(refusal.contains(fix), "{spec}: {refusal}");
+    }
+    edit(&json!({"storage": {"size": 3_000_000_000_u64}, "tls": {"client": {"serverSecretRef": {"name": "other"}}}})).await.unwrap();
+    assert!(
+        namespace
+            .kubectl(&["explain", "etcdcluster.spec.replicas"])
+            .await
+            .contains("0 pauses")
+    );
+}
+
+#[tokio::test]
+async fn the_longest_name_works() {
+    let namespace = Namespace::create().await;
+    let cluster = namespace
+        .apply_cluster(&"a".repeat(56), json!({"replicas": 2}))
+        .await;
+    cluster.ready().await;
+    cluster.audit(&e2e::Ledger::start(&cluster).await).await;
+}
