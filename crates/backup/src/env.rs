@@ -1,6 +1,6 @@
 //! The environment through which the operator instructs its agents.
 
-/// `s3` or `pvc`. It names the source of a restore too.
+/// `s3` or `pvc`. It names the source of a restore too, which may also be `survivor`.
 pub const KIND: &str = "SNAPSHOT_DEST_KIND";
 pub const S3_ENDPOINT: &str = "S3_ENDPOINT";
 pub const S3_BUCKET: &str = "S3_BUCKET";
@@ -13,6 +13,8 @@ pub const ACCESS_KEY_ID: &str = "AWS_ACCESS_KEY_ID";
 pub const SECRET_ACCESS_KEY: &str = "AWS_SECRET_ACCESS_KEY";
 pub const PVC_MOUNT_PATH: &str = "PVC_MOUNT_PATH";
 pub const PVC_SUBPATH: &str = "PVC_SUBPATH";
+/// The data directory of the member to recover from. It is only read.
+pub const SURVIVOR_DATA_DIR: &str = "SURVIVOR_DATA_DIR";
 
 pub const SNAPSHOT_NAME: &str = "SNAPSHOT_NAME";
 pub const SNAPSHOT_UID: &str = "SNAPSHOT_UID";

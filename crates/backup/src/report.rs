@@ -11,6 +11,14 @@ pub enum Report {
     Stored(Artifact),
     Restored {
         revision: i64,
+        /// What the data goes back to, in RFC 3339, UTC and whole seconds: when the snapshot was
+        /// stored, or when the survivor last wrote to its log.
+        #[serde(default)]
+        time: Option<String>,
+    },
+    Inspected {
+        /// `None` for a disk that has no write-ahead log.
+        log: Option<LogEnd>,
     },
     /// Names the object, the cause and the fix in plain words.
     Failed {
@@ -29,6 +37,14 @@ pub struct Artifact {
     /// The snapshot holds every write up to at least this revision.
     pub revision: i64,
     pub etcd_version: String,
+}
+
+/// The last entry of a member's raft log. As in a raft election, the greater one is the more
+/// advanced: by term, then by index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct LogEnd {
+    pub term: u64,
+    pub index: u64,
 }
 
 impl Report {

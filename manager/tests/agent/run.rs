@@ -110,7 +110,7 @@ impl Run {
     #[track_caller]
     pub fn restores(self) -> i64 {
         match self.spawn().exits_with(0).0 {
-            Report::Restored { revision } => revision,
+            Report::Restored { revision, .. } => revision,
             other => panic!("{other:?}"),
         }
     }

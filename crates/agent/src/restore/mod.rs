@@ -62,7 +62,10 @@ pub struct RestoreArgs {
 /// Reports the revision that the snapshot held, or 0 if there was nothing to do.
 pub async fn restore(args: RestoreArgs) -> ExitCode {
     let outcome = restore_once(&args).await;
-    let outcome = outcome.map(|revision| Report::Restored { revision });
+    let outcome = outcome.map(|revision| Report::Restored {
+        revision,
+        time: None,
+    });
     args.report.conclude(outcome)
 }
 
