@@ -1,6 +1,7 @@
 //! One interface over both kinds of store.
 
 use std::path::Path;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 
@@ -64,6 +65,14 @@ impl Download {
         match self {
             Self::S3(download) => download.size(),
             Self::Volume(download) => download.size(),
+        }
+    }
+
+    /// When it was last written, if the store says.
+    pub fn modified(&self) -> Option<SystemTime> {
+        match self {
+            Self::S3(download) => download.modified(),
+            Self::Volume(download) => download.modified(),
         }
     }
 

@@ -4,6 +4,7 @@ use std::fs::{self, Permissions};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use bytes::{Bytes, BytesMut};
 use tempfile::{NamedTempFile, TempPath};
@@ -160,6 +161,7 @@ pub struct Download {
     path: PathBuf,
     file: File,
     size: u64,
+    modified: Option<SystemTime>,
 }
 
 impl Download {
@@ -176,11 +178,16 @@ impl Download {
             path: path.into(),
             file: File::open(path).await.map_err(failed)?,
             size: metadata.len(),
+            modified: metadata.modified().ok(),
         })
     }
 
     pub(crate) fn size(&self) -> u64 {
         self.size
+    }
+
+    pub(crate) fn modified(&self) -> Option<SystemTime> {
+        self.modified
     }
 
     pub(crate) fn path(&self) -> &Path {

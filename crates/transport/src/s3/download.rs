@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use aws_sdk_s3::primitives::ByteStream;
 use bytes::Bytes;
@@ -14,6 +14,7 @@ pub struct Download {
     key: String,
     body: ByteStream,
     size: u64,
+    modified: Option<SystemTime>,
 }
 
 impl Download {
@@ -24,6 +25,7 @@ impl Download {
                 bucket: bucket.clone(),
                 key: key.into(),
                 size: object.content_length.unwrap_or(0).max(0).unsigned_abs(),
+                modified: object.last_modified.and_then(|time| time.try_into().ok()),
                 body: object.body,
             }),
             Err(fault) => Err(bucket.context.explain(Access::Read, key, fault).await),
@@ -32,6 +34,10 @@ impl Download {
 
     pub(crate) fn size(&self) -> u64 {
         self.size
+    }
+
+    pub(crate) fn modified(&self) -> Option<SystemTime> {
+        self.modified
     }
 
     pub(crate) async fn read(&mut self) -> Result<Option<Bytes>> {
