@@ -25,8 +25,10 @@ enum Command {
     /// Store a verified snapshot of an etcd cluster in S3 or on a volume
     #[command(alias = "snapshot-agent")]
     Snapshot(agent::SnapshotArgs),
-    /// Build the data directory of a new cluster's first member from a snapshot
+    /// Build the data directory of a new cluster's first member from a snapshot or a survivor
     RestoreAgent(agent::RestoreArgs),
+    /// Report how far the raft log of a stopped member goes
+    InspectVolume(agent::InspectVolumeArgs),
     /// Copy this program to a volume, for use inside the etcd image
     InstallTools(agent::InstallToolsArgs),
 }
@@ -45,6 +47,7 @@ async fn main() -> ExitCode {
         },
         Command::Snapshot(args) => agent::snapshot(args).await,
         Command::RestoreAgent(args) => agent::restore(args).await,
+        Command::InspectVolume(args) => agent::inspect_volume(args).await,
         Command::InstallTools(args) => agent::install_tools(args).await,
     }
 }

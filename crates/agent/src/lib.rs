@@ -1,7 +1,8 @@
-//! The programs that run beside etcd: the snapshot Job and the restore's init containers.
-//! They have no Kubernetes client: the environment instructs them, and they answer with a
-//! [`backup::Report`].
+//! The programs that run beside etcd: the snapshot Job, the restore's init containers and the
+//! inspection of a volume. They have no Kubernetes client: the environment instructs them, and
+//! they answer with a [`backup::Report`].
 
+mod inspect;
 mod install;
 mod integrity;
 mod outcome;
@@ -10,7 +11,9 @@ mod settings;
 mod snapshot;
 mod stop;
 mod store;
+mod wal;
 
+pub use inspect::{InspectVolumeArgs, inspect_volume};
 pub use install::{InstallToolsArgs, install_tools};
 pub use restore::{RestoreArgs, restore};
 pub use snapshot::{SnapshotArgs, snapshot};

@@ -10,7 +10,7 @@ use crate::settings::{given, required};
 
 #[derive(clap::Args)]
 pub struct StoreArgs {
-    /// Kind of store: s3 or pvc
+    /// Kind of store: s3 or pvc, or for a restore also survivor
     #[arg(long, env = env::KIND)]
     kind: Option<String>,
     /// URL of the S3 store; https if it has no scheme [default: Amazon S3]
@@ -68,6 +68,11 @@ impl StoreArgs {
                 Ok((Destination::Volume(place), file.uri()))
             }
         }
+    }
+
+    /// Whether a restore's source is a member's data directory, and no store at all.
+    pub fn is_survivor(&self) -> bool {
+        given(&self.kind) == Some("survivor")
     }
 
     /// The snapshot to restore, and its URI.

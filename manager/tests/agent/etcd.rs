@@ -3,7 +3,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use etcd_client::{Client, GetOptions};
+use etcd_client::{AlarmAction, AlarmOptions, AlarmType, Client, GetOptions};
 use tempfile::TempDir;
 
 use crate::process::{Process, eventually, free_address};
@@ -13,12 +13,13 @@ pub fn program(minor: &str, name: &str) -> PathBuf {
     Path::new(&folder).join(minor).join(name)
 }
 
-/// A member that has not started yet.
+/// A member that is not running.
 pub struct Seed {
     pub minor: &'static str,
     pub name: String,
     pub peer_url: String,
     pub data_dir: TempDir,
+    flags: Vec<&'static str>,
 }
 
 impl Seed {
@@ -29,7 +30,13 @@ impl Seed {
             name: format!("member-{}", peer.ip()),
             peer_url: format!("http://{peer}"),
             data_dir: TempDir::new().unwrap(),
+            flags: Vec::new(),
         }
+    }
+
+    pub fn with(mut self, flag: &'static str) -> Self {
+        self.flags.push(flag);
+        self
     }
 
     pub fn as_peer(&self) -> String {
@@ -54,6 +61,7 @@ impl Seed {
                 .args(["--initial-advertise-peer-urls", &self.peer_url])
                 .args(["--listen-client-urls", &url])
                 .args(["--advertise-client-urls", &url])
+                .args(&self.flags)
                 .args(["--unsafe-no-fsync", "--data-dir"])
                 .arg(self.data_dir.path()),
         );
@@ -62,7 +70,7 @@ impl Seed {
             address,
             url,
             process,
-            _data_dir: self.data_dir,
+            seed: self,
         }
     }
 }
@@ -72,7 +80,7 @@ pub struct Etcd {
     pub address: SocketAddr,
     pub url: String,
     process: Process,
-    _data_dir: TempDir,
+    pub seed: Seed,
 }
 
 impl Etcd {
@@ -83,6 +91,38 @@ impl Etcd {
             etcd.client.put(key, key.repeat(3), None).await.unwrap();
         }
         etcd
+    }
+
+    /// With SIGKILL.
+    pub fn kill(self) -> Seed {
+        self.seed
+    }
+
+    /// With SIGTERM, so that its database holds all that it has applied.
+    pub fn stop(mut self) -> Seed {
+        self.process.terminate();
+        self.process.child.wait().unwrap();
+        self.seed
+    }
+
+    pub async fn id(&mut self) -> u64 {
+        let status = self.client.status().await.unwrap();
+        status.header().unwrap().member_id()
+    }
+
+    /// Tries again, since a busy machine can cause an election at any time.
+    pub async fn put(&mut self, key: &str, value: &str) {
+        let put = async || self.client.put(key, value, None).await.is_ok();
+        eventually("a write succeeds", put).await;
+    }
+
+    pub async fn raise(&mut self, alarm: AlarmType) {
+        let mut options = AlarmOptions::new();
+        options.with_member(self.id().await);
+        let raised = self
+            .client
+            .alarm(AlarmAction::Activate, alarm, Some(options));
+        raised.await.unwrap();
     }
 
     /// Waits for the cluster version too, so that snapshots record it.

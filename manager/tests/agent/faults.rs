@@ -1,5 +1,5 @@
 use backup::{EXIT_PERMANENT, env};
-use etcd_client::{AlarmAction, AlarmOptions, AlarmType};
+use etcd_client::AlarmType;
 use tempfile::TempDir;
 
 use crate::etcd::{Etcd, Seed};
@@ -7,16 +7,6 @@ use crate::minio::Minio;
 use crate::process::{eventually, free_address, names_in};
 use crate::relay::Relay;
 use crate::run::{Run, Running};
-
-async fn raise(etcd: &mut Etcd, alarm: AlarmType) {
-    let status = etcd.client.status().await.unwrap();
-    let mut options = AlarmOptions::new();
-    options.with_member(status.header().unwrap().member_id());
-    let raised = etcd
-        .client
-        .alarm(AlarmAction::Activate, alarm, Some(options));
-    raised.await.unwrap();
-}
 
 async fn without_quorum() -> Etcd {
     let (one, other) = (Seed::new("3.6"), Seed::new("3.6"));
@@ -30,8 +20,8 @@ async fn without_quorum() -> Etcd {
 async fn dead_cut_off_and_corrupt_members_are_passed_over() {
     let (cut_off, mut corrupt, mut full) =
         tokio::join!(without_quorum(), Etcd::start("3.6"), Etcd::start("3.7"));
-    raise(&mut corrupt, AlarmType::Corrupt).await;
-    raise(&mut full, AlarmType::Nospace).await;
+    corrupt.raise(AlarmType::Corrupt).await;
+    full.raise(AlarmType::Nospace).await;
     let (dead, volume) = (free_address(), TempDir::new().unwrap());
 
     let unfit = format!("http://{dead},{}", corrupt.url);
@@ -53,6 +43,9 @@ async fn an_etcd_with_authentication_gets_refused_plainly() {
     etcd.client.auth_enable().await.unwrap();
     let snapshot = Run::snapshot(&etcd.url).volume(&volume, "");
     snapshot.gets_refused("requires authentication");
+    let (survivor, seed) = (etcd.kill(), Seed::new("3.6"));
+    let restore = Run::restore(&seed).survivor(&survivor.data_dir);
+    restore.gets_refused("requires authentication");
 }
 
 struct Stores {

@@ -4,13 +4,16 @@
 
 #![expect(clippy::unwrap_used, reason = "fixtures fail by panicking too")]
 
+mod cluster;
 mod etcd;
 mod minio;
 mod process;
 mod relay;
 mod run;
 
+mod divergence;
 mod faults;
 mod restore;
 mod s3;
+mod survivor;
 mod volume;

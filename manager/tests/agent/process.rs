@@ -29,6 +29,12 @@ impl Process {
         String::from_utf8_lossy(&fs::read(&self.log).unwrap()).into()
     }
 
+    pub fn terminate(&self) {
+        let kill = format!("kill -TERM {}", self.child.id());
+        let status = Command::new("sh").args(["-c", &kill]).status();
+        assert!(status.unwrap().success());
+    }
+
     pub fn has_exited(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }

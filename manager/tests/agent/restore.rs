@@ -1,6 +1,7 @@
 use std::fs::{self, File};
+use std::time::{Duration, UNIX_EPOCH};
 
-use backup::env;
+use backup::{Report, env};
 use etcd_client::{CompactionOptions, GetOptions};
 use tempfile::TempDir;
 
@@ -127,10 +128,23 @@ async fn it_restores_once_and_never_after_the_seal() {
     // What a killed attempt leaves.
     fs::create_dir_all(data_dir.join(".restore/data/member/snap")).unwrap();
     fs::write(data_dir.join(".restore/snapshot.db"), "half").unwrap();
-    assert!(restore().restores() > 0);
-    assert_eq!(names_in(data_dir), ["lost+found", "member"]);
+    fs::write(data_dir.join("restored.json"), "{").unwrap();
+    let snapshot = File::open(volume.path().join("s.db")).unwrap();
+    let stored_at = UNIX_EPOCH + Duration::from_millis(1_700_000_000_900);
+    snapshot.set_modified(stored_at).unwrap();
+    let report = Report::Restored {
+        revision: 4,
+        time: Some("2023-11-14T22:13:20Z".into()),
+    };
+    assert_eq!(restore().succeeds(), report);
+    assert_eq!(
+        names_in(data_dir),
+        ["lost+found", "member", "restored.json"]
+    );
 
     fs::remove_file(volume.path().join("s.db")).unwrap();
-    assert_eq!(restore().restores(), 0);
+    assert_eq!(restore().succeeds(), report);
+    let sealed = restore().with(env::INITIAL_CLUSTER_STATE, "existing");
+    assert_eq!(sealed.restores(), 0);
     assert_eq!(seed.start().await.contents().await, source.contents().await);
 }

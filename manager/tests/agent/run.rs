@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
-use backup::{Artifact, EXIT_PERMANENT, Report, env};
+use backup::{Artifact, EXIT_PERMANENT, LogEnd, Report, env};
 use tempfile::NamedTempFile;
 
 use crate::etcd::{Seed, program};
@@ -55,6 +55,15 @@ impl Run {
             .with(env::INITIAL_CLUSTER_TOKEN, "restored")
             .with(env::INITIAL_CLUSTER_STATE, "new")
             .with("ETCDUTL_PATH", program(seed.minor, "etcdutl"))
+    }
+
+    pub fn inspect(data_dir: impl AsRef<Path>) -> Self {
+        Self::of(MANAGER, "inspect-volume").with(env::DATA_DIR, data_dir.as_ref())
+    }
+
+    pub fn survivor(self, data_dir: impl AsRef<Path>) -> Self {
+        self.with(env::KIND, "survivor")
+            .with(env::SURVIVOR_DATA_DIR, data_dir.as_ref())
     }
 
     pub fn with(mut self, variable: &str, value: impl AsRef<OsStr>) -> Self {
@@ -106,11 +115,27 @@ impl Run {
         stored
     }
 
+    #[track_caller]
+    pub fn succeeds(self) -> Report {
+        self.spawn().exits_with(0).0
+    }
+
+    #[track_caller]
+    pub fn finds(self) -> Option<LogEnd> {
+        match self.succeeds() {
+            Report::Inspected { log } => log,
+            other => panic!("{other:?}"),
+        }
+    }
+
     /// Returns the reported revision.
     #[track_caller]
     pub fn restores(self) -> i64 {
-        match self.spawn().exits_with(0).0 {
-            Report::Restored { revision, .. } => revision,
+        match self.succeeds() {
+            Report::Restored { revision, time } => {
+                assert_eq!(time.is_some(), revision > 0);
+                revision
+            }
             other => panic!("{other:?}"),
         }
     }
@@ -133,9 +158,7 @@ pub struct Running {
 
 impl Running {
     pub fn terminate(&self) {
-        let kill = format!("kill -TERM {}", self.process.child.id());
-        let status = Command::new("sh").args(["-c", &kill]).status();
-        assert!(status.unwrap().success());
+        self.process.terminate();
     }
 
     #[track_caller]

@@ -36,7 +36,7 @@ async fn a_multipart_snapshot_comes_back_whole() {
     let seed = Seed::new("3.6");
     let revision = Run::restore(&seed).s3(&minio, "daily/s.db").restores();
     assert_eq!(revision, stored.revision);
-    assert_eq!(names_in(&seed.data_dir), ["member"]);
+    assert_eq!(names_in(&seed.data_dir), ["member", "restored.json"]);
     assert!(seed.start().await.contents().await == etcd.contents().await);
 }
 

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use backup::Report;
 use transport::volume::{off_thread, sync};
 use transport::{Error, Result};
 
@@ -26,6 +27,11 @@ impl DataDir {
         self.root.join("member")
     }
 
+    /// The report of the run that built `member`.
+    fn receipt(&self) -> PathBuf {
+        self.root.join("restored.json")
+    }
+
     /// Inside the data directory: nothing else is writable, and a rename cannot cross volumes.
     fn scratch(&self) -> PathBuf {
         self.root.join(".restore")
@@ -35,12 +41,29 @@ impl DataDir {
         self.scratch().join("snapshot.db")
     }
 
+    pub fn scratch_copy(&self) -> PathBuf {
+        self.scratch().join("survivor")
+    }
+
     pub fn scratch_output(&self) -> PathBuf {
         self.scratch().join("data")
     }
 
     pub async fn has_member(&self) -> Result<bool> {
         self.change(|dir| dir.member().try_exists()).await
+    }
+
+    pub async fn earlier_report(&self) -> Result<Option<Report>> {
+        self.change(|dir| match fs::read(dir.receipt()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => Ok(serde_json::from_slice(&read?).ok()),
+        })
+        .await
+    }
+
+    pub async fn remove_copy(&self) -> Result<()> {
+        self.change(|dir| fs::remove_dir_all(dir.scratch_copy()))
+            .await
     }
 
     pub async fn remove_scratch(&self) -> Result<()> {
@@ -58,37 +81,43 @@ impl DataDir {
         .await
     }
 
-    pub async fn check_room(&self, uri: &str, size: u64, copies: u64) -> Result<()> {
+    pub async fn check_room(&self, uri: &str, size: u64) -> Result<()> {
         let volume = self.change(|dir| Ok(rustix::fs::statvfs(&dir.root)?));
         let volume = volume.await?;
         let free = volume.f_bavail.saturating_mul(volume.f_frsize);
-        let needed = size.saturating_mul(copies).saturating_add(WAL_BYTES);
+        let needed = size.saturating_add(WAL_BYTES);
         // A filesystem without a limit reports no blocks at all.
         if volume.f_blocks == 0 || free >= needed {
             return Ok(());
         }
         Err(Error::Permanent(format!(
             "cannot restore {uri}: it needs {} MiB free in {}, which has {} MiB; \
-             create the cluster with a larger spec.storage.size",
+             use a larger spec.storage.size",
             needed.div_ceil(MIB),
             self.root.display(),
             free / MIB
         )))
     }
 
-    pub async fn adopt_output(&self) -> Result<()> {
-        self.change(|dir| {
+    pub async fn adopt_output(&self, report: Report) -> Result<()> {
+        self.change(move |dir| {
             // Once `member` is there, no later run would come back for the download.
             unless_absent(fs::remove_file(dir.scratch_download()))?;
             let built = dir.scratch_output().join("member");
             sync_tree(&built)?;
+            fs::write(dir.receipt(), serde_json::to_vec(&report)?)?;
+            sync(&dir.receipt())?;
+            sync(&dir.root)?;
             fs::rename(built, dir.member())?;
             sync(&dir.root)
         })
         .await
     }
 
-    async fn change<T: Send + 'static>(&self, work: fn(&Self) -> io::Result<T>) -> Result<T> {
+    async fn change<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
         let dir = self.clone();
         off_thread(move || work(&dir).map_err(|error| Error::writing(&dir.root, &error))).await
     }

@@ -32,6 +32,10 @@ impl Etcdutl {
         Ok(Self { path, version })
     }
 
+    pub fn etcd_beside(&self) -> PathBuf {
+        self.path.with_file_name("etcd")
+    }
+
     /// Builds `output/member`, with its revision raised by `bump` and all below marked compacted.
     pub async fn restore(
         &self,
@@ -76,7 +80,7 @@ impl Etcdutl {
 }
 
 /// One argument, so that no value can pass for a flag.
-fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
+pub fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
     let mut flag = OsString::from(format!("--{name}="));
     flag.push(value);
     flag

@@ -1,14 +1,15 @@
-//! Turns a snapshot into the data directory of a new cluster's first member.
+//! Turns a snapshot or a survivor into the data directory of a new cluster's first member.
 
 mod bbolt;
 mod contents;
 mod data_dir;
 mod etcdutl;
+mod survivor;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::UNIX_EPOCH;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use backup::{Report, env};
 use tokio::fs::File;
@@ -28,7 +29,10 @@ use etcdutl::{Etcdutl, Member};
 const DEADLINE_MINUTES: u64 = 30;
 const WRITE_BUFFER_BYTES: usize = 1 << 20;
 /// Reported by a run that had nothing to do. No etcd is ever at this revision.
-const NOTHING_RESTORED: i64 = 0;
+const NOTHING_RESTORED: Report = Report::Restored {
+    revision: 0,
+    time: None,
+};
 
 #[derive(clap::Args)]
 pub struct RestoreArgs {
@@ -50,6 +54,9 @@ pub struct RestoreArgs {
     /// The member's peer URLs, separated by commas
     #[arg(long, env = env::PEER_URLS)]
     peer_urls: Option<String>,
+    /// For the kind survivor, the data directory of a stopped member. It is only read
+    #[arg(long, env = env::SURVIVOR_DATA_DIR)]
+    survivor_data_dir: Option<String>,
     /// The etcdutl of the etcd that will run [default: /usr/local/bin/etcdutl]
     #[arg(long, env = "ETCDUTL_PATH")]
     etcdutl_path: Option<String>,
@@ -59,29 +66,43 @@ pub struct RestoreArgs {
     report: ReportArgs,
 }
 
-/// Reports the revision that the snapshot held, or 0 if there was nothing to do.
-pub async fn restore(args: RestoreArgs) -> ExitCode {
-    let outcome = restore_once(&args).await;
-    let outcome = outcome.map(|revision| Report::Restored {
-        revision,
-        time: None,
-    });
-    args.report.conclude(outcome)
+/// A local snapshot whose hash has been checked.
+struct Fetched {
+    file: PathBuf,
+    /// What messages call its source.
+    name: String,
+    /// When its source was last written.
+    time: Option<SystemTime>,
 }
 
-async fn restore_once(args: &RestoreArgs) -> Result<i64> {
+/// Reports the revision and the time that the data goes back to.
+pub async fn restore(args: RestoreArgs) -> ExitCode {
+    args.report.conclude(restore_once(&args).await)
+}
+
+async fn restore_once(args: &RestoreArgs) -> Result<Report> {
     let mut stop = Stop::after_minutes("restore", DEADLINE_MINUTES)?;
-    let data_dir = DataDir::new(given(&args.data_dir).unwrap_or("/var/lib/etcd"));
+    let root = given(&args.data_dir).unwrap_or("/var/lib/etcd");
+    let data_dir = DataDir::new(root);
     // These come before any look at the source: a member must restart long after that is gone.
     if is_sealed(args)? {
         tracing::info!("the cluster has already formed, so nothing is restored");
         return Ok(NOTHING_RESTORED);
     }
-    if stop.guard(data_dir.has_member()).await? {
-        tracing::info!("the member already has data, so nothing is restored");
-        return Ok(NOTHING_RESTORED);
+    if given(&args.survivor_data_dir).map(Path::new) == Some(Path::new(root)) {
+        return Err(Error::Permanent(format!(
+            "{} and {} are the same; restore to a fresh volume",
+            env::SURVIVOR_DATA_DIR,
+            env::DATA_DIR
+        )));
     }
-    let outcome = stop.guard(build(args, &data_dir)).await;
+    let outcome = if stop.guard(data_dir.has_member()).await? {
+        tracing::info!("the member already has data, so nothing is restored");
+        let earlier = stop.guard(data_dir.earlier_report()).await?;
+        Ok(earlier.unwrap_or(NOTHING_RESTORED))
+    } else {
+        stop.guard(build(args, &data_dir)).await
+    };
     if let Err(error) = data_dir.remove_scratch().await {
         tracing::warn!("{error}");
     }
@@ -99,7 +120,7 @@ fn is_sealed(args: &RestoreArgs) -> Result<bool> {
     }
 }
 
-async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<i64> {
+async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<Report> {
     let member = Member {
         name: required(&args.member_name, env::MEMBER_NAME)?,
         peer_urls: required(&args.peer_urls, env::PEER_URLS)?,
@@ -110,15 +131,21 @@ async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<i64> {
     let etcdutl = Etcdutl::at(Path::new(etcdutl)).await?;
     data_dir.reset_scratch().await?;
 
-    let (download, uri) = args.store.source().await?;
-    backup::check_can_bump(etcdutl.version).map_err(|why| refused(&uri, why))?;
-    let file = fetch(download, &uri, data_dir).await?;
-    let contents = inspect(&file, &uri).await?;
+    let Fetched { file, name, time } = if args.store.is_survivor() {
+        let survivor = required(&args.survivor_data_dir, env::SURVIVOR_DATA_DIR)?;
+        survivor::fetch(Path::new(survivor), &etcdutl, data_dir).await?
+    } else {
+        let (download, uri) = args.store.source().await?;
+        backup::check_can_bump(etcdutl.version).map_err(|why| refused(&uri, why))?;
+        fetch(download, &uri, data_dir).await?
+    };
+    let contents = inspect(&file, &name).await?;
     match contents.version {
         Some(version) => {
-            backup::check_restorable(version, etcdutl.version).map_err(|why| refused(&uri, why))?;
+            backup::check_restorable(version, etcdutl.version)
+                .map_err(|why| refused(&name, why))?;
         }
-        None => tracing::warn!("{uri} does not say which etcd version wrote it"),
+        None => tracing::warn!("{name} does not say which etcd version wrote it"),
     }
 
     let now = UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -127,16 +154,24 @@ async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<i64> {
     let bump = new_revision - contents.last_key_revision;
     let output = data_dir.scratch_output();
     etcdutl.restore(&file, &member, bump, &output).await?;
-    data_dir.adopt_output().await?;
-    tracing::info!(uri, contents.revision, new_revision, "restored");
-    Ok(contents.revision)
+    let report = Report::Restored {
+        revision: contents.revision,
+        time: time.and_then(in_whole_seconds),
+    };
+    data_dir.adopt_output(report.clone()).await?;
+    tracing::info!(contents.revision, new_revision, "restored {name}");
+    Ok(report)
 }
 
-/// Checks the snapshot's hash, and returns a local file that holds it.
-async fn fetch(mut download: Download, uri: &str, data_dir: &DataDir) -> Result<PathBuf> {
+fn in_whole_seconds(time: SystemTime) -> Option<String> {
+    Some(format!("{:.0}", jiff::Timestamp::try_from(time).ok()?))
+}
+
+async fn fetch(mut download: Download, uri: &str, data_dir: &DataDir) -> Result<Fetched> {
     let in_place = download.local_path().map(Path::to_owned);
     let copies = if in_place.is_some() { 1 } else { 2 };
-    data_dir.check_room(uri, download.size(), copies).await?;
+    let size = download.size().saturating_mul(copies);
+    data_dir.check_room(uri, size).await?;
 
     let path = in_place.clone().unwrap_or(data_dir.scratch_download());
     let unwritable = |error| Error::writing(&path, &error);
@@ -157,7 +192,11 @@ async fn fetch(mut download: Download, uri: &str, data_dir: &DataDir) -> Result<
         copy.flush().await.map_err(unwritable)?;
     }
     verifier.finish().map_err(damaged)?;
-    Ok(path)
+    Ok(Fetched {
+        file: path,
+        name: uri.into(),
+        time: download.modified(),
+    })
 }
 
 async fn inspect(file: &Path, uri: &str) -> Result<Contents> {

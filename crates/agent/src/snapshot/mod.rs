@@ -1,6 +1,8 @@
 //! Streams a snapshot from etcd to a store, where it appears only once its hash is checked.
 
-mod source;
+mod agreement;
+pub mod member;
+pub mod source;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -27,7 +29,8 @@ const TLS_AND_AUTH_VARIABLES: [&str; 5] = [
 
 #[derive(clap::Args)]
 pub struct SnapshotArgs {
-    /// Client URLs of the members, separated by commas. The first fit one is used
+    /// Client URLs of the members, separated by commas. The first that is fit and agrees with
+    /// the majority is used
     #[arg(long, env = env::ENDPOINTS)]
     endpoints: Option<String>,
     /// The snapshot is stored as NAME.db

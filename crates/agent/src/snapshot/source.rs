@@ -3,18 +3,16 @@
 use std::time::Duration;
 
 use backup::env;
-use etcd_client::{
-    AlarmAction, AlarmType, Client, GetOptions, SnapshotResponse, SnapshotStreaming,
-};
+use etcd_client::{Client, SnapshotResponse, SnapshotStreaming};
+use futures::future::join_all;
 use tokio::time::timeout;
-use transport::{Error, Result, describe};
+use transport::{Error, Result};
 
+use super::agreement;
+use super::member::{Member, Unfit, reason};
 use crate::integrity::HASH_BYTES;
 
-const PROBE_DEADLINE: Duration = Duration::from_secs(10);
 const STALL_DEADLINE: Duration = Duration::from_secs(60);
-/// An alarm with this member ID is about the whole cluster.
-const EVERY_MEMBER: u64 = 0;
 
 pub fn parse_endpoints(list: &str) -> Result<Vec<&str>> {
     let endpoints = list.split(',').map(str::trim).filter(|e| !e.is_empty());
@@ -43,42 +41,29 @@ pub struct Source {
     _connection: Client,
 }
 
-/// Why one member cannot be the source.
-enum Unfit {
-    NeedsAuth,
-    Because(String),
-}
-
-impl From<etcd_client::Error> for Unfit {
-    fn from(error: etcd_client::Error) -> Self {
-        let reason = reason(&error);
-        if reason.contains("user name is empty") {
-            return Self::NeedsAuth;
-        }
-        Self::Because(reason)
-    }
-}
-
 impl Source {
+    /// The first of `endpoints` that is fit and holds the same data as most of those that are.
     pub async fn first_fit(endpoints: &[&str]) -> Result<Self> {
         let mut refusals = Vec::new();
-        for endpoint in endpoints {
-            match Self::open(endpoint).await {
+        let mut fit: Vec<Member> = Vec::new();
+        let probes = join_all(endpoints.iter().map(|endpoint| Member::probe(endpoint))).await;
+        for (endpoint, probe) in endpoints.iter().zip(probes) {
+            match probe {
+                // A member that has two addresses must not vouch for itself.
+                Ok(member) if fit.iter().any(|other| other.id == member.id) => {}
+                Ok(member) => fit.push(member),
+                Err(unfit) => refusals.push(pass_over(endpoint, unfit)?),
+            }
+        }
+        for member in agreement::majority(fit).await? {
+            let endpoint = member.endpoint.clone();
+            match Self::open(member).await {
                 Ok(source) => {
                     let Self { revision, size, .. } = source;
                     tracing::info!(endpoint, revision, size, "copying a snapshot");
                     return Ok(source);
                 }
-                Err(Unfit::NeedsAuth) => {
-                    return Err(Error::Permanent(format!(
-                        "{endpoint} requires authentication, which is not supported yet; \
-                         use etcdctl snapshot save"
-                    )));
-                }
-                Err(Unfit::Because(reason)) => {
-                    tracing::warn!("passing over {endpoint}: {reason}");
-                    refusals.push(format!("{endpoint}: {reason}"));
-                }
+                Err(unfit) => refusals.push(pass_over(&endpoint, unfit)?),
             }
         }
         Err(Error::Retryable(format!(
@@ -88,31 +73,24 @@ impl Source {
         )))
     }
 
-    async fn open(endpoint: &str) -> std::result::Result<Self, Unfit> {
-        let late = |what: &str| Unfit::Because(format!("{what} in time"));
-        // A client with several endpoints would spread these calls over them.
-        let mut client = Client::connect([endpoint], None).await?;
-        let (revision, version) = timeout(PROBE_DEADLINE, probe(&mut client))
-            .await
-            .map_err(|_| late("it served no linearizable read"))??;
-
+    async fn open(mut member: Member) -> std::result::Result<Self, Unfit> {
         let start = async {
-            let mut stream = client.snapshot().await?;
+            let mut stream = member.client.snapshot().await?;
             stream.message().await.map(|first| (first, stream))
         };
         let (first, stream) = timeout(STALL_DEADLINE, start)
             .await
-            .map_err(|_| late("its snapshot did not start"))??;
+            .map_err(|_| Unfit::late("its snapshot did not start"))??;
         let first = first.ok_or_else(|| Unfit::Because("it sent an empty snapshot".into()))?;
         let received = (first.blob().len() + HASH_BYTES) as u64;
         Ok(Self {
-            endpoint: endpoint.into(),
-            revision,
-            version,
+            endpoint: member.endpoint,
+            revision: member.revision,
+            version: member.version,
             size: first.remaining_bytes().saturating_add(received),
             first: Some(first),
             stream,
-            _connection: client,
+            _connection: member.client,
         })
     }
 
@@ -132,31 +110,16 @@ impl Source {
     }
 }
 
-/// The member's revision and version, if it is neither behind, cut off nor corrupt.
-async fn probe(client: &mut Client) -> std::result::Result<(i64, String), Unfit> {
-    let read = GetOptions::new().with_count_only();
-    let read = client.get("health", Some(read)).await?;
-    let Some(header) = read.header() else {
-        return Err(Unfit::Because("its answer had no revision".into()));
-    };
-    let alarms = client
-        .alarm(AlarmAction::Get, AlarmType::None, None)
-        .await?;
-    if alarms.alarms().iter().any(|raised| {
-        raised.alarm() == AlarmType::Corrupt
-            && [header.member_id(), EVERY_MEMBER].contains(&raised.member_id())
-    }) {
-        return Err(Unfit::Because("it has a CORRUPT alarm".into()));
-    }
-    Ok((header.revision(), client.status().await?.version().into()))
-}
-
-fn reason(error: &etcd_client::Error) -> String {
-    let etcd_client::Error::GRpcStatus(status) = error else {
-        return error.to_string();
-    };
-    match std::error::Error::source(status) {
-        Some(cause) => describe(cause),
-        None => status.message().into(),
+/// Words for why the member is not used, or an error if no other could be either.
+fn pass_over(endpoint: &str, unfit: Unfit) -> Result<String> {
+    match unfit {
+        Unfit::NeedsAuth => Err(Error::Permanent(format!(
+            "{endpoint} requires authentication, which is not supported yet; \
+             use etcdctl snapshot save"
+        ))),
+        Unfit::Because(reason) => {
+            tracing::warn!("passing over {endpoint}: {reason}");
+            Ok(format!("{endpoint}: {reason}"))
+        }
     }
 }

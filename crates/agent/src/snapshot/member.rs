@@ -1,0 +1,97 @@
+//! A connection to one member that is fit to be copied.
+
+use std::time::Duration;
+
+use etcd_client::{AlarmAction, AlarmType, Client, GetOptions, ResponseHeader};
+use tokio::time::timeout;
+use transport::describe;
+
+const READ_DEADLINE: Duration = Duration::from_secs(10);
+/// An alarm with this member ID is about the whole cluster.
+const EVERY_MEMBER: u64 = 0;
+
+/// Why one member cannot be the source.
+pub enum Unfit {
+    NeedsAuth,
+    Because(String),
+}
+
+impl Unfit {
+    pub fn late(what: &str) -> Self {
+        Self::Because(format!("{what} in time"))
+    }
+}
+
+impl From<etcd_client::Error> for Unfit {
+    fn from(error: etcd_client::Error) -> Self {
+        if needs_auth(&error) {
+            return Self::NeedsAuth;
+        }
+        Self::Because(reason(&error))
+    }
+}
+
+pub struct Member {
+    pub endpoint: String,
+    pub id: u64,
+    pub version: String,
+    /// As of its latest linearizable read.
+    pub revision: i64,
+    pub client: Client,
+}
+
+impl Member {
+    /// Succeeds if it is neither behind, cut off nor known to be corrupt.
+    pub async fn probe(endpoint: &str) -> Result<Self, Unfit> {
+        in_time(async {
+            // A client with several endpoints would spread its calls over them.
+            let mut client = Client::connect([endpoint], None).await?;
+            let header = read(&mut client).await?;
+            let alarms = client.alarm(AlarmAction::Get, AlarmType::None, None);
+            if alarms.await?.alarms().iter().any(|raised| {
+                raised.alarm() == AlarmType::Corrupt
+                    && [header.member_id(), EVERY_MEMBER].contains(&raised.member_id())
+            }) {
+                return Err(Unfit::Because("it has a CORRUPT alarm".into()));
+            }
+            Ok(Self {
+                endpoint: endpoint.into(),
+                id: header.member_id(),
+                version: client.status().await?.version().into(),
+                revision: header.revision(),
+                client,
+            })
+        })
+        .await
+    }
+
+    pub async fn read_revision(&mut self) -> Result<i64, Unfit> {
+        self.revision = in_time(read(&mut self.client)).await?.revision();
+        Ok(self.revision)
+    }
+}
+
+async fn in_time<T>(work: impl Future<Output = Result<T, Unfit>>) -> Result<T, Unfit> {
+    let outcome = timeout(READ_DEADLINE, work).await;
+    outcome.map_err(|_| Unfit::late("it served no linearizable read"))?
+}
+
+async fn read(client: &mut Client) -> Result<ResponseHeader, Unfit> {
+    let options = GetOptions::new().with_count_only();
+    let header = client.get("health", Some(options)).await?.take_header();
+    header.ok_or_else(|| Unfit::Because("its answer had no revision".into()))
+}
+
+pub fn needs_auth(error: &etcd_client::Error) -> bool {
+    reason(error).contains("user name is empty")
+}
+
+pub fn reason(error: &etcd_client::Error) -> String {
+    let etcd_client::Error::GRpcStatus(status) = error else {
+        return error.to_string();
+    };
+    match std::error::Error::source(status) {
+        Some(cause) => describe(cause),
+        None => status.message().into(),
+    }
+}
