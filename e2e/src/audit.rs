@@ -124,7 +124,7 @@ impl Cluster<'_> {
                     "{member} has lost {key}"
                 );
             }
-            // etcd cannot hash at its compaction revision, where a restored cluster starts.
+            // The read above makes sure that each later member has reached this revision.
             if revision.is_none() {
                 revision = Some(
                     client

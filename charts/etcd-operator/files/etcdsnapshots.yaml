@@ -40,7 +40,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: set name to an EtcdCluster in this namespace
-                  rule: self.name != ''
+                  rule: self.name.matches('^[a-z0-9-]{1,63}$')
               destination:
                 description: >-
                   The folder that gets "<snapshot name>.db". Another snapshot's file is never

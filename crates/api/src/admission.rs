@@ -81,8 +81,30 @@ pub fn member(root: &mut Schema) {
 
 pub fn snapshot(root: &mut Schema) {
     location(&mut root.at("spec.destination"));
+    cluster_ref(root);
+}
+
+pub fn recovery(root: &mut Schema) {
+    cluster_ref(root);
+    let spec = &mut root.at("spec");
+    restore_source(&mut spec.at("fromBackup.source"));
+    spec.at("clusterID").rule(
+        "self.matches('^(0x)?[0-9a-fA-F]{1,16}$')",
+        "copy the 16 hex digits of the EtcdCluster's status.clusterID",
+    );
+    spec.rule(
+        "has(self.fromSurvivor) != has(self.fromBackup)",
+        "set exactly one of 'fromSurvivor: {}' and fromBackup",
+    )
+    .rule(
+        "self == oldSelf",
+        "a recovery cannot be edited: delete it, and create another",
+    );
+}
+
+fn cluster_ref(root: &mut Schema) {
     root.at("spec.clusterRef").rule(
-        "self.name != ''",
+        "self.name.matches('^[a-z0-9-]{1,63}$')",
         "set name to an EtcdCluster in this namespace",
     );
 }

@@ -4,13 +4,14 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::admission::{self, Schema};
-use crate::{EtcdCluster, EtcdMember, EtcdSnapshot};
+use crate::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdSnapshot};
 
 /// Every CustomResourceDefinition, with its admission rules.
 pub fn crds() -> Vec<Value> {
     vec![
         crd::<EtcdCluster>(admission::cluster),
         crd::<EtcdMember>(admission::member),
+        crd::<EtcdRecovery>(admission::recovery),
         crd::<EtcdSnapshot>(admission::snapshot),
     ]
 }

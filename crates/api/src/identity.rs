@@ -61,6 +61,9 @@ pub struct Identity {
     /// The snapshot that the cluster was born from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub born_from: Option<String>,
+    /// On the seed of a recovery, that EtcdRecovery's UID.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recovery: Option<String>,
     /// The user has asked for this member to be replaced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replace: bool,
@@ -73,6 +76,8 @@ pub struct Identity {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum State {
+    /// Being filled by a recovery, and not a member yet.
+    Preparing,
     /// May start a new cluster from an empty disk.
     Founding,
     /// May join the existing cluster from an empty disk.
@@ -147,7 +152,7 @@ mod tests {
         "state":"sealed","peerURL":"http://a-x.a.ns.svc:2380","dataDir":"/var/lib/etcd",
         "version":"3.6.18","peers":"a-x=http://a-x.a.ns.svc:2380","clusterID":"00000000000000ff",
         "memberID":"ffffffffffffffff","bornFrom":"s3://b/k.db","replace":true,"keepVolume":true,
-        "inMemory":true}"#;
+        "inMemory":true,"recovery":"uid"}"#;
 
     #[test]
     fn format_1_opens_whole() {

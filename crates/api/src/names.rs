@@ -11,6 +11,8 @@ pub const VOTER: &str = "voter";
 pub const SERVING_LABEL: &str = "etcd-operator.cozystack.io/serving";
 /// On a snapshot's Job and its Pods; its value is the EtcdSnapshot's UID.
 pub const SNAPSHOT_LABEL: &str = "etcd-operator.cozystack.io/snapshot-uid";
+/// On a recovery's Pods; its value is the EtcdRecovery's UID.
+pub const RECOVERY_LABEL: &str = "etcd-operator.cozystack.io/recovery-uid";
 pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 
 /// Holds a member's [`Identity`](crate::Identity).
@@ -52,6 +54,14 @@ pub fn volume(member: &str) -> String {
 
 pub fn member_of_volume(volume: &str) -> Option<&str> {
     volume.strip_prefix("data-")
+}
+
+pub fn inspect_task(member: &str) -> String {
+    format!("{member}-inspect")
+}
+
+pub fn restore_task(member: &str) -> String {
+    format!("{member}-restore")
 }
 
 pub fn peer_url(namespace: &str, cluster: &str, member: &str) -> String {

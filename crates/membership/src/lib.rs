@@ -4,15 +4,20 @@ mod error;
 
 use std::time::Duration;
 
-use etcd_client::{Client, ConnectOptions, GetOptions, MemberAddOptions};
+use etcd_client::{
+    AlarmAction, AlarmOptions, AlarmType, Client, ConnectOptions, GetOptions, MemberAddOptions,
+};
 
 pub use error::Error;
-pub use etcd_client::{Member, StatusResponse as Status};
+pub use etcd_client::{HashKvResponse as HashKv, Member, StatusResponse as Status};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than etcd's own 7 s, so that a call we give up on has nearly always ended.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Hashing reads the whole database.
+const HASH_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A connection to exactly one member. Clones share it.
 #[derive(Clone)]
@@ -42,7 +47,12 @@ impl Connection {
     pub async fn current_members(&self) -> Result<Vec<Member>, Error> {
         within(READ_TIMEOUT, async {
             let count_only = GetOptions::new().with_count_only();
-            self.0.kv_client().get("health", Some(count_only)).await?;
+            match self.0.kv_client().get("health", Some(count_only)).await {
+                // A CORRUPT alarm refuses the read only after the quorum has confirmed it.
+                Err(etcd_client::Error::GRpcStatus(status))
+                    if status.code() == tonic::Code::DataLoss => {}
+                read => _ = read?,
+            }
             Ok(self
                 .0
                 .cluster_client()
@@ -77,6 +87,21 @@ impl Connection {
         within(WRITE_TIMEOUT, self.0.cluster_client().member_remove(id))
             .await
             .map(drop)
+    }
+
+    pub async fn hash(&self, revision: i64) -> Result<HashKv, Error> {
+        within(HASH_TIMEOUT, self.0.maintenance_client().hash_kv(revision)).await
+    }
+
+    pub async fn disarm_corrupt(&self, id: u64) -> Result<(), Error> {
+        let (mut client, mut of_member) = (self.0.maintenance_client(), AlarmOptions::new());
+        of_member.with_member(id);
+        within(
+            WRITE_TIMEOUT,
+            client.alarm(AlarmAction::Deactivate, AlarmType::Corrupt, Some(of_member)),
+        )
+        .await
+        .map(drop)
     }
 
     /// Only the leader takes this call.

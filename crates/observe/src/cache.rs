@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use api::{EtcdCluster, EtcdMember, EtcdSnapshot, names};
+use api::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdSnapshot, names};
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
@@ -32,8 +32,9 @@ pub struct Cache {
     pods: Index<Arc<PodView>>,
     services: Index<Arc<Service>>,
     budgets: Index<Arc<PodDisruptionBudget>>,
-    /// Only the unfinished ones.
+    /// These two hold only the unfinished ones.
     snapshots: Index<()>,
+    recoveries: Index<Arc<EtcdRecovery>>,
 }
 
 impl Cache {
@@ -46,6 +47,7 @@ impl Cache {
             pods: self.pods.of(key),
             services: self.services.of(key),
             budgets: self.budgets.of(key),
+            recoveries: self.recoveries.of(key),
         };
         Some((Some(cluster), objects))
     }
@@ -82,6 +84,21 @@ impl Cache {
                 Some(Arc::new((&it).into()))
             }),
             scope.children(&self.pods, |it: Pod| Some(Arc::new((&it).into()))),
+            scope
+                .watch(
+                    watcher::Config::default(),
+                    &self.recoveries,
+                    |it: &Guarded<EtcdRecovery>| {
+                        Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
+                    },
+                    Change::Cluster,
+                    |it| {
+                        it.0.ok()
+                            .filter(|recovery| !recovery.is_finished())
+                            .map(Arc::new)
+                    },
+                )
+                .boxed(),
             scope.children(&self.services, |it| Some(Arc::new(it))),
             scope.children(&self.budgets, |it| Some(Arc::new(it))),
         ];

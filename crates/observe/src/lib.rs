@@ -1,6 +1,7 @@
 //! Gathers what the planner sees from Kubernetes and from etcd. It decides nothing.
 
 mod cache;
+mod comparisons;
 mod live;
 mod probes;
 mod snapshot;
@@ -69,6 +70,7 @@ pub struct Observer {
     images: Arc<Images>,
     key: Key,
     pub probes: Probes,
+    comparisons: comparisons::Comparisons,
 }
 
 impl Observer {
@@ -78,7 +80,13 @@ impl Observer {
             images,
             key,
             probes: Probes::default(),
+            comparisons: comparisons::Comparisons::default(),
         }
+    }
+
+    /// Starts a comparison of the members' data, unless one is under way.
+    pub fn compare(&mut self, request: &plan::Compare) {
+        self.comparisons.start(request, &self.probes);
     }
 
     /// Without a cache, the look is live.
@@ -110,6 +118,7 @@ impl Observer {
             objects,
             nodes,
             probes,
+            comparisons: self.comparisons.latest(),
             failures,
         })
     }

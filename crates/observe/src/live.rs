@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use api::{EtcdCluster, EtcdMember, names};
+use api::{EtcdCluster, EtcdMember, EtcdRecovery, names};
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
@@ -59,6 +59,16 @@ impl Reader<'_> {
             .items)
     }
 
+    async fn recoveries(&self, cluster: &str) -> Result<Vec<Arc<EtcdRecovery>>, Error> {
+        let api: Api<Guarded<EtcdRecovery>> = Api::namespaced(self.client.clone(), self.namespace);
+        let of_cluster = ListParams::default().fields(&format!("spec.clusterRef.name={cluster}"));
+        let list = bounded(api.list(&of_cluster)).await?;
+        Ok(list
+            .into_iter()
+            .filter_map(|it| it.0.ok().map(Arc::new))
+            .collect())
+    }
+
     async fn get_each<K: Namespaced>(
         &self,
         names: impl Iterator<Item = String>,
@@ -81,16 +91,18 @@ pub async fn read(
     let cluster = cluster.map(decoded).transpose()?.map(Arc::new);
 
     let selector = children_selector(Some(&key.name));
-    let (members, volumes, pods, services, budget) = tokio::try_join!(
+    let (members, volumes, pods, services, budget, recoveries) = tokio::try_join!(
         reader.list::<Guarded<EtcdMember>>(&selector),
         reader.list::<PersistentVolumeClaim>(&selector),
         reader.list::<Pod>(&selector),
         reader.get_each([key.name.clone(), names::client_service(&key.name)].into_iter()),
         reader.get(&key.name),
+        reader.recoveries(&key.name),
     )?;
     let mut objects = Objects {
         services: services.into_iter().map(Arc::new).collect(),
         budgets: budget.into_iter().map(Arc::new).collect(),
+        recoveries,
         ..Objects::default()
     };
     add(&mut objects, &members, &volumes, &pods);
@@ -128,6 +140,7 @@ async fn add_unlisted(reader: &Reader<'_>, objects: &mut Objects) -> Result<(), 
     let pods: BTreeSet<_> = objects
         .pods
         .iter()
+        .filter(|it| it.task.is_none())
         .map(|it| it.meta.name.as_str())
         .collect();
     let volumes: BTreeSet<_> = objects

@@ -113,6 +113,20 @@ fn convert(status: &Status, members: Option<Vec<Member>>) -> Option<Probe> {
             .errors()
             .iter()
             .any(|alarm| alarm.contains("NOSPACE")),
+        revision: header.revision(),
+        database_bytes: status.db_size(),
+        corrupt_alarms: status
+            .errors()
+            .iter()
+            .filter_map(|alarm| corrupt_member(alarm))
+            .collect(),
         roster: members.map(|members| members.iter().map(entry).collect()),
     })
+}
+
+/// Alarms come as text, such as `memberID:42 alarm:CORRUPT`. An ID of 0 is left out.
+fn corrupt_member(alarm: &str) -> Option<Id> {
+    let mut words = alarm.split([' ', ':']).filter(|word| !word.is_empty());
+    let id = words.find_map(|word| word.parse().ok());
+    alarm.contains("CORRUPT").then(|| Id(id.unwrap_or(0)))
 }

@@ -54,6 +54,9 @@ impl Worker<'_> {
             Err(error) => return self.report(error).await,
         };
         let plan = plan::plan(&seen);
+        plan.compare
+            .iter()
+            .for_each(|request| self.observer.compare(request));
         // After a write, the cache is known to be behind.
         self.look_live = plan.next == Next::LookLive || !plan.chains.is_empty();
         if plan.chains.is_empty() {

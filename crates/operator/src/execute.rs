@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use api::{EtcdCluster, EtcdMember, names};
+use api::{EtcdCluster, EtcdMember, EtcdRecovery, names};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -12,7 +12,7 @@ use kube::api::{
 };
 use kube::{Api, Resource};
 use observe::{Probes, bounded};
-use plan::{Action, Call, Chain, Edit, Failure, Kind, Object, Observed, Target};
+use plan::{Action, Call, Chain, Failure, Kind, Object, Observed, Target};
 use serde_json::json;
 
 use crate::{Context, events};
@@ -80,7 +80,7 @@ impl Executor<'_> {
                     Patch::Merge(plan::patch::merge_patch(target, edits)),
                 );
                 match edits.as_slice() {
-                    [Edit::ClusterStatus(_) | Edit::MemberStatus(_)] => {
+                    [edit] if edit.is_status() => {
                         call(api.patch_status(&target.name, &patch, &body)).await
                     }
                     _ => call(api.patch(&target.name, &patch, &body)).await,
@@ -128,6 +128,7 @@ impl Executor<'_> {
         let resource = match kind {
             Kind::EtcdCluster => ApiResource::erase::<EtcdCluster>(&()),
             Kind::EtcdMember => ApiResource::erase::<EtcdMember>(&()),
+            Kind::EtcdRecovery => ApiResource::erase::<EtcdRecovery>(&()),
             Kind::PersistentVolumeClaim => ApiResource::erase::<PersistentVolumeClaim>(&()),
             Kind::Pod => ApiResource::erase::<Pod>(&()),
             Kind::Service => ApiResource::erase::<Service>(&()),
@@ -178,6 +179,7 @@ impl Executor<'_> {
             Call::AddLearner { peer_url } => connection.add_learner(peer_url).await,
             Call::Promote(id) => connection.promote(id.0).await,
             Call::Remove(id) => connection.remove(id.0).await,
+            Call::DisarmCorrupt(id) => connection.disarm_corrupt(id.0).await,
             Call::MoveLeader(id) => connection.move_leader(id.0).await,
         };
         result.map_err(|error| match error {

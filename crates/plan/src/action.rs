@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::{
-    AdditionalMetadata, Claim, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, EtcdMemberStatus, Id,
-    Identity,
+    AdditionalMetadata, Claim, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, EtcdMemberStatus,
+    EtcdRecoveryStatus, Id, Identity,
 };
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -20,7 +20,16 @@ use crate::Meta;
 pub struct Plan {
     /// Chains are independent of each other, and at most one of them disrupts the cluster.
     pub chains: Vec<Chain>,
+    /// To start in the background, unless one is under way. Later looks bring the result.
+    pub compare: Option<Compare>,
     pub next: Next,
+}
+
+/// Asks these members for the hash of their data up to one revision.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Compare {
+    pub revision: i64,
+    pub members: Vec<String>,
 }
 
 /// Actions to run in order. The first that fails ends the chain.
@@ -39,6 +48,7 @@ pub enum Next {
 pub enum Kind {
     EtcdCluster,
     EtcdMember,
+    EtcdRecovery,
     PersistentVolumeClaim,
     Pod,
     Service,
@@ -127,6 +137,7 @@ pub enum Edit {
     MemberSpec(Box<[EtcdMemberSpec; 2]>),
     MemberStatus(Box<[EtcdMemberStatus; 2]>),
     ClusterStatus(Box<[EtcdClusterStatus; 2]>),
+    RecoveryStatus(Box<[EtcdRecoveryStatus; 2]>),
     Service(Arc<Service>, Box<Service>),
     Budget(Arc<PodDisruptionBudget>, Box<PodDisruptionBudget>),
 }
@@ -137,6 +148,7 @@ pub enum Call {
     Promote(Id),
     Remove(Id),
     MoveLeader(Id),
+    DisarmCorrupt(Id),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -144,6 +156,16 @@ pub struct Event {
     pub warning: bool,
     pub reason: &'static str,
     pub note: String,
+}
+
+impl Edit {
+    /// It goes to the status subresource, and so comes alone.
+    pub fn is_status(&self) -> bool {
+        matches!(
+            self,
+            Self::ClusterStatus(_) | Self::MemberStatus(_) | Self::RecoveryStatus(_)
+        )
+    }
 }
 
 impl Object {
@@ -210,7 +232,7 @@ impl std::fmt::Display for Action {
             Self::CheckPod(_) => write!(f, "build Pod {name} from the new spec"),
             Self::Edit(target, edits) => match edits.as_slice() {
                 [Edit::Size(size)] => write!(f, "grow {} {name} to {}", target.kind, size.0),
-                [Edit::ClusterStatus(_) | Edit::MemberStatus(_)] => {
+                [edit] if edit.is_status() => {
                     write!(f, "write the status of {} {name}", target.kind)
                 }
                 _ => write!(f, "update {} {name}", target.kind),
@@ -224,6 +246,7 @@ impl std::fmt::Display for Action {
                 Call::AddLearner { .. } => write!(f, "add {name} to etcd as a learner"),
                 Call::Promote(_) => write!(f, "promote {name} to a voter"),
                 Call::Remove(_) => write!(f, "remove {name} from etcd"),
+                Call::DisarmCorrupt(_) => write!(f, "disarm the CORRUPT alarm of {name}"),
                 Call::MoveLeader(_) => write!(f, "hand leadership to {name}"),
             },
             Self::Announce(event) => write!(f, "announce {}: {}", event.reason, event.note),

@@ -12,6 +12,7 @@ use pod::metadata::annotation;
 
 use crate::member::Member;
 use crate::problem::Problem;
+use crate::recovery::Stage;
 use crate::{Entry, Kind, Meta, Observed, Probe, Target};
 
 pub struct Cluster<'a> {
@@ -26,6 +27,9 @@ pub struct Cluster<'a> {
     pub members: Vec<Member<'a>>,
     /// Those that have, and whatever is left of other foundings.
     pub departed: Vec<Member<'a>>,
+    /// Volumes that a recovery is still filling.
+    pub seeds: Vec<Member<'a>>,
+    pub recovery: Stage,
     pub id: Option<Id>,
     /// etcd's current member list. Unknown without quorum, which is not the same as empty.
     pub roster: Option<&'a [Entry]>,
@@ -78,6 +82,8 @@ impl<'a> Cluster<'a> {
             target_digest: 0,
             members: Vec::new(),
             departed: Vec::new(),
+            seeds: Vec::new(),
+            recovery: Stage::None,
             id: None,
             roster: None,
             strangers: Vec::new(),
@@ -86,9 +92,14 @@ impl<'a> Cluster<'a> {
             problems: Vec::new(),
             halted: false,
         };
-        let all = cluster.gather();
+        let (seeds, all) = cluster
+            .gather()
+            .into_iter()
+            .partition(|member| member.state() == State::Preparing);
+        cluster.seeds = seeds;
         cluster.choose_founding(all);
         cluster.hear_etcd();
+        crate::consistency::judge(&mut cluster);
         cluster.check_spec();
         cluster.problems.extend(crate::network::obstacles(&cluster));
         cluster.target_digest = pod::settings_digest(&cluster.target);
@@ -106,7 +117,11 @@ impl<'a> Cluster<'a> {
             .members
             .iter()
             .map(|member| (Kind::EtcdMember, &member.meta));
-        let pods = objects.pods.iter().map(|pod| (Kind::Pod, &pod.meta));
+        let pods = objects
+            .pods
+            .iter()
+            .filter(|pod| pod.task.is_none())
+            .map(|pod| (Kind::Pod, &pod.meta));
 
         let mut all: BTreeMap<&str, Member> = BTreeMap::new();
         let mut obstructed = Vec::new();
@@ -204,7 +219,7 @@ impl<'a> Cluster<'a> {
             let rank = foundings
                 .entry((*epoch, token))
                 .or_insert((false, *epoch, false));
-            rank.0 |= cluster_id.is_some();
+            rank.0 |= cluster_id.is_some() || member.state() >= State::Sealed;
             rank.2 |= self.is_attached(member);
         }
         let best = foundings.values().max().copied();
@@ -367,8 +382,14 @@ impl<'a> Cluster<'a> {
         self.halted = true;
     }
 
-    pub fn may_act(&self) -> bool {
-        !self.halted && !self.spec.suspend
+    pub fn may_take_steps(&self) -> bool {
+        !self.halted && !self.spec.suspend && self.recovery != Stage::Fenced
+    }
+
+    /// A recovery goes on in a suspended cluster, and needs Pods stopped and started.
+    pub fn may_tend(&self) -> bool {
+        !self.halted
+            && (!self.spec.suspend || matches!(self.recovery, Stage::Fenced | Stage::Committed))
     }
 
     pub fn target_of_self(&self) -> Target {
@@ -382,38 +403,49 @@ impl<'a> Cluster<'a> {
 
     /// Any trace of a formed cluster counts, even a status: it can only prevent a founding.
     pub fn has_formed(&self) -> bool {
-        self.id.is_some() || self.reported_id().is_some()
+        self.id.is_some()
+            || self.reported_id().is_some()
+            || self
+                .members
+                .iter()
+                .any(|member| member.state() >= State::Sealed)
+    }
+
+    pub fn first_token(&self) -> String {
+        let Parent {
+            namespace,
+            name,
+            uid,
+        } = self.parent;
+        format!("{namespace}-{name}-{uid}")
     }
 
     /// The identity of a member that is yet to join.
     pub fn new_identity(&self, name: &str) -> Identity {
         let sibling = self.members.first().map(|member| &member.identity);
         let everyone = self.members.iter().chain(&self.departed);
-        let Parent {
-            namespace,
-            name: cluster,
-            uid,
-        } = self.parent;
+
         Identity {
             format: Identity::FORMAT,
-            token: sibling.map_or_else(
-                || format!("{namespace}-{cluster}-{uid}"),
-                |it| it.token.clone(),
-            ),
+            token: sibling.map_or_else(|| self.first_token(), |it| it.token.clone()),
             epoch: sibling.map_or(0, |it| it.epoch),
             ordinal: everyone
                 .map(|it| it.identity.ordinal.saturating_add(1))
                 .max()
                 .unwrap_or(0),
             state: State::Joining,
-            peer_url: names::peer_url(namespace, cluster, name),
+            peer_url: names::peer_url(self.parent.namespace, self.parent.name, name),
             data_dir: pod::DATA_DIR.into(),
             version: self.target.version.clone(),
             in_memory: self.target.storage.medium == Medium::Memory,
             peers: String::new(),
             cluster_id: self.id,
             member_id: None,
-            born_from: sibling.and_then(|it| it.born_from.clone()),
+            born_from: sibling.map_or_else(
+                || self.spec.restore_source().map(ToString::to_string),
+                |it| it.born_from.clone(),
+            ),
+            recovery: None,
             replace: false,
             keep_volume: false,
         }
@@ -465,7 +497,11 @@ impl<'a> Cluster<'a> {
         self.spec.replicas == 0
             && match self.members.as_slice() {
                 [] => !self.has_formed(),
-                [last] => last.state() == State::Sealed && self.roster.is_none_or(is_alone),
+                [last] => {
+                    last.state() == State::Sealed
+                        && last.identity.member_id.is_some()
+                        && self.roster.is_none_or(is_alone)
+                }
                 _ => false,
             }
     }

@@ -89,7 +89,7 @@ fn begin(cluster: &mut Cluster) -> Step {
         ordinal: 0,
         state: State::Founding,
         peers: peer_list(cluster, founders.iter().map(String::as_str)),
-        born_from: source.map(ToString::to_string),
+
         ..cluster.new_identity(&name(0))
     };
     let note = match source {

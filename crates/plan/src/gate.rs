@@ -76,13 +76,15 @@ fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> Resul
 
 /// A handover costs clients milliseconds; losing the leader costs them an election timeout.
 fn hand_over(cluster: &Cluster, member: &Member) -> Option<Step> {
-    if !cluster.is_leader(member) || !member.is_healthy() {
+    if !cluster.is_leader(member) || !member.is_in_quorum() {
         return None;
     }
     // Best is one that has had its own turn already.
     let heir = cluster
         .voters()
-        .filter(|other| other.name != member.name && other.is_ready())
+        .filter(|other| {
+            other.name != member.name && other.is_healthy() && other.state() == State::Sealed
+        })
         .min_by_key(|other| {
             crate::repair::wants_replacement(cluster, other)
                 || crate::upkeep::is_outdated(cluster, other)

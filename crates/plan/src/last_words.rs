@@ -15,6 +15,8 @@ pub struct LastWords {
 pub enum Disk {
     Empty,
     Damaged,
+    /// It differs from some peer's, which does not say whose is wrong.
+    Inconsistent,
 }
 
 const EMPTY: &[&str] = &[
@@ -36,7 +38,6 @@ const DAMAGED: &[&str] = &[
     "checksum error",
     "failed to find database snapshot file",
     "of the backend is missing",
-    "found data inconsistency with peers",
     "freepages: failed to get all reachable pages",
 ];
 
@@ -74,7 +75,7 @@ impl LastWords {
         let disk = match (says(EMPTY), says(DAMAGED)) {
             (_, true) => Some(Disk::Damaged),
             (true, _) => Some(Disk::Empty),
-            _ => None,
+            _ => says(&["found data inconsistency with peers"]).then_some(Disk::Inconsistent),
         };
         let summary = match fatal.as_deref().or(panic) {
             Some(words) => words.chars().take(300).collect(),

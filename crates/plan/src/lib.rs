@@ -4,6 +4,7 @@
 mod action;
 mod cluster;
 mod conditions;
+mod consistency;
 mod founding;
 mod gate;
 mod last_words;
@@ -13,6 +14,7 @@ mod network;
 mod observed;
 pub mod patch;
 mod problem;
+mod recovery;
 mod repair;
 pub mod snapshot;
 mod status;
@@ -42,6 +44,7 @@ pub fn plan(seen: &Observed) -> Plan {
     if !seen.live && !plan.chains.is_empty() {
         return Plan {
             chains: Vec::new(),
+            compare: None,
             next: Next::LookLive,
         };
     }
@@ -51,49 +54,56 @@ pub fn plan(seen: &Observed) -> Plan {
 fn decide(seen: &Observed) -> Plan {
     let object = seen.cluster.as_deref();
     let Some(object) = object.filter(|object| object.metadata.deletion_timestamp.is_none()) else {
+        let chains = [teardown::release_all(seen), recovery::without_cluster(seen)].concat();
         return Plan {
-            chains: teardown::release_all(seen),
+            chains,
+            compare: None,
             next: Next::OnChange,
         };
     };
     let mut cluster = Cluster::assemble(seen, object);
-    let step = match cluster.may_act() {
+    let mut chains = recovery::chains(&mut cluster);
+    let step = match cluster.may_take_steps() {
         true => founding::step(&mut cluster).unwrap_or_else(|| steps::next(&cluster)),
         false => Step::Settled,
     };
-
-    let mut chains = teardown::release_deleted(&cluster);
+    chains.extend(teardown::release_deleted(&cluster));
     chains.extend(network::chains(&cluster));
-    if cluster.may_act() {
+    if cluster.may_tend() {
         chains.extend(upkeep::chains(&cluster, &step));
     }
     if let Step::Do(chain) = &step {
         chains.push(chain.clone());
     }
+    // What is left only tidies up, and does not keep the cluster from being Ready.
     let busy = !chains.is_empty();
-    if cluster.may_act() {
+    if cluster.may_tend() {
         chains.extend(teardown::clear_departed(&cluster));
     }
 
     let reports = member_status::updates(&cluster).map(|update| vec![update]);
     for report in reports.chain(status::update(&cluster, &step, busy)) {
-        // Another write to the same object would only make this one conflict.
-        if !chains
+        // A report gives way to another write to the same object, since the two would conflict,
+        // but not while writes fail: that is when it is needed most.
+        let conflicts = chains
             .iter()
             .flatten()
-            .any(|action| action.target() == report[0].target())
-        {
+            .any(|action| action.target() == report[0].target());
+        if !conflicts || !seen.failures.is_empty() {
             chains.push(report);
         }
     }
+    let compare = consistency::due(&cluster);
+    let next = Next::After(wake(&cluster, &step, compare.is_some()));
     Plan {
         chains,
-        next: Next::After(wake(&cluster, &step)),
+        compare,
+        next,
     }
 }
 
 /// Kubernetes announces its changes. etcd's have to be polled for.
-fn wake(cluster: &Cluster, step: &Step) -> Duration {
+fn wake(cluster: &Cluster, step: &Step, is_comparing: bool) -> Duration {
     let now = cluster.seen.now;
     let about_to_answer = |member: &member::Member| {
         let since = member.pod.and_then(|pod| pod.running_since);
@@ -101,6 +111,8 @@ fn wake(cluster: &Cluster, step: &Step) -> Duration {
     };
     if cluster.members.iter().any(about_to_answer) {
         Duration::from_millis(200)
+    } else if is_comparing {
+        Duration::from_secs(1)
     } else if matches!(step, Step::Settled) && (cluster.is_paused() || cluster.is_whole()) {
         AT_REST
     } else {

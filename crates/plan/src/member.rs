@@ -18,6 +18,8 @@ pub struct Member<'a> {
     pub entry: Option<&'a Entry>,
     /// Something that is not ours has the name of one of its objects, so it is left alone.
     pub obstructed: bool,
+    /// Its data differs from the majority's.
+    pub differs: bool,
 }
 
 impl<'a> Member<'a> {
@@ -31,6 +33,7 @@ impl<'a> Member<'a> {
             probe: None,
             entry: None,
             obstructed: false,
+            differs: false,
         }
     }
 
@@ -69,9 +72,14 @@ impl<'a> Member<'a> {
         self.pod.filter(|pod| !pod.meta.is_deleting())
     }
 
-    /// It has just served a linearizable read, and nothing is about to stop it.
+    /// It has just served a linearizable read.
+    pub fn is_in_quorum(&self) -> bool {
+        self.probe.is_some_and(|probe| probe.roster.is_some())
+    }
+
+    /// In quorum, with the right data, and with nothing about to stop it.
     pub fn is_healthy(&self) -> bool {
-        self.probe.is_some_and(|probe| probe.roster.is_some()) && self.lasting_pod().is_some()
+        self.is_in_quorum() && !self.differs && self.lasting_pod().is_some()
     }
 
     /// Healthy, and reachable through the client Service.
@@ -79,9 +87,10 @@ impl<'a> Member<'a> {
         self.is_healthy() && self.pod.is_some_and(|pod| pod.is_ready() && pod.serving)
     }
 
-    /// Our own failed probe is not enough: the fault may be in our network. Kubernetes must agree.
+    /// Our own failed probe is not enough: the fault may be in our network. Kubernetes, or its
+    /// peers' hashes, must say so.
     pub fn is_down(&self) -> bool {
-        !self.is_healthy() && self.lasting_pod().is_none_or(|pod| !pod.is_ready())
+        self.differs || (!self.is_healthy() && self.lasting_pod().is_none_or(|pod| !pod.is_ready()))
     }
 
     pub fn down_for(&self, now: Timestamp, seconds: i64) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use api::{EtcdCluster, Id};
+use api::{EtcdCluster, EtcdRecovery, Id};
 use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::jiff::Timestamp;
@@ -29,6 +29,8 @@ pub struct Observed {
     pub nodes: BTreeMap<String, bool>,
     /// Answers by Pod name. A Pod that did not answer is left out.
     pub probes: BTreeMap<String, Probe>,
+    /// The last two comparisons of the members' data, oldest first.
+    pub comparisons: Vec<Comparison>,
     /// The previous plan's actions that failed.
     pub failures: Vec<Failure>,
 }
@@ -39,6 +41,7 @@ pub struct Objects {
     pub members: Vec<Arc<MemberView>>,
     pub volumes: Vec<Arc<VolumeView>>,
     pub pods: Vec<Arc<PodView>>,
+    pub recoveries: Vec<Arc<EtcdRecovery>>,
     pub services: Vec<Arc<Service>>,
     pub budgets: Vec<Arc<PodDisruptionBudget>>,
 }
@@ -53,7 +56,11 @@ pub struct Probe {
     pub commit_index: u64,
     /// A learner's is read after every voter's commit index.
     pub applied_index: u64,
+    pub revision: i64,
+    pub database_bytes: i64,
     pub out_of_space: bool,
+    /// Whom each CORRUPT alarm blames; 0 if etcd could not tell.
+    pub corrupt_alarms: Vec<Id>,
     /// The member list, read after a linearizable read. It proves a quorum, and is current.
     pub roster: Option<Arc<[Entry]>>,
 }
@@ -75,4 +82,18 @@ pub struct Failure {
     pub message: String,
     /// Refused, as opposed to unanswered or put off: someone has to change something.
     pub refused: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    /// When it was started.
+    pub at: Timestamp,
+    /// By member ID. A member that did not answer is left out.
+    pub hashes: Vec<(Id, Hash)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hash {
+    pub compacted_at: i64,
+    pub value: u32,
 }

@@ -53,6 +53,7 @@ fn render(target: &Target, edit: &Edit) -> Value {
         Edit::MemberSpec(pair) => json!({"spec": diff(&pair[0], &pair[1])}),
         Edit::MemberStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
         Edit::ClusterStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
+        Edit::RecoveryStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
         Edit::Service(old, new) => diff(&**old, new),
         Edit::Budget(old, new) => diff(&**old, new),
     }

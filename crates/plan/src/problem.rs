@@ -46,7 +46,7 @@ pub enum Problem {
     )]
     RestoreOverData { asked: String, cluster: String },
     #[error(
-        "every member and volume of this cluster is gone, and it will not be started again empty; bring the volumes back, or delete the EtcdCluster and create it with spec.bootstrap.restore"
+        "every member and volume of this cluster is gone, and it will not be started again empty; bring the volumes back, or create an EtcdRecovery with fromBackup"
     )]
     DataLost,
     #[error(
@@ -57,6 +57,10 @@ pub enum Problem {
         "etcd lists voter {id} at {url}, which this operator does not run; take it out with: etcdctl member remove {id}"
     )]
     ForeignVoter { id: Id, url: String },
+    #[error(
+        "the members' data differ, and no majority agrees on it; delete the EtcdMember whose data is wrong, or go back to a snapshot with an EtcdRecovery"
+    )]
+    DataDiverged,
     #[error("a restore needs the operator's image; start the operator with --operator-image")]
     OperatorImageNotConfigured,
     #[error("the restore failed: {0}")]
@@ -69,6 +73,8 @@ pub enum Problem {
 pub enum Wait {
     #[error("waiting for the founders to start")]
     Founders,
+    #[error("waiting until the members' data is known to agree")]
+    Agreement,
     #[error("waiting for a quorum")]
     Quorum,
     #[error("waiting for learner {0} to start and catch up")]

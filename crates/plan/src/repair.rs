@@ -4,7 +4,7 @@ use api::State;
 
 use crate::cluster::Cluster;
 use crate::member::Member;
-use crate::{Disk, PodView, Seal, Trouble};
+use crate::{Disk, PodView, Seal, Trouble, consistency};
 
 const DEFAULT_UNREACHABLE_AFTER: i64 = 600;
 
@@ -15,13 +15,25 @@ pub enum Breakage {
     DataLost,
     #[strum(to_string = "has damaged data")]
     DataDamaged,
+    #[strum(to_string = "has data that differs from the other members'")]
+    DataDiffers,
     #[strum(to_string = "is on a node that is lost")]
     NodeLost,
     #[strum(to_string = "cannot be scheduled where its volume is")]
     Stranded,
 }
 
+impl Breakage {
+    /// There is something on the disk that someone may want to look at.
+    pub fn keeps_volume(self) -> bool {
+        matches!(self, Self::DataDamaged | Self::DataDiffers)
+    }
+}
+
 pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
+    if member.differs {
+        return Some(Breakage::DataDiffers);
+    }
     if member.obstructed || member.probe.is_some() || !cluster.has_formed() {
         return None;
     }
@@ -32,6 +44,9 @@ pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
     match &pod.trouble {
         Some(Trouble::Crashed { words, at, .. }) => match (words.disk, pod.seal) {
             (Some(Disk::Damaged), _) => return Some(Breakage::DataDamaged),
+            (Some(Disk::Inconsistent), _) if consistency::others_agree(cluster, member) => {
+                return Some(Breakage::DataDiffers);
+            }
             // An unsealed member says the same words when it merely cannot reach its peers.
             (Some(Disk::Empty), Seal::FromBirth) => return Some(Breakage::DataLost),
             (Some(Disk::Empty), Seal::Since(sealed)) if *at >= sealed => {
@@ -58,7 +73,7 @@ fn storage_is_gone(member: &Member) -> bool {
         .is_none_or(|volume| volume.lost || (volume.meta.is_deleting() && member.pod.is_none()))
 }
 
-fn blames_volume(scheduler_message: &str) -> bool {
+pub fn blames_volume(scheduler_message: &str) -> bool {
     let signs = [
         "volume node affinity conflict",
         "PersistentVolume's node affinity",
@@ -67,7 +82,7 @@ fn blames_volume(scheduler_message: &str) -> bool {
     signs.iter().any(|sign| scheduler_message.contains(sign))
 }
 
-fn is_on_lost_node(cluster: &Cluster, pod: &PodView) -> bool {
+pub fn is_on_lost_node(cluster: &Cluster, pod: &PodView) -> bool {
     let node_is_ready = pod
         .node
         .as_ref()

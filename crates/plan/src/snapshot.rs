@@ -12,7 +12,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::conditions::{self, Conditions};
-use crate::views::{containers, trouble};
+use crate::views::{reports, trouble};
 use crate::{Event, Next, Trouble};
 
 /// A cluster and its snapshot may be applied together, in either order.
@@ -200,7 +200,7 @@ fn follow(seen: &Observed, job: &Job, artifact: &mut Option<Artifact>) -> Outcom
                 return Outcome(Complete, "SnapshotStored", message);
             }
             Report::Failed { message } => last_failure = Some(message),
-            Report::Restored { .. } => {}
+            Report::Restored { .. } | Report::Inspected { .. } => {}
         }
     }
     let name = job.name_any();
@@ -231,11 +231,6 @@ fn follow(seen: &Observed, job: &Job, artifact: &mut Option<Artifact>) -> Outcom
         (_, Some(why)) => Outcome(Started, "JobRunning", format!("trying again, since {why}")),
         _ => Outcome(Started, "JobRunning", format!("Job {name} is running")),
     }
-}
-
-fn reports(pod: &Pod) -> impl Iterator<Item = Report> {
-    containers(pod)
-        .filter_map(|it| Report::parse(it.state.as_ref()?.terminated.as_ref()?.message.as_ref()?))
 }
 
 fn job_condition<'a>(job: &'a Job, kinds: &[&str]) -> Option<&'a JobCondition> {

@@ -9,8 +9,9 @@ use crate::conditions::{self, Conditions};
 use crate::member::Member;
 use crate::member_status::{ailment, running_version};
 use crate::problem::Problem;
+use crate::recovery::Stage;
 use crate::steps::Step;
-use crate::{Action, Chain, Edit, Trouble, repair};
+use crate::{Action, Chain, Edit, Trouble, consistency, repair};
 
 /// One condition's status, reason and message.
 #[derive(Clone)]
@@ -82,7 +83,10 @@ impl<'a> Report<'a> {
             .departed
             .iter()
             .any(|member| member.object.is_some() && !member.obstructed);
-        let is_idle = cluster.may_act() && !busy && matches!(step, Step::Settled);
+        let is_idle = cluster.may_take_steps()
+            && cluster.recovery == Stage::None
+            && !busy
+            && matches!(step, Step::Settled);
         let is_met = has_arrived && is_idle && !has_leftovers && problem.is_none();
 
         let target = ObservedSpec {
@@ -177,7 +181,13 @@ impl<'a> Report<'a> {
     fn is_starting(&self) -> bool {
         let was_up = matches!(
             self.old_phase,
-            Some(Phase::Running | Phase::Updating | Phase::Degraded | Phase::QuorumLost)
+            Some(
+                Phase::Running
+                    | Phase::Updating
+                    | Phase::Degraded
+                    | Phase::QuorumLost
+                    | Phase::Recovering
+            )
         );
         let is_ill = |member: &Member| {
             member.pod.is_some_and(|pod| pod.is_stuck())
@@ -228,7 +238,7 @@ impl<'a> Report<'a> {
                 let advice = "the operator gets no answer from Pods that are Ready; check that it may reach their port 2379";
                 return both(false, true, "ClusterUnreachable", advice.into());
             }
-            let advice = "there is no quorum, and nothing will be deleted; bring members back, or restore a snapshot into a new cluster";
+            let advice = "there is no quorum, and nothing will be deleted; bring members back, or create an EtcdRecovery with fromSurvivor or fromBackup";
             return both(false, true, "QuorumLost", join(advice, ailments));
         }
         let voters = cluster.voter_count();
@@ -243,6 +253,17 @@ impl<'a> Report<'a> {
             return (
                 Verdict(true, "QuorumAvailable", count),
                 Verdict(true, "NoSpace", advice.into()),
+            );
+        }
+        if consistency::alarms(cluster).next().is_some() {
+            return both(
+                false,
+                true,
+                "CorruptAlarm",
+                join(
+                    "etcd has found that its members' data differ, and refuses requests",
+                    ailments,
+                ),
             );
         }
         if *ready == 0 {
@@ -277,6 +298,13 @@ impl<'a> Report<'a> {
 
     fn progressing(&self) -> Verdict {
         let cluster = self.cluster;
+        if cluster.recovery != Stage::None {
+            return Verdict(
+                true,
+                "Recovering",
+                "an EtcdRecovery is under way; see its status".into(),
+            );
+        }
         if let Some(problem) = &self.problem {
             return Verdict(false, problem.into(), problem.to_string());
         }
@@ -354,7 +382,9 @@ impl<'a> Report<'a> {
 
     fn phase(&self, available: &Verdict, degraded: &Verdict) -> Phase {
         let cluster = self.cluster;
-        if cluster.halted {
+        if cluster.recovery != Stage::None {
+            Phase::Recovering
+        } else if cluster.halted {
             Phase::Blocked
         } else if available.1 == "QuorumLost" {
             Phase::QuorumLost

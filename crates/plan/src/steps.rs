@@ -5,8 +5,8 @@ use api::{Claim, State, names};
 use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::problem::Wait;
-use crate::repair::{self, Breakage, wants_replacement};
-use crate::{Action, Call, Chain, Kind, Target, gate, network, upkeep};
+use crate::repair::{self, wants_replacement};
+use crate::{Action, Call, Chain, Kind, Target, consistency, gate, network, upkeep};
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -39,12 +39,17 @@ pub fn next(cluster: &Cluster) -> Step {
         return Step::Wait(Wait::Quorum);
     }
     let members = || cluster.members.iter().filter(|member| !member.obstructed);
+    // A resize could copy the wrong data, or remove the only right copy.
+    let planned = std::iter::once_with(|| match consistency::is_in_doubt(cluster) {
+        true => [Some(Step::Wait(Wait::Agreement)), None],
+        false => [resize(cluster), roll(cluster)],
+    });
     let candidates = (drop_stray_learner(cluster).into_iter())
         .chain(members().filter_map(|member| finish_removal(cluster, member)))
         .chain(members().filter_map(|member| remove_if_broken(cluster, member)))
+        .chain(disarm(cluster))
         .chain(finish_restart(cluster))
-        .chain(resize(cluster))
-        .chain(std::iter::once_with(|| roll(cluster)).flatten())
+        .chain(planned.flatten().flatten())
         .chain(members().filter_map(|member| upkeep::awaited_growth(cluster, member)));
     let mut first_wait = None;
     for step in candidates {
@@ -87,6 +92,18 @@ fn drop_stray_learner(cluster: &Cluster) -> Option<Step> {
     ))
 }
 
+fn disarm(cluster: &Cluster) -> Option<Step> {
+    let id = consistency::spent_alarm(cluster)?;
+    let note = "Disarmed the CORRUPT alarm, since all members now hold the same data".into();
+    Some(call(
+        cluster,
+        &id.to_string(),
+        Call::DisarmCorrupt(id),
+        "AlarmDisarmed",
+        note,
+    ))
+}
+
 /// A removal that has begun is finished, whatever the spec has said since.
 fn finish_removal(cluster: &Cluster, member: &Member) -> Option<Step> {
     let keep_volume = match &cluster.claim {
@@ -120,7 +137,7 @@ fn remove_if_broken(cluster: &Cluster, member: &Member) -> Option<Step> {
             Some(remove(
                 cluster,
                 member,
-                breakage == Breakage::DataDamaged,
+                breakage.keeps_volume(),
                 &breakage.to_string(),
             ))
         }

@@ -4,7 +4,7 @@ use api::{Identity, State, names};
 
 use crate::cluster::{Cluster, Ownership, ownership};
 use crate::member::Member;
-use crate::{Action, Chain, Edit, Kind, MemberView, Observed, Target};
+use crate::{Action, Chain, Edit, Kind, MemberView, Meta, Observed, Target};
 
 fn release(object: &MemberView) -> Option<Action> {
     let others = object
@@ -92,15 +92,9 @@ fn clear(cluster: &Cluster, member: &Member) -> Option<Chain> {
     // The volume must say that it is out before the objects that say so are deleted.
     if let Some(volume) = member.volume.filter(|volume| !volume.meta.is_deleting()) {
         let target = Target::of(Kind::PersistentVolumeClaim, &volume.meta);
-        if volume
-            .meta
-            .identity()
-            .is_some_and(|copy| copy.state < member.state())
-        {
-            chain.push(Action::Edit(
-                target,
-                vec![Edit::Identity(member.identity.clone().into())],
-            ));
+        let edits = final_edits(cluster, member, &volume.meta);
+        if !edits.is_empty() {
+            chain.push(Action::Edit(target, edits));
         } else if member.pod.is_none()
             && is_spent(cluster, member)
             && (cluster.is_whole() || member.identity.cluster_id.is_none())
@@ -134,7 +128,7 @@ fn clear(cluster: &Cluster, member: &Member) -> Option<Chain> {
         .filter(|object| !object.meta.is_deleting() && !is_last_record)
     {
         chain.push(Action::Delete(Target::of(Kind::EtcdMember, &object.meta)));
-        if member.state() == State::Quarantined && member.volume.is_some() {
+        if final_state(cluster, member) == State::Quarantined && member.volume.is_some() {
             let volume = names::volume(&member.name);
             chain.push(Action::warning(
                 "VolumeKept",
@@ -145,6 +139,42 @@ fn clear(cluster: &Cluster, member: &Member) -> Option<Chain> {
         }
     }
     (!chain.is_empty()).then_some(chain)
+}
+
+/// A member of an earlier epoch must never be taken up again, even if the newer volumes go.
+fn final_state(cluster: &Cluster, member: &Member) -> State {
+    let is_superseded = cluster
+        .members
+        .first()
+        .is_some_and(|current| current.identity.epoch > member.identity.epoch);
+    let was_live = !member.has_departed() && member.identity.cluster_id.is_some();
+    if is_superseded && was_live {
+        State::Quarantined
+    } else {
+        member.state()
+    }
+}
+
+fn final_edits(cluster: &Cluster, member: &Member, volume: &Meta) -> Vec<Edit> {
+    let state = final_state(cluster, member);
+    let mut edits = Vec::new();
+    if volume.identity().is_some_and(|copy| copy.state < state) {
+        edits.push(Edit::Identity(
+            Identity {
+                state,
+                ..member.identity.clone()
+            }
+            .into(),
+        ));
+    }
+    if state == State::Quarantined && ownership(cluster.parent, &volume.owners) == Ownership::Ours {
+        let others = volume
+            .owners
+            .iter()
+            .filter(|owner| owner.uid != cluster.parent.uid);
+        edits.push(Edit::Owners(others.cloned().collect()));
+    }
+    edits
 }
 
 /// Its data is a copy of this cluster's, or it never had any.

@@ -7,6 +7,7 @@ use pod::metadata::{Child, allowed_extra};
 use crate::cluster::{Cluster, Ownership, ownership, quorum};
 use crate::member::Member;
 use crate::problem::Wait;
+use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::{
     Action, Chain, Edit, Entry, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding,
@@ -251,6 +252,9 @@ impl<'a> Upkeep<'a> {
         if cluster.is_paused() {
             return Some("the cluster is paused");
         }
+        if cluster.recovery == Stage::Fenced {
+            return Some("the cluster is being recovered");
+        }
         let holds_data = identity.in_memory && identity.state >= State::Sealed;
         let may_be_up = !member.is_down() || (member.probe.is_some() && member.is_voter());
         if holds_data || may_be_up || identity.state >= State::Retired {
@@ -418,7 +422,12 @@ impl<'a> Upkeep<'a> {
             State::Leaving => cluster.roster.is_none() || self.member.is_voter(),
             state => state < State::Leaving,
         };
-        if is_admitted && is_needed && !is_too_late && !cluster.is_paused() {
+        if is_admitted
+            && is_needed
+            && !is_too_late
+            && !cluster.is_paused()
+            && cluster.recovery != Stage::Fenced
+        {
             let pod = self
                 .builder()
                 .pod(&cluster.seen.images, restore(cluster, identity));
@@ -470,7 +479,7 @@ impl<'a> Upkeep<'a> {
         let Self {
             cluster, member, ..
         } = *self;
-        if self.identity.state >= State::Leaving {
+        if self.identity.state >= State::Leaving || member.differs {
             return (false, false);
         }
         if cluster.roster.is_none() {
@@ -483,6 +492,7 @@ impl<'a> Upkeep<'a> {
 }
 
 /// No founder is told to found any more, and too few might not have heard to make a quorum.
+/// Nor does a member of an earlier founding still serve.
 fn founding_is_over(cluster: &Cluster) -> bool {
     let pods = || cluster.voters().filter_map(Member::lasting_pod);
     let is_founding = |pod: &PodView| {
@@ -493,5 +503,10 @@ fn founding_is_over(cluster: &Cluster) -> bool {
     let unproven = pods()
         .filter(|pod| pod.seal != Seal::FromBirth && !pod.is_ready())
         .count();
-    !pods().any(is_founding) && unproven < quorum(cluster.voter_count())
+    let is_rival = |old: &Member| {
+        old.identity.cluster_id != cluster.id && old.pod.is_some_and(|pod| pod.serving)
+    };
+    !pods().any(is_founding)
+        && !cluster.departed.iter().any(is_rival)
+        && unproven < quorum(cluster.voter_count())
 }

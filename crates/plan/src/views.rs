@@ -114,6 +114,15 @@ pub struct PodView {
     pub settings_digest: Option<u64>,
     /// Set if it has the init containers that restore a snapshot.
     pub restore_digest: Option<u64>,
+    /// Set if it is no member's Pod, but a task of a recovery.
+    pub task: Option<Task>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    /// The EtcdRecovery's UID.
+    pub recovery: String,
+    pub report: Option<Report>,
 }
 
 /// The readiness gate of a Pod that was created unsealed.
@@ -203,6 +212,10 @@ impl From<&Pod> for PodView {
             serving: label(meta, names::SERVING_LABEL) == Some("true"),
             settings_digest: digest(names::SETTINGS_ANNOTATION),
             restore_digest: digest(names::RESTORE_ANNOTATION),
+            task: label(meta, names::RECOVERY_LABEL).map(|uid| Task {
+                recovery: uid.into(),
+                report: reports(pod).last(),
+            }),
         }
     }
 }
@@ -213,18 +226,31 @@ fn condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {
 }
 
 /// Init containers first.
-pub(crate) fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
+fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
     pod.status.iter().flat_map(|status| {
         let init = status.init_container_statuses.iter().flatten();
         init.chain(status.container_statuses.iter().flatten())
     })
 }
 
+/// What our agents said when they ended.
+pub(crate) fn reports(pod: &Pod) -> impl Iterator<Item = Report> {
+    containers(pod)
+        .filter_map(|it| Report::parse(it.state.as_ref()?.terminated.as_ref()?.message.as_ref()?))
+}
+
 pub(crate) fn trouble(pod: &Pod) -> Option<Trouble> {
     let status = pod.status.as_ref()?;
     if matches!(status.phase.as_deref(), Some("Failed" | "Succeeded")) {
         let why = status.message.as_ref().or(status.reason.as_ref());
-        return Some(Trouble::Ended(why.cloned().unwrap_or_default()));
+        let of_container = || {
+            containers(pod)
+                .filter_map(|it| it.state.as_ref()?.terminated.as_ref()?.reason.as_ref())
+                .last()
+        };
+        return Some(Trouble::Ended(
+            why.or_else(of_container).cloned().unwrap_or_default(),
+        ));
     }
     let scheduled = condition(pod, "PodScheduled");
     if let Some(refusal) = scheduled.filter(|condition| condition.status == "False") {

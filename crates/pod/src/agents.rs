@@ -115,40 +115,83 @@ impl Restore<'_> {
         names::digest(&serde_json::json!([self.source, self.operator_image]).to_string())
     }
 
-    /// The agent runs inside the etcd image, so that `etcdutl` always matches the server.
     pub(crate) fn add_to(&self, spec: &mut PodSpec, member: &Member, etcd_image: &str) {
-        // As much as etcd itself gets: the Pod reserves that anyway, and a quota may demand limits.
-        let resources = Some(resources(member.settings.resources.as_ref()));
-        let tools = mount("tools", TOOLS_DIR);
-        let command = vec!["/manager".into(), "install-tools".into()];
-        let install = Container {
-            env: Some(vec![literal(env::TOOLS_DEST_DIR, TOOLS_DIR)]),
-            volume_mounts: Some(vec![tools.clone()]),
-            resources: resources.clone(),
-            ..container("install-tools", self.operator_image, command)
-        };
-        let command = vec![format!("{TOOLS_DIR}/manager"), "restore-agent".into()];
-        let mut restore = Container {
-            env: Some(vec![
-                literal(env::DATA_DIR, &member.identity.data_dir),
-                literal(env::MEMBER_NAME, member.name),
-                literal(env::PEER_URLS, &member.identity.peer_url),
-                literal(env::INITIAL_CLUSTER_TOKEN, &member.identity.token),
-                from_annotation(env::INITIAL_CLUSTER, names::PEERS_ANNOTATION),
-                from_annotation(env::INITIAL_CLUSTER_STATE, names::STATE_ANNOTATION),
-            ]),
-            volume_mounts: Some(vec![tools, mount(DATA_VOLUME, DATA_DIR)]),
-            resources,
-            ..container("restore", etcd_image, command)
-        };
-        connect(spec, &mut restore, self.source, Access::Read);
+        let source = Source::Snapshot(self.source);
+        let [install, mut restore] =
+            restore_containers(spec, member, source, [self.operator_image, etcd_image]);
+        // Sealed like the member: once the cluster has formed, it never restores again.
+        restore.env.get_or_insert_default().extend([
+            from_annotation(env::INITIAL_CLUSTER, names::PEERS_ANNOTATION),
+            from_annotation(env::INITIAL_CLUSTER_STATE, names::STATE_ANNOTATION),
+        ]);
         spec.init_containers = Some(vec![install, restore]);
-        spec.volumes.get_or_insert_default().push(Volume {
-            name: "tools".into(),
-            empty_dir: Some(EmptyDirVolumeSource::default()),
-            ..Volume::default()
-        });
     }
+}
+
+/// Where a restore gets its data.
+#[derive(Clone, Copy, Debug)]
+pub enum Source<'a> {
+    Snapshot(&'a Location),
+    Survivor { member: &'a str, data_dir: &'a str },
+}
+
+impl std::fmt::Display for Source<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Snapshot(location) => location.fmt(f),
+            Self::Survivor { member, .. } => write!(f, "the data of {member}"),
+        }
+    }
+}
+
+/// The first container hands `manager` to the second, which runs it inside the etcd image, so
+/// that `etcdutl` always matches the server.
+pub(crate) fn restore_containers(
+    spec: &mut PodSpec,
+    member: &Member,
+    source: Source,
+    [operator_image, etcd_image]: [&str; 2],
+) -> [Container; 2] {
+    // As much as etcd itself gets: a member's Pod reserves that anyway, and a quota may demand limits.
+    let resources = Some(resources(member.settings.resources.as_ref()));
+    let tools = mount("tools", TOOLS_DIR);
+    spec.volumes.get_or_insert_default().push(Volume {
+        name: tools.name.clone(),
+        empty_dir: Some(EmptyDirVolumeSource::default()),
+        ..Volume::default()
+    });
+    let command = vec!["/manager".into(), "install-tools".into()];
+    let install = Container {
+        env: Some(vec![literal(env::TOOLS_DEST_DIR, TOOLS_DIR)]),
+        volume_mounts: Some(vec![tools.clone()]),
+        resources: resources.clone(),
+        ..container("install-tools", operator_image, command)
+    };
+    let command = vec![format!("{TOOLS_DIR}/manager"), "restore-agent".into()];
+    let mut restore = Container {
+        env: Some(vec![
+            literal(env::DATA_DIR, &member.identity.data_dir),
+            literal(env::MEMBER_NAME, member.name),
+            literal(env::PEER_URLS, &member.identity.peer_url),
+            literal(env::INITIAL_CLUSTER_TOKEN, &member.identity.token),
+        ]),
+        volume_mounts: Some(vec![tools, mount(DATA_VOLUME, DATA_DIR)]),
+        resources,
+        ..container("restore", etcd_image, command)
+    };
+    match source {
+        Source::Snapshot(location) => connect(spec, &mut restore, location, Access::Read),
+        Source::Survivor { member, data_dir } => {
+            let path = attach(spec, &mut restore, &names::volume(member), Access::Read);
+            let data_dir = data_dir.replacen(DATA_DIR, path, 1);
+            let variables = [
+                literal(env::KIND, "survivor"),
+                literal(env::SURVIVOR_DATA_DIR, &data_dir),
+            ];
+            restore.env.get_or_insert_default().extend(variables);
+        }
+    }
+    [install, restore]
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -159,9 +202,8 @@ enum Access {
 
 /// Tells an agent about a location, and gives it the credentials or the volume.
 fn connect(spec: &mut PodSpec, agent: &mut Container, location: &Location, access: Access) {
-    let variables = agent.env.get_or_insert_default();
     if let Some(s3) = &location.s3 {
-        variables.extend([
+        agent.env.get_or_insert_default().extend([
             literal(env::KIND, "s3"),
             literal(env::S3_ENDPOINT, &s3.endpoint),
             literal(env::S3_BUCKET, &s3.bucket),
@@ -172,20 +214,28 @@ fn connect(spec: &mut PodSpec, agent: &mut Container, location: &Location, acces
             from_secret(&s3.credentials_secret_ref, env::SECRET_ACCESS_KEY),
         ]);
     } else if let Some(pvc) = &location.pvc {
-        let mut mount = match access {
-            Access::Read => mount("restore-source", "/restore/src"),
-            Access::Write => mount("snapshot-data", "/snapshot/data"),
-        };
-        mount.read_only = Some(access == Access::Read);
-        variables.extend([
+        let path = attach(spec, agent, &pvc.claim_name, access);
+        agent.env.get_or_insert_default().extend([
             literal(env::KIND, "pvc"),
-            literal(env::PVC_MOUNT_PATH, &mount.mount_path),
+            literal(env::PVC_MOUNT_PATH, path),
             literal(env::PVC_SUBPATH, &pvc.sub_path),
         ]);
-        let volume = claim_volume(&mount.name, &pvc.claim_name);
-        spec.volumes.get_or_insert_default().push(volume);
-        agent.volume_mounts.get_or_insert_default().push(mount);
     }
+}
+
+/// Mounts a claim, and returns where.
+fn attach(spec: &mut PodSpec, agent: &mut Container, claim: &str, access: Access) -> &'static str {
+    let (name, path) = match access {
+        Access::Read => ("restore-source", "/restore/src"),
+        Access::Write => ("snapshot-data", "/snapshot/data"),
+    };
+    let mut mount = mount(name, path);
+    mount.read_only = Some(access == Access::Read);
+    agent.volume_mounts.get_or_insert_default().push(mount);
+    spec.volumes
+        .get_or_insert_default()
+        .push(claim_volume(name, claim));
+    path
 }
 
 fn from_secret(secret: &LocalRef, key: &str) -> EnvVar {

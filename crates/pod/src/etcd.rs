@@ -87,8 +87,24 @@ fn command(member: &Member) -> Vec<String> {
         format!("--initial-cluster-token={}", identity.token),
         "--initial-cluster-state=$(STATE)".into(),
     ];
+    command.extend(corruption_checks(Version::parse(&member.settings.version)));
     command.extend(option_flags(&member.settings.options));
     command
+}
+
+/// etcd compares its data with its peers' when it starts, and after each compaction.
+fn corruption_checks(version: Option<Version>) -> impl Iterator<Item = String> {
+    let flags: &[&str] = match version {
+        Some(version) if version < Version(3, 5, 5) => {
+            &["--experimental-initial-corrupt-check=true"]
+        }
+        Some(version) if version < Version(3, 6, 0) => &[
+            "--experimental-initial-corrupt-check=true",
+            "--experimental-compact-hash-check-enabled=true",
+        ],
+        _ => &["--feature-gates=InitialCorruptCheck=true,CompactHashCheck=true"],
+    };
+    flags.iter().map(ToString::to_string)
 }
 
 fn option_flags(options: &Options) -> impl Iterator<Item = String> {

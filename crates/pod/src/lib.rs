@@ -6,11 +6,13 @@ mod hardening;
 mod member;
 pub mod metadata;
 pub mod network;
+mod recovery;
 
-pub use agents::{Restore, SnapshotJob};
+pub use agents::{Restore, SnapshotJob, Source};
 pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER};
 pub use member::{Member, settings_digest};
 pub use metadata::Parent;
+pub use recovery::RecoveryTask;
 
 /// The images that Pods are built from.
 #[derive(Clone, Debug)]

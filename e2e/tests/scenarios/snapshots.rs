@@ -212,7 +212,7 @@ async fn a_failed_restore_says_why_and_takes_a_correction() {
     let restored = namespace.apply_cluster("restored", spec).await;
     assert_eq!(
         restored
-            .says("Ready", "typo.db does not exist")
+            .says("Ready", "typo.db: there is no such object")
             .await
             .reason,
         "RestoreFailed"

@@ -1,0 +1,245 @@
+# Generated from crates/api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: etcdrecoveries.etcd-operator.cozystack.io
+spec:
+  group: etcd-operator.cozystack.io
+  names:
+    kind: EtcdRecovery
+    plural: etcdrecoveries
+    singular: etcdrecovery
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterRef.name
+      name: Cluster
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.recoveredRevision
+      name: Revision
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Rebuilds an EtcdCluster in place, from a surviving member or a snapshot. Writes
+          that the source lacks are lost. The old volumes are kept.
+        properties:
+          spec:
+            description: What to recover, and from what. It cannot be edited.
+            properties:
+              clusterID:
+                description: >-
+                  The cluster's status.clusterID, in quotes. A recovery gives the cluster a new
+                  ID, so a copy of this object can never run again.
+                maxLength: 32
+                type: string
+                x-kubernetes-validations:
+                - message: copy the 16 hex digits of the EtcdCluster's status.clusterID
+                  rule: self.matches('^(0x)?[0-9a-fA-F]{1,16}$')
+              clusterRef:
+                description: The EtcdCluster to recover.
+                properties:
+                  name:
+                    default: ""
+                    description: The name of an object in the same namespace.
+                    maxLength: 253
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set name to an EtcdCluster in this namespace
+                  rule: self.name.matches('^[a-z0-9-]{1,63}$')
+              fromBackup:
+                description: >-
+                  Go back to a snapshot. The cluster is left alone until the snapshot has been
+                  restored.
+                properties:
+                  source:
+                    description: The snapshot file to restore.
+                    properties:
+                      pvc:
+                        description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
+                        properties:
+                          claimName:
+                            description: The name of the claim.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          subPath:
+                            description: >-
+                              For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a
+                              restore, the whole path of the file in the volume.
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "the path must stay inside the volume: remove '..'"
+                              rule: "!self.matches('(^|/)[.][.](/|$)')"
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        description: A bucket of an S3-compatible store. Set either this or pvc.
+                        properties:
+                          bucket:
+                            description: The bucket, which must exist.
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          credentialsSecretRef:
+                            description: A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set name to a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+                              rule: self.name != ''
+                          endpoint:
+                            description: >-
+                              The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme,
+                              https.
+                            maxLength: 2048
+                            minLength: 1
+                            type: string
+                          forcePathStyle:
+                            description: >-
+                              Put the bucket in the URL's path rather than its host name, as MinIO and Ceph
+                              need.
+                            type: boolean
+                          key:
+                            description: >-
+                              For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                              whole key of the file.
+                            maxLength: 1024
+                            type: string
+                          region:
+                            description: The bucket's region. If empty, us-east-1.
+                            type: string
+                        required:
+                        - bucket
+                        - credentialsSecretRef
+                        - endpoint
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of s3 and pvc
+                      rule: has(self.s3) != has(self.pvc)
+                    - message: set s3.key to the snapshot file, such as backups/nightly.db
+                      rule: "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')"
+                    - message: set pvc.subPath to the snapshot file, such as backups/nightly.db
+                      rule: "!has(self.pvc) || (has(self.pvc.subPath) && self.pvc.subPath != '')"
+                required:
+                - source
+                type: object
+              fromSurvivor:
+                description: Go on from the data of one member. Refused while the cluster has quorum.
+                properties:
+                  member:
+                    description: >-
+                      The EtcdMember whose volume to use. If unset, the most advanced one, for which
+                      every member's volume must be within reach.
+                    maxLength: 63
+                    type: string
+                type: object
+            required:
+            - clusterID
+            - clusterRef
+            type: object
+            x-kubernetes-validations:
+            - message: "set exactly one of 'fromSurvivor: {}' and fromBackup"
+              rule: has(self.fromSurvivor) != has(self.fromBackup)
+            - message: "a recovery cannot be edited: delete it, and create another"
+              rule: self == oldSelf
+          status:
+            description: How far the recovery has come, and what it went back to.
+            properties:
+              conditions:
+                description: Ready, which is true once the recovered cluster serves.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              keptVolumes:
+                description: >-
+                  The old members' PersistentVolumeClaims. Delete them when you no longer need
+                  them.
+                items:
+                  type: string
+                type: array
+              phase:
+                description: >-
+                  Pending, Running, Complete or Failed. The last two are final, and Failed means
+                  that the cluster's data was not touched.
+                type: string
+              recoveredRevision:
+                description: The last revision of the old cluster that the recovered data holds.
+                format: int64
+                type: integer
+              recoveredTime:
+                description: When the snapshot was stored, or the survivor last wrote to its log.
+                type: string
+            type: object
+        required:
+        - spec
+        title: EtcdRecovery
+        type: object
+    selectableFields:
+    - jsonPath: .spec.clusterRef.name
+    served: true
+    storage: true
+    subresources:
+      status: {}

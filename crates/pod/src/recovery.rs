@@ -1,0 +1,97 @@
+//! The one-shot Pods of an EtcdRecovery.
+
+use api::{EtcdRecovery, names};
+use backup::env;
+use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use kube::ResourceExt;
+
+use crate::agents::{Source, restore_containers};
+use crate::etcd::{self, DATA_DIR, DATA_VOLUME};
+use crate::hardening::{container, literal, mount, pod_spec};
+use crate::member::claim_volume;
+use crate::metadata::{controlled_by, map};
+use crate::{Images, Member};
+
+pub struct RecoveryTask<'a> {
+    pub recovery: &'a EtcdRecovery,
+    pub images: &'a Images,
+    pub operator_image: &'a str,
+    /// The member whose volume the task works on.
+    pub member: Member<'a>,
+}
+
+impl RecoveryTask<'_> {
+    /// Reports how far the member's log goes.
+    pub fn inspect(&self) -> Pod {
+        let mut data = mount(DATA_VOLUME, DATA_DIR);
+        data.read_only = Some(true);
+        let command = vec!["/manager".into(), "inspect-volume".into()];
+        let mut spec = self.spec();
+        spec.containers = vec![Container {
+            env: Some(vec![literal(env::DATA_DIR, &self.member.identity.data_dir)]),
+            volume_mounts: Some(vec![data]),
+            resources: Some(etcd::resources(self.member.settings.resources.as_ref())),
+            ..container("inspect", self.operator_image, command)
+        }];
+        self.pod(names::inspect_task(self.member.name), spec)
+    }
+
+    /// Fills the member's volume.
+    pub fn restore(&self, source: Source) -> Pod {
+        let mut spec = self.spec();
+        let etcd_image = etcd::image(&self.images.etcd_repository, &self.member.settings.version);
+        let [install, mut restore] = restore_containers(
+            &mut spec,
+            &self.member,
+            source,
+            [self.operator_image, &etcd_image],
+        );
+        let peers = &self.member.identity.peers;
+        restore
+            .env
+            .get_or_insert_default()
+            .push(literal(env::INITIAL_CLUSTER, peers));
+        spec.init_containers = Some(vec![install]);
+        spec.containers = vec![restore];
+        // This Pod decides where the new volume is, and the member must be able to follow.
+        spec.affinity.clone_from(&self.member.settings.affinity);
+        spec.affinity
+            .iter_mut()
+            .for_each(|affinity| affinity.pod_anti_affinity = None);
+        self.pod(names::restore_task(self.member.name), spec)
+    }
+
+    fn spec(&self) -> PodSpec {
+        PodSpec {
+            restart_policy: Some("Never".into()),
+            volumes: Some(vec![claim_volume(
+                DATA_VOLUME,
+                &names::volume(self.member.name),
+            )]),
+            ..pod_spec(&self.member.settings.image_pull_secrets)
+        }
+    }
+
+    fn pod(&self, name: String, spec: PodSpec) -> Pod {
+        let (parent, uid) = (self.member.parent, self.recovery.uid().unwrap_or_default());
+        let metadata = ObjectMeta {
+            name: Some(name),
+            namespace: Some(parent.namespace.into()),
+            labels: Some(map([
+                (names::CLUSTER_LABEL, parent.name),
+                (names::RECOVERY_LABEL, &uid),
+            ])),
+            owner_references: Some(vec![controlled_by::<EtcdRecovery>(
+                &self.recovery.name_any(),
+                &uid,
+            )]),
+            ..ObjectMeta::default()
+        };
+        Pod {
+            metadata,
+            spec: Some(spec),
+            status: None,
+        }
+    }
+}
