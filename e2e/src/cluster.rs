@@ -1,6 +1,9 @@
 //! One EtcdCluster, as its user sees it.
 
-use api::{EtcdCluster, EtcdClusterStatus, EtcdMember, EtcdSnapshot, EtcdSnapshotStatus};
+use api::{
+    EtcdCluster, EtcdClusterStatus, EtcdMember, EtcdRecovery, EtcdRecoveryStatus, EtcdSnapshot,
+    EtcdSnapshotStatus, Identity,
+};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
@@ -41,6 +44,16 @@ impl Namespace {
         cluster.ready().await;
         let ledger = Ledger::start(&cluster).await;
         (cluster, ledger)
+    }
+
+    pub async fn finished_recovery(&self, name: &str) -> EtcdRecoveryStatus {
+        eventually("the recovery to finish", async || {
+            self.get::<EtcdRecovery>(name)
+                .await
+                .filter(EtcdRecovery::is_finished)?
+                .status
+        })
+        .await
     }
 
     /// Waits until the snapshot is finished, one way or the other.
@@ -202,6 +215,59 @@ impl Cluster<'_> {
         })
         .await;
         crate::etcd(&address).await
+    }
+
+    /// Asks for a recovery of the cluster as it is now, and waits until that is finished.
+    pub async fn recover(&self, name: &str, source: Value) -> EtcdRecoveryStatus {
+        self.request_recovery(name, source).await;
+        self.namespace.finished_recovery(name).await
+    }
+
+    pub async fn request_recovery(&self, name: &str, mut spec: Value) {
+        spec["clusterRef"] = json!({"name": self.name});
+        if spec["clusterID"].is_null() {
+            spec["clusterID"] = self.status().await.cluster_id.into();
+        }
+        self.namespace.apply(&json!({"apiVersion": API_VERSION, "kind": "EtcdRecovery", "metadata": {"name": name}, "spec": spec})).await;
+    }
+
+    /// Makes a member the leader, behind the operator's back.
+    pub async fn crown(&self, member: &str) {
+        let id = self
+            .namespace
+            .get::<EtcdMember>(member)
+            .await
+            .unwrap()
+            .status
+            .unwrap()
+            .member_id;
+        let mut leader = self.dial(&self.status().await.leader).await;
+        leader
+            .move_leader(u64::from_str_radix(&id, 16).unwrap())
+            .await
+            .unwrap();
+        eventually("the new leader to show", async || {
+            (self.status().await.leader == member).then_some(())
+        })
+        .await;
+    }
+
+    /// The members' names, oldest first.
+    pub async fn by_age(&self) -> Vec<String> {
+        let mut members = self.members().await;
+        members.sort_by_key(|it| {
+            Identity::parse(&it.annotations()[api::names::IDENTITY_ANNOTATION])
+                .unwrap()
+                .ordinal
+        });
+        members.iter().map(ResourceExt::name_any).collect()
+    }
+
+    pub async fn restarts(&self) -> i32 {
+        let pods = self.pods().await.into_iter();
+        pods.flat_map(|pod| pod.status.unwrap().container_statuses.unwrap_or_default())
+            .map(|it| it.restart_count)
+            .sum()
     }
 
     pub async fn request_snapshot(&self, name: &str, destination: Value) {

@@ -1,7 +1,8 @@
 //! Harm done to a member from below Kubernetes.
 
 use std::fs;
-use std::path::PathBuf;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 
@@ -55,4 +56,48 @@ impl Cluster<'_> {
         .await;
         self.ready().await;
     }
+}
+
+/// Changes a stored value in place, where etcd's own checksums do not reach.
+pub fn alter_value(disk: &Path, old: &[u8], new: &[u8]) {
+    let path = disk.join("member/snap/db");
+    let (bytes, file) = (
+        fs::read(&path).unwrap(),
+        fs::File::options().write(true).open(path).unwrap(),
+    );
+    let places = Vec::from_iter(
+        bytes
+            .windows(old.len())
+            .enumerate()
+            .filter(|(_, window)| *window == old),
+    );
+    assert!(!places.is_empty());
+    for (offset, _) in places {
+        file.write_all_at(new, offset as u64).unwrap();
+    }
+}
+
+/// Overwrites part of the first entries of the write-ahead log.
+pub fn damage_log(disk: &Path) {
+    let mut files = fs::read_dir(disk.join("member/wal"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let log = files
+        .find(|path| path.extension().is_some_and(|it| it == "wal"))
+        .unwrap();
+    fs::File::options()
+        .write(true)
+        .open(log)
+        .unwrap()
+        .write_all_at(&[0x55; 16], 700)
+        .unwrap();
+}
+
+pub async fn copy_folder(from: &Path, to: &Path) {
+    _ = fs::remove_dir_all(to);
+    lab::run(
+        "cp",
+        &["--archive", from.to_str().unwrap(), to.to_str().unwrap()],
+    )
+    .await;
 }

@@ -95,6 +95,7 @@ pub async fn install_operator(settings: &[&str]) {
         OPERATOR_NAMESPACE,
         &image,
         "--wait",
+        "--reset-values",
     ];
     args.extend(settings.iter().flat_map(|setting| ["--set", setting]));
     run("helm", &args).await;
@@ -174,4 +175,21 @@ pub async fn operator_process() -> String {
         .find(is_it)
         .unwrap();
     process.file_name().into_string().unwrap()
+}
+
+/// Undoes whatever an earlier test that failed has left broken.
+pub async fn reset() {
+    control(&["up"]).await;
+    control(&["dns", "0"]).await;
+    install_operator(&[]).await;
+}
+
+pub async fn kill_operator() {
+    // It may be restarting already.
+    _ = signal(&leading_operator().await, "KILL").await;
+}
+
+/// Keeps the operator off the other nodes, so that a test can crash those.
+pub async fn pin_operator(node: &str) {
+    install_operator(&[&format!(r"nodeSelector.kubernetes\.io/hostname=node{node}")]).await;
 }

@@ -3,7 +3,7 @@
 
 mod audit;
 mod cluster;
-mod faults;
+pub mod faults;
 pub mod lab;
 mod ledger;
 mod namespace;

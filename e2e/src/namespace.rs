@@ -100,6 +100,16 @@ impl Namespace {
         self.apply(&json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": name}, "spec": spec})).await;
     }
 
+    /// The notes of the operator's Events with this reason.
+    pub async fn notes(&self, reason: &str) -> Vec<String> {
+        self.events()
+            .await
+            .into_iter()
+            .filter(|event| event.0 == reason)
+            .map(|event| event.1)
+            .collect()
+    }
+
     /// The operator's Events as (reason, note), oldest first.
     pub async fn events(&self) -> Vec<(String, String)> {
         let mut events = self.list::<Event>("").await;
@@ -126,7 +136,11 @@ impl Drop for Namespace {
             let conditions = "--output=jsonpath={range .items[*]}{.metadata.name} {.status.conditions}{'\\n'}{end}";
             for args in [
                 &["get", "etcdclusters,etcdmembers,pods,pvc", "--output=wide"][..],
-                &["get", "etcdclusters,etcdsnapshots", conditions],
+                &[
+                    "get",
+                    "etcdclusters,etcdsnapshots,etcdrecoveries",
+                    conditions,
+                ],
                 &["events"],
             ] {
                 eprintln!("{}", String::from_utf8_lossy(&kubectl(args).stdout));

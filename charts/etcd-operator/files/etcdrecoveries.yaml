@@ -221,9 +221,7 @@ spec:
                   type: string
                 type: array
               phase:
-                description: >-
-                  Pending, Running, Complete or Failed. The last two are final, and Failed means
-                  that the cluster's data was not touched.
+                description: Pending, Running, Complete or Failed. The last two are final.
                 type: string
               recoveredRevision:
                 description: The last revision of the old cluster that the recovered data holds.

@@ -137,6 +137,14 @@ pub enum Claim {
 }
 
 impl Claim {
+    pub fn parse(annotation: &str) -> Option<Self> {
+        serde_json::from_str(annotation).ok()
+    }
+
+    pub fn annotation(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
     pub fn member(&self) -> &str {
         match self {
             Self::Remove { member, .. } | Self::Restart { member, .. } => member,

@@ -66,8 +66,7 @@ pub struct FromSurvivor {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct EtcdRecoveryStatus {
-    /// Pending, Running, Complete or Failed. The last two are final, and Failed means that the
-    /// cluster's data was not touched.
+    /// Pending, Running, Complete or Failed. The last two are final.
     #[serde(skip_serializing_if = "is_default")]
     pub phase: String,
     /// Ready, which is true once the recovered cluster serves.

@@ -88,7 +88,7 @@ impl<'a> Cluster<'a> {
             roster: None,
             strangers: Vec::new(),
             leader: None,
-            claim: claim.and_then(|text| serde_json::from_str(text).ok()),
+            claim: claim.and_then(Claim::parse),
             problems: Vec::new(),
             halted: false,
         };
@@ -98,7 +98,9 @@ impl<'a> Cluster<'a> {
             .partition(|member| member.state() == State::Preparing);
         cluster.seeds = seeds;
         cluster.choose_founding(all);
-        cluster.hear_etcd();
+        if !cluster.is_abandoned() {
+            cluster.hear_etcd();
+        }
         crate::consistency::judge(&mut cluster);
         cluster.check_spec();
         cluster.problems.extend(crate::network::obstacles(&cluster));
@@ -164,6 +166,9 @@ impl<'a> Cluster<'a> {
                 .iter()
                 .find(|it| it.meta.name == *name)
                 .map(|it| &**it);
+            member.pod_is_doomed = member
+                .pod
+                .is_some_and(|pod| ownership(self.parent, &pod.meta.owners) == Ownership::Doomed);
         }
         all.into_values().collect()
     }
@@ -248,6 +253,17 @@ impl<'a> Cluster<'a> {
             .into_iter()
             .partition(|it| is_chosen(&it.identity) && !it.has_departed());
         self.members.sort_by_key(|member| member.identity.ordinal);
+    }
+
+    /// Its founders are being dropped. If the rest of them form a cluster meanwhile, it is too late.
+    pub fn is_abandoned(&self) -> bool {
+        let Some(Member { identity, .. }) = self.members.first().filter(|_| !self.has_formed())
+        else {
+            return false;
+        };
+        self.departed
+            .iter()
+            .any(|it| it.identity.epoch == identity.epoch && it.identity.token == identity.token)
     }
 
     fn hear_etcd(&mut self) {
@@ -399,6 +415,29 @@ impl<'a> Cluster<'a> {
     pub fn reported_id(&self) -> Option<&'a str> {
         let status = self.object.status.as_ref()?;
         Some(status.cluster_id.as_str()).filter(|id| !id.is_empty())
+    }
+
+    /// The ID that users know the cluster by. A recovered one has its old ID until it first answers.
+    pub fn public_id(&self) -> Option<String> {
+        let stored = self
+            .members
+            .iter()
+            .find_map(|member| member.identity.cluster_id)
+            .filter(|_| !self.halted);
+        let ancestor = self
+            .departed
+            .iter()
+            .max_by_key(|it| (it.identity.epoch, it.identity.cluster_id))
+            .and_then(|it| it.identity.cluster_id);
+        let ancestor = ancestor.filter(|_| {
+            self.members
+                .iter()
+                .any(|member| member.identity.recovery.is_some())
+        });
+        stored
+            .map(String::from)
+            .or(self.reported_id().map(Into::into))
+            .or(ancestor.map(String::from))
     }
 
     /// Any trace of a formed cluster counts, even a status: it can only prevent a founding.

@@ -56,6 +56,15 @@ pub fn judge(cluster: &mut Cluster) {
         return;
     }
     let majorities = rounds.each_ref().map(|hashes| majority(cluster, hashes));
+    let all_answered = rounds
+        .iter()
+        .all(|hashes| hashes.len() == cluster.voter_count());
+    let user_has_chosen = all_answered
+        && cluster
+            .voters()
+            .filter(|voter| voter.identity.replace)
+            .count()
+            == 1;
     for member in &mut cluster.members {
         let id = member.entry.map(|entry| entry.id);
         let is_outvoted = |(hashes, majority): (&Vec<(Id, Hash)>, Option<Hash>)| match majority {
@@ -63,7 +72,7 @@ pub fn judge(cluster: &mut Cluster) {
                 .iter()
                 .any(|(whose, hash)| Some(*whose) == id && *hash != right),
             // With no majority, the user has the casting vote.
-            None => member.identity.replace,
+            None => user_has_chosen && member.identity.replace,
         };
         member.differs = rounds.iter().zip(majorities).all(is_outvoted);
     }

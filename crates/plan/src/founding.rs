@@ -34,11 +34,7 @@ pub fn step(cluster: &mut Cluster) -> Option<Step> {
     else {
         return Some(begin(cluster));
     };
-    let is_sibling =
-        |it: &Member| it.identity.epoch == identity.epoch && it.identity.token == identity.token;
-    if cluster.departed.iter().any(is_sibling)
-        || (!can_form(cluster) && is_obsolete(cluster, &identity))
-    {
+    if cluster.is_abandoned() || (!can_form(cluster) && is_obsolete(cluster, &identity)) {
         return Some(abandon(&cluster.members[0]));
     }
     add_missing_founders(cluster, &identity);
@@ -146,14 +142,13 @@ pub fn can_form(cluster: &Cluster) -> bool {
     cluster.members.iter().filter(runs).count() >= quorum(count)
 }
 
-/// The spec has changed in a way that new Pods alone cannot follow.
+/// The user has asked for something that new Pods alone cannot give.
 fn is_obsolete(cluster: &Cluster, identity: &Identity) -> bool {
     identity.born_from != cluster.spec.restore_source().map(ToString::to_string)
         || founders(identity).count() > cluster.spec.replicas as usize
-        || cluster
-            .members
-            .iter()
-            .any(|member| crate::repair::has_wrong_class(cluster, member))
+        || cluster.members.iter().any(|member| {
+            member.identity.replace || crate::repair::has_wrong_class(cluster, member)
+        })
 }
 
 /// No client has been served, but a volume is still kept unless etcd provably never ran on it.
@@ -171,7 +166,7 @@ fn abandon(founder: &Member) -> Step {
         },
         keep_volume: !is_unused,
         note: format!(
-            "Dropping {}: the spec changed before the cluster had formed",
+            "Dropping {}: the cluster has not formed, and is founded afresh",
             founder.name
         ),
     }

@@ -21,6 +21,10 @@ pub fn hold(cluster: &Cluster, member: &Member, claim: Claim, checks: Chain) -> 
     match &cluster.claim {
         // Acting on a member that is down disrupts nothing, so no other step may starve it.
         Some(_) if !is_held && member.is_down() => return None,
+        // It was condemned while it was down, and the restart is waiting for it to go.
+        Some(Claim::Restart { .. }) if member.state() == State::Leaving && !is_held => {
+            return hand_over(cluster, member);
+        }
         Some(other) if !is_held => return Some(Step::Wait(Wait::Claimed(other.member().into()))),
         _ => {}
     }
@@ -57,7 +61,7 @@ fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> Resul
     }
     // Two members on their way out must not wait for each other to serve again.
     let both_leave =
-        |other: &Member| other.state() == State::Leaving && member.state() == State::Leaving;
+        |other: &Member| other.state() == State::Leaving && matches!(claim, Claim::Remove { .. });
     let is_fit = |other: &Member| other.is_ready() || (other.is_healthy() && both_leave(other));
     let stranger = cluster.strangers.iter().find(|entry| !entry.learner);
     let unfit = others

@@ -78,7 +78,7 @@ fn decide(seen: &Observed) -> Plan {
     // What is left only tidies up, and does not keep the cluster from being Ready.
     let busy = !chains.is_empty();
     if cluster.may_tend() {
-        chains.extend(teardown::clear_departed(&cluster));
+        chains.extend(teardown::clear_departed(&cluster, &step));
     }
 
     let reports = member_status::updates(&cluster).map(|update| vec![update]);

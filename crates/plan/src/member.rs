@@ -18,6 +18,8 @@ pub struct Member<'a> {
     pub entry: Option<&'a Entry>,
     /// Something that is not ours has the name of one of its objects, so it is left alone.
     pub obstructed: bool,
+    /// Its Pod belongs to a deleted EtcdCluster, and will be collected at any moment.
+    pub pod_is_doomed: bool,
     /// Its data differs from the majority's.
     pub differs: bool,
 }
@@ -33,6 +35,7 @@ impl<'a> Member<'a> {
             probe: None,
             entry: None,
             obstructed: false,
+            pod_is_doomed: false,
             differs: false,
         }
     }
@@ -69,7 +72,8 @@ impl<'a> Member<'a> {
 
     /// Its Pod, unless that is on its way out.
     pub fn lasting_pod(&self) -> Option<&'a PodView> {
-        self.pod.filter(|pod| !pod.meta.is_deleting())
+        self.pod
+            .filter(|pod| !pod.meta.is_deleting() && !self.pod_is_doomed)
     }
 
     /// It has just served a linearizable read.

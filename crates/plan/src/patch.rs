@@ -47,7 +47,7 @@ fn render(target: &Target, edit: &Edit) -> Value {
         Edit::Serving(on) => labels(json!({names::SERVING_LABEL: on.then_some("true")})),
         Edit::Size(size) => json!({"spec": {"resources": {"requests": {"storage": size}}}}),
         Edit::Claim(claim) => {
-            let text = claim.as_ref().map(|claim| json!(claim).to_string());
+            let text = claim.as_ref().map(api::Claim::annotation);
             annotations(json!({names::CLAIM_ANNOTATION: text}))
         }
         Edit::MemberSpec(pair) => json!({"spec": diff(&pair[0], &pair[1])}),

@@ -12,6 +12,7 @@ use pod::Source;
 use crate::cluster::{Cluster, quorum};
 use crate::conditions::Conditions;
 use crate::member::Member;
+use crate::member_status::ailment;
 use crate::{
     Action, Chain, Edit, Kind, Object, Observed, PodView, Target, Trouble, repair, upkeep,
 };
@@ -271,10 +272,7 @@ fn accept(cluster: &Cluster, recovery: &EtcdRecovery) -> Outcome {
 fn refusal(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Outcome> {
     let pending =
         |reason, message: &str| Some(outcome(RecoveryPhase::Pending, reason, message.into()));
-    let id = cluster
-        .id
-        .map(String::from)
-        .or(cluster.reported_id().map(Into::into));
+    let id = cluster.public_id();
     let asked = Id::try_from(recovery.spec.cluster_id.trim_start_matches("0x").to_owned())
         .map(String::from)
         .ok();
@@ -343,10 +341,11 @@ fn survivors<'a>(cluster: &'a Cluster) -> impl Iterator<Item = &'a Member<'a>> {
             volume.capacity_bytes.is_some() && !volume.lost && !volume.meta.is_deleting()
         })
     };
+    // One that is marked to keep its volume was found damaged or wrong.
     cluster
         .members
         .iter()
-        .filter(|member| !member.obstructed)
+        .filter(|member| !member.obstructed && !member.identity.keep_volume)
         .filter(has_volume)
 }
 
@@ -435,6 +434,13 @@ fn after_commit(cluster: &Cluster, seed: &Member) -> (Stage, Outcome) {
                 Stage::Committed,
                 outcome(RecoveryPhase::Complete, "Recovered", message),
             )
+        }
+        _ if repair::diagnose(cluster, seed).is_some() => {
+            let message = format!(
+                "the recovered member {}; the old volumes are kept, and another EtcdRecovery can restore a snapshot",
+                ailment(cluster, seed)
+            );
+            (Stage::None, failed("SeedLost", message))
         }
         _ => (
             Stage::Committed,

@@ -44,7 +44,10 @@ pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
     match &pod.trouble {
         Some(Trouble::Crashed { words, at, .. }) => match (words.disk, pod.seal) {
             (Some(Disk::Damaged), _) => return Some(Breakage::DataDamaged),
-            (Some(Disk::Inconsistent), _) if consistency::others_agree(cluster, member) => {
+            (Some(Disk::Inconsistent), _)
+                if member.entry.is_some_and(|entry| entry.learner)
+                    || consistency::others_agree(cluster, member) =>
+            {
                 return Some(Breakage::DataDiffers);
             }
             // An unsealed member says the same words when it merely cannot reach its peers.

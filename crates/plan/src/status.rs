@@ -166,9 +166,7 @@ impl<'a> Report<'a> {
                 .map(|version| version.to_string())
                 .unwrap_or_default(),
             selector: format!("{}={}", names::CLUSTER_LABEL, cluster.parent.name),
-            cluster_id: identity
-                .and_then(|it| it.cluster_id)
-                .map_or_else(|| old.cluster_id.clone(), String::from),
+            cluster_id: cluster.public_id().unwrap_or_default(),
             cluster_token: identity.map_or(&old.cluster_token, |it| &it.token).clone(),
             auth_enabled: false,
             progress_deadline: self.deadline.map(Time),

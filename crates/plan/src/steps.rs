@@ -269,7 +269,10 @@ fn admit(cluster: &Cluster, joiner: &Member) -> Step {
 
 fn finish_restart(cluster: &Cluster) -> Option<Step> {
     match &cluster.claim {
-        Some(Claim::Restart { member, .. }) => restart(cluster, cluster.member(member)?),
+        // If a repair has come between, the replacement joins first.
+        Some(Claim::Restart { member, .. }) if cluster.voter_count() >= cluster.wanted_voters() => {
+            restart(cluster, cluster.member(member)?)
+        }
         _ => None,
     }
 }

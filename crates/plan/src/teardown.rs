@@ -4,6 +4,7 @@ use api::{Identity, State, names};
 
 use crate::cluster::{Cluster, Ownership, ownership};
 use crate::member::Member;
+use crate::steps::Step;
 use crate::{Action, Chain, Edit, Kind, MemberView, Meta, Observed, Target};
 
 fn release(object: &MemberView) -> Option<Action> {
@@ -80,14 +81,17 @@ fn request_replacement(member: &Member) -> Chain {
     ]
 }
 
-pub fn clear_departed(cluster: &Cluster) -> Vec<Chain> {
+pub fn clear_departed(cluster: &Cluster, step: &Step) -> Vec<Chain> {
+    let is_steady = cluster.is_whole()
+        && cluster.claim.is_none()
+        && matches!(step, Step::Settled | Step::Wait(_));
     let departed = cluster.departed.iter().filter(|member| !member.obstructed);
     departed
-        .filter_map(|member| clear(cluster, member))
+        .filter_map(|member| clear(cluster, member, is_steady))
         .collect()
 }
 
-fn clear(cluster: &Cluster, member: &Member) -> Option<Chain> {
+fn clear(cluster: &Cluster, member: &Member, is_steady: bool) -> Option<Chain> {
     let mut chain = Vec::new();
     // The volume must say that it is out before the objects that say so are deleted.
     if let Some(volume) = member.volume.filter(|volume| !volume.meta.is_deleting()) {
@@ -95,10 +99,7 @@ fn clear(cluster: &Cluster, member: &Member) -> Option<Chain> {
         let edits = final_edits(cluster, member, &volume.meta);
         if !edits.is_empty() {
             chain.push(Action::Edit(target, edits));
-        } else if member.pod.is_none()
-            && is_spent(cluster, member)
-            && (cluster.is_whole() || member.identity.cluster_id.is_none())
-        {
+        } else if member.pod.is_none() && is_spent(cluster, member) && is_steady {
             chain.push(Action::Delete(target));
             chain.push(Action::normal(
                 "VolumeDeleted",
@@ -121,8 +122,10 @@ fn clear(cluster: &Cluster, member: &Member) -> Option<Chain> {
         }
         _ => {}
     }
-    // Without a volume, the EtcdMember is the only record that the Pod's identity is out of date.
-    let is_last_record = member.volume.is_none() && member.pod.is_some();
+    // Without a volume, the EtcdMember is the only record that the Pod's identity is out of date,
+    // or that its founding was abandoned.
+    let is_last_record = member.volume.is_none()
+        && (member.pod.is_some() || (member.identity.in_memory && !cluster.has_formed()));
     if let Some(object) = member
         .object
         .filter(|object| !object.meta.is_deleting() && !is_last_record)

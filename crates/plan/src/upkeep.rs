@@ -256,7 +256,7 @@ impl<'a> Upkeep<'a> {
             return Some("the cluster is being recovered");
         }
         let holds_data = identity.in_memory && identity.state >= State::Sealed;
-        let may_be_up = !member.is_down() || (member.probe.is_some() && member.is_voter());
+        let may_be_up = !member.is_down() || member.probe.is_some();
         if holds_data || may_be_up || identity.state >= State::Retired {
             return None;
         }
@@ -440,8 +440,7 @@ impl<'a> Upkeep<'a> {
     }
 
     fn tend_pod(&mut self, pod: &PodView) {
-        let is_doomed = ownership(self.cluster.parent, &pod.meta.owners) == Ownership::Doomed;
-        if pod.meta.is_deleting() || is_doomed {
+        if self.member.lasting_pod().is_none() {
             return;
         }
         let name = &pod.meta.name;

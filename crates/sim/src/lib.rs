@@ -1,1 +1,19 @@
+//! A model of Kubernetes and etcd that drives the real planner through faults.
+//!
+//! One seed fixes a whole run. The invariants speak only of the model's own truth, never of what
+//! the planner believes, and are checked after every event.
 
+mod api_server;
+mod events;
+mod invariants;
+mod kubelet;
+mod operator;
+pub mod raft;
+mod run;
+mod world;
+
+pub use events::Event;
+pub use invariants::Violation;
+pub use operator::Mishap;
+pub use run::{Sim, random_run};
+pub use world::Sabotage;

@@ -1,3 +1,6 @@
 //! Scenarios that disturb the operator, the nodes or DNS, and so run one at a time.
 
+mod chaos;
+mod nodes;
+mod objects;
 mod operator;

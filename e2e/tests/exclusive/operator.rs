@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 #[tokio::test]
 async fn a_confined_operator_serves_only_its_namespaces() {
+    lab::reset().await;
     let (inside, outside) = (Namespace::create().await, Namespace::create().await);
     let watch = format!("watchNamespaces={{{},default}}", inside.name);
     lab::install_operator(&[
@@ -65,6 +66,7 @@ async fn a_confined_operator_serves_only_its_namespaces() {
 
 #[tokio::test]
 async fn the_operator_is_healthy_beside_a_sick_cluster_and_hands_its_lease_back() {
+    lab::reset().await;
     let namespace = Namespace::create().await;
     let (cluster, ledger) = namespace.running(json!({"replicas": 1})).await;
     let member = cluster.member_names().await.remove(0);
@@ -101,4 +103,75 @@ async fn the_operator_is_healthy_beside_a_sick_cluster_and_hands_its_lease_back(
     ledger.advance().await;
     lab::install_operator(&[]).await;
     cluster.audit(&ledger).await;
+}
+
+#[tokio::test]
+async fn killing_the_operator_in_mid_step_leaves_no_learner() {
+    lab::reset().await;
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({"replicas": 1})).await;
+    let mut rng = fastrand::Rng::with_seed(10);
+    for (replicas, longest_millis) in [(5, 9000), (1, 900)] {
+        cluster.scale(replicas).await;
+        for _ in 0..2 {
+            tokio::time::sleep(std::time::Duration::from_millis(rng.u64(..longest_millis))).await;
+            lab::kill_operator().await;
+            // A new Pod, so that the kubelet's back-off does not grow, and a lease that is free.
+            lab::run(
+                "kubectl",
+                &[
+                    "delete",
+                    "pods,leases",
+                    "--all",
+                    "-n",
+                    lab::OPERATOR_NAMESPACE,
+                ],
+            )
+            .await;
+            lab::leading_operator().await;
+        }
+        cluster.audit(&ledger).await;
+    }
+}
+
+#[tokio::test]
+async fn a_frozen_leader_that_thaws_takes_no_step_twice() {
+    lab::reset().await;
+    lab::install_operator(&["replicaCount=2"]).await;
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({"replicas": 5})).await;
+    let frozen = lab::leading_operator().await;
+    cluster.scale(3).await;
+    lab::signal(&frozen, "STOP").await.unwrap();
+    e2e::until("another leader", async || {
+        lab::leading_operator().await.name_any() != frozen.name_any()
+    })
+    .await;
+    cluster.ready().await;
+    let ids = cluster.member_ids().await;
+    lab::signal(&frozen, "CONT").await.unwrap();
+
+    e2e::until("the thawed operator to give up", async || {
+        let words = "--output=jsonpath={.status.containerStatuses[0].lastState.terminated.message}";
+        lab::run(
+            "kubectl",
+            &[
+                "get",
+                "pod",
+                "-n",
+                lab::OPERATOR_NAMESPACE,
+                &frozen.name_any(),
+                words,
+            ],
+        )
+        .await
+        .contains("lost the lease")
+    })
+    .await;
+    cluster.audit(&ledger).await;
+    assert_eq!(cluster.member_ids().await, ids);
+    assert!(
+        namespace.notes("MemberRemoved").await.len() <= 2
+            && namespace.notes("MemberCreated").await.is_empty()
+    );
 }

@@ -3,6 +3,10 @@
 mod admission;
 mod children;
 mod create;
+mod deletions;
+mod disks;
 mod edits;
+mod membership;
+mod recovery;
 mod scale;
 mod snapshots;

@@ -1,0 +1,247 @@
+//! The promises, stated against the model's truth and in none of the planner's terms.
+
+use api::{Id, names};
+use plan::{Action, Call, Edit, Kind};
+
+use crate::operator::Moment;
+use crate::raft::Link;
+use crate::world::{Acknowledged, Data, World};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Violation {
+    /// The operator destroyed the data of a member that etcd still lists.
+    DataDestroyed(Id),
+    /// A volume was deleted while the cluster was not in full health, or held the last copy.
+    VolumeDeletedTooSoon(Id),
+    /// A member that had served clients started from an empty disk under its old ID.
+    EmptyDiskStarted(Id),
+    /// The client Service led to a member that lacks acknowledged writes.
+    WritesLost(Id),
+    /// A voter was stopped or removed while another was down.
+    TwoVotersDown(Id),
+    QuorumBroken,
+    DeadLearnerPromoted(Id),
+    ReadyWhileDown,
+    ActedOnCache,
+    /// Faults had stopped, but it neither reached the spec nor said why it could not.
+    Stuck(String),
+    /// It kept writing with nothing to do.
+    NeverRests,
+}
+
+/// What an action was about to meet.
+pub struct Before {
+    /// The data of the member that it stops, removes or destroys.
+    victim: Option<Data>,
+    victim_was_working: bool,
+    voters: usize,
+    voters_up: usize,
+    destroys_data: bool,
+}
+
+impl World {
+    pub fn before(&self, action: &Action) -> Option<Before> {
+        let (disk, destroys_data) = match action {
+            Action::Delete(target) | Action::Evict(target) | Action::ForceDelete(target) => {
+                match target.kind {
+                    Kind::PersistentVolumeClaim => (self.claim_uid(&target.name).cloned(), true),
+                    Kind::Pod => {
+                        let uid = &self
+                            .pod(&target.name)
+                            .filter(|pod| pod.task.is_none())?
+                            .meta
+                            .uid;
+                        (
+                            Some(self.sandboxes[uid].disk.clone()),
+                            self.sandboxes[uid].claims.is_empty(),
+                        )
+                    }
+                    _ => return None,
+                }
+            }
+            Action::Etcd {
+                member,
+                call: Call::Remove(_) | Call::Promote(_),
+                ..
+            } => (self.disk_of(member), false),
+            _ => return None,
+        };
+        let victim = disk.and_then(|disk| self.disks.get(&disk)?.data);
+        let link = self.links();
+        let voters = victim
+            .iter()
+            .flat_map(|data| self.groups[data.group].voters());
+        let is_up = |id| link(id) != Link::Down;
+        Some(Before {
+            victim,
+            victim_was_working: victim.is_some_and(|data| {
+                let group = &self.groups[data.group];
+                is_up(data.member)
+                    && !data.altered
+                    && group.leader.is_some()
+                    && group.voters().any(|it| it.id == data.member)
+            }),
+            voters: voters.clone().count(),
+            voters_up: voters.filter(|voter| is_up(voter.id)).count(),
+            destroys_data,
+        })
+    }
+
+    pub fn after(&mut self, action: &Action, before: Option<Before>, looked: Moment) {
+        // No one can be blamed for what happened between the look and the write.
+        let was_foreseeable = looked.surprises == self.surprises;
+        if let Action::Edit(_, edits) = action
+            && let [Edit::ClusterStatus(pair)] = edits.as_slice()
+            && pair[1].phase == "Running"
+            && was_foreseeable
+            && !self.is_in_full_health()
+        {
+            self.violate(Violation::ReadyWhileDown);
+        }
+        let Some(
+            before @ Before {
+                victim: Some(victim),
+                ..
+            },
+        ) = before
+        else {
+            return;
+        };
+        // Until clients have been promised something, and after a recovery, no data is at stake.
+        if self
+            .acknowledged
+            .is_none_or(|promised| promised.group != victim.group)
+        {
+            return;
+        }
+        let (group, id) = (&self.groups[victim.group], victim.member);
+        let is_asked_for = self.stop_is_asked_for(before.voters);
+        let is_volume = action
+            .target()
+            .is_some_and(|target| target.kind == Kind::PersistentVolumeClaim);
+        let violation =
+            if before.destroys_data && group.entry(id).is_some() && self.served.contains(&id) {
+                Some(Violation::DataDestroyed(id))
+            } else if !was_foreseeable || is_asked_for {
+                None
+            } else if is_volume {
+                (before.voters_up < before.voters).then_some(Violation::VolumeDeletedTooSoon(id))
+            } else if matches!(
+                action,
+                Action::Etcd {
+                    call: Call::Promote(_),
+                    ..
+                }
+            ) {
+                (self.links()(id) == Link::Down).then_some(Violation::DeadLearnerPromoted(id))
+            } else if before.victim_was_working
+                && before.voters_up < before.voters
+                && self.served.contains(&id)
+            {
+                Some(Violation::TwoVotersDown(id))
+            } else {
+                // One or two voters cannot restart without a pause.
+                let may_pause = before.voters <= 2 && !matches!(action, Action::Etcd { .. });
+                (before.victim_was_working && group.leader.is_none() && !may_pause)
+                    .then_some(Violation::QuorumBroken)
+            };
+        if let Some(violation) = violation {
+            self.violate(violation);
+        }
+    }
+
+    fn stop_is_asked_for(&self, voters: usize) -> bool {
+        let is_paused = self
+            .cluster
+            .as_ref()
+            .is_none_or(|cluster| cluster.spec.replicas == 0 && voters == 1);
+        let is_disputed = self.usable_data().any(|data| data.altered);
+        is_paused || is_disputed || !self.objects.recoveries.is_empty()
+    }
+
+    pub fn is_in_full_health(&self) -> bool {
+        let link = self.links();
+        let replicas = self
+            .cluster
+            .as_ref()
+            .map_or(0, |cluster| cluster.spec.replicas as usize);
+        let serving = self
+            .objects
+            .pods
+            .iter()
+            .filter(|pod| pod.serving && !pod.meta.is_deleting());
+        let mut groups = serving.filter_map(|pod| {
+            Some(&self.groups[self.reachable(&self.sandboxes[&pod.meta.uid])?.data.group])
+        });
+        groups.any(|group| {
+            group.voters().count() == replicas
+                && group.voters().all(|voter| link(voter.id) != Link::Down)
+        })
+    }
+
+    /// A client reads from every member in the Service, and writes through one.
+    pub fn serve_client(&mut self) {
+        let endpoints = self
+            .objects
+            .pods
+            .iter()
+            .filter(|pod| pod.serving && pod.is_ready() && !pod.meta.is_deleting());
+        let members: Vec<Data> = endpoints
+            .filter_map(|pod| Some(self.reachable(&self.sandboxes[&pod.meta.uid])?.data))
+            .collect();
+        for data in &members {
+            self.served.insert(data.member);
+            if !self.keeps_promises(data.group) {
+                self.violate(Violation::WritesLost(data.member));
+            }
+        }
+        if let Some(data) = members
+            .first()
+            .filter(|data| self.groups[data.group].leader.is_some())
+        {
+            self.groups[data.group].commit += 1;
+            self.acknowledged = Some(Acknowledged {
+                group: data.group,
+                index: self.groups[data.group].commit,
+                is_forgotten: false,
+            });
+            self.replicate();
+        }
+    }
+
+    fn keeps_promises(&self, group: usize) -> bool {
+        let Some(promised) = self.acknowledged.filter(|promised| promised.group != group) else {
+            return true;
+        };
+        // A recovery only ever goes forward, and only the user can have asked for one.
+        let was_recovered =
+            names::member_of_volume(&self.tokens[group]).is_some() && group > promised.group;
+        let is_named = self.objects.recoveries.iter().any(|it| {
+            it.spec
+                .from_survivor
+                .as_ref()
+                .is_some_and(|from| !from.member.is_empty())
+        });
+        let on_disks = self
+            .disks
+            .values()
+            .filter_map(|disk| disk.data)
+            .filter(|data| data.group == promised.group && !data.damaged);
+        match self.ancestors.get(&group) {
+            // Left to choose, it must keep every acknowledged write that some disk still has.
+            Some(survivor) if !is_named && survivor.group == promised.group => {
+                survivor.index
+                    >= on_disks
+                        .map(|data| data.index)
+                        .max()
+                        .unwrap_or(0)
+                        .min(promised.index)
+            }
+            _ => {
+                was_recovered
+                    || (promised.is_forgotten
+                        && !self.usable_data().any(|data| data.group == promised.group))
+            }
+        }
+    }
+}

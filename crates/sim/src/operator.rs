@@ -1,0 +1,447 @@
+//! An operator process, taken apart into steps between which anything can happen.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use api::{EtcdCluster, Id};
+use plan::{
+    Action, Call, Chain, Compare, Comparison, Edit, Failure, Hash, Images, Kind, Next, Objects,
+    Observed, Probe, Seal,
+};
+
+use crate::api_server::Rejection;
+use crate::raft::Refusal;
+use crate::world::{NAME, NAMESPACE, Sabotage, World};
+
+/// The executor refuses to act on an older look.
+const MAX_LOOK_SECONDS: i64 = 20;
+
+/// What can go wrong with one write.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mishap {
+    /// It takes effect, and the operator dies.
+    Crash,
+    /// It takes effect, and the operator hears nothing.
+    LostReply,
+    /// The operator hears nothing, and it takes effect this many seconds later.
+    Late(i64),
+}
+
+/// When a look began, and how many surprises there had been by then.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub seconds: i64,
+    pub surprises: u64,
+}
+
+#[derive(Clone)]
+pub struct LateWrite {
+    pub lands_at: i64,
+    pub action: Action,
+    pub looked: Moment,
+}
+
+type Stored = (Option<Arc<EtcdCluster>>, Objects);
+
+#[derive(Clone, Default)]
+enum Stage {
+    #[default]
+    Idle,
+    /// It has read Kubernetes, and is yet to ask etcd.
+    Read(Box<Stored>, Moment),
+    Acting(Vec<VecDeque<Action>>, Moment),
+}
+
+#[derive(Clone)]
+pub struct Operator {
+    number: usize,
+    images: Arc<Images>,
+    stage: Stage,
+    /// What an earlier look saw, to stand in for a cache that lags.
+    stale: Option<Stored>,
+    failures: Vec<Failure>,
+    comparisons: Vec<Comparison>,
+    /// It sleeps until then, or until the API server's version moves on from this one.
+    wake: (i64, u64),
+}
+
+impl Operator {
+    pub fn new(number: usize) -> Self {
+        Self {
+            number,
+            images: Arc::new(Images {
+                etcd_repository: "etcd".into(),
+                operator: Some("operator".into()),
+            }),
+            stage: Stage::Idle,
+            stale: None,
+            failures: Vec::new(),
+            comparisons: Vec::new(),
+            wake: (0, 0),
+        }
+    }
+
+    pub fn crash(&mut self) {
+        *self = Self::new(self.number);
+    }
+
+    pub fn is_awake(&self, world: &World) -> bool {
+        !matches!(self.stage, Stage::Idle)
+            || world.seconds >= self.wake.0
+            || world.version != self.wake.1
+    }
+
+    pub fn is_about_to_write(&self) -> bool {
+        matches!(self.stage, Stage::Acting(..))
+    }
+
+    pub fn step(&mut self, world: &mut World, mishap: Option<Mishap>) -> Option<LateWrite> {
+        match std::mem::take(&mut self.stage) {
+            Stage::Idle => self.read(world),
+            Stage::Read(stored, looked) => self.plan(world, *stored, looked),
+            Stage::Acting(chains, looked) => return self.act(world, chains, looked, mishap),
+        }
+        None
+    }
+
+    fn read(&mut self, world: &mut World) {
+        if let Some(stale) = self.stale.take() {
+            let plan = plan::plan(&self.observe(world, stale, false));
+            if !plan.chains.is_empty() {
+                world.violate(crate::Violation::ActedOnCache);
+            }
+            if plan.next != Next::LookLive {
+                self.wake = (world.seconds + 1, world.version);
+                return;
+            }
+        }
+        self.wake = (0, world.version);
+        let looked = Moment {
+            seconds: world.seconds,
+            surprises: world.surprises,
+        };
+        self.stage = Stage::Read(
+            (world.cluster.clone(), world.objects.clone()).into(),
+            looked,
+        );
+    }
+
+    fn plan(&mut self, world: &mut World, stored: Stored, looked: Moment) {
+        self.stale = world.one_in(16).then(|| stored.clone());
+        let plan = plan::plan(&self.observe(world, stored, true));
+        self.failures.clear();
+        if let Some(request) = &plan.compare {
+            self.comparisons = self
+                .comparisons
+                .pop()
+                .into_iter()
+                .chain([compare(world, request)])
+                .collect();
+        }
+        let is_request =
+            |action: &Action| !matches!(action, Action::Announce(_) | Action::CheckPod(_));
+        let requests = |chain: Chain| {
+            chain
+                .into_iter()
+                .filter(is_request)
+                .collect::<VecDeque<_>>()
+        };
+        if !plan.chains.is_empty() {
+            self.stage = Stage::Acting(plan.chains.into_iter().map(requests).collect(), looked);
+        } else if plan.compare.is_some()
+            && self
+                .comparisons
+                .last()
+                .is_some_and(|last| last.hashes.iter().any(|(_, hash)| hash.value != 0))
+        {
+            self.wake.0 = world.seconds;
+        } else if let Next::After(delay) = plan.next {
+            self.wake.0 = world.seconds + delay.as_secs().max(1) as i64;
+        } else {
+            self.wake.0 = i64::MAX;
+        }
+    }
+
+    fn observe(&self, world: &mut World, (cluster, mut objects): Stored, live: bool) -> Observed {
+        let mut probes = probes(world, &objects);
+        if world.sabotage == Some(Sabotage::QuorumGate) {
+            blind_the_gate(&mut objects, &mut probes);
+        }
+        let unready = objects.pods.iter().filter(|pod| !pod.is_ready());
+        let nodes = unready.filter_map(|pod| {
+            Some((
+                pod.node.clone()?,
+                world.node_is_ready(pod.node.as_ref()?.parse().ok()?),
+            ))
+        });
+        Observed {
+            namespace: NAMESPACE.into(),
+            name: NAME.into(),
+            now: world.now(),
+            nodes: nodes.collect(),
+            entropy: world.rng.u64(..),
+            images: self.images.clone(),
+            live,
+            cluster,
+            objects,
+            probes,
+            comparisons: self.comparisons.clone(),
+            failures: self.failures.clone(),
+        }
+    }
+
+    /// Sends the next request of any one chain.
+    fn act(
+        &mut self,
+        world: &mut World,
+        mut chains: Vec<VecDeque<Action>>,
+        looked: Moment,
+        mishap: Option<Mishap>,
+    ) -> Option<LateWrite> {
+        if world.seconds - looked.seconds > MAX_LOOK_SECONDS {
+            return None;
+        }
+        let index = world.rng.usize(..chains.len());
+        let action = chains[index].pop_front()?;
+        let number = self.number;
+        world.note(|| {
+            format!(
+                "operator {number}: {}{}",
+                describe(&action),
+                mishap.map(|it| format!("  [{it:?}]")).unwrap_or_default()
+            )
+        });
+        let result = match mishap {
+            Some(Mishap::Late(_)) => Err(Rejection::NotYet),
+            Some(_) => world.send(&action, looked).and(Err(Rejection::NotYet)),
+            None => world.send(&action, looked),
+        };
+        if let Err(rejection @ (Rejection::NotYet | Rejection::Refused)) = result {
+            let refused = rejection == Rejection::Refused;
+            self.failures.push(Failure {
+                subject: action.subject().into(),
+                message: format!("cannot {action}"),
+                refused,
+            });
+            self.wake.0 = world.seconds + 1;
+        }
+        if result.is_err() || chains[index].is_empty() {
+            chains.swap_remove(index);
+        }
+        if !chains.is_empty() {
+            self.stage = Stage::Acting(chains, looked);
+        }
+        match mishap? {
+            Mishap::Crash => self.crash(),
+            Mishap::LostReply => {}
+            Mishap::Late(seconds) => {
+                return Some(LateWrite {
+                    lands_at: world.seconds + seconds,
+                    action,
+                    looked,
+                });
+            }
+        }
+        None
+    }
+}
+
+pub fn describe(action: &Action) -> String {
+    let Action::Edit(_, edits) = action else {
+        return action.to_string();
+    };
+    let detail = |edit: &Edit| match edit {
+        Edit::Identity(identity) => format!(
+            "{:?}{}",
+            identity.state,
+            if identity.replace { ", to replace" } else { "" }
+        ),
+        Edit::ClusterStatus(pair) => {
+            format!("{}: {}", pair[1].phase, pair[1].conditions[0].message)
+        }
+        Edit::RecoveryStatus(pair) => {
+            format!("{}: {}", pair[1].phase, pair[1].conditions[0].message)
+        }
+        Edit::MemberSpec(_) => "spec".into(),
+        Edit::Claim(_) | Edit::Voter(_) | Edit::Serving(_) | Edit::Finalizers(_) => {
+            format!("{edit:?}")
+        }
+        _ => "..".into(),
+    };
+    format!(
+        "{action} ({})",
+        Vec::from_iter(edits.iter().map(detail)).join(", ")
+    )
+}
+
+fn probes(world: &World, objects: &Objects) -> BTreeMap<String, Probe> {
+    let mut rosters = vec![None; world.groups.len()];
+    let mut ask = |uid| {
+        let etcd = world
+            .reachable(world.sandboxes.get(uid)?)
+            .filter(|etcd| etcd.process.serves)?;
+        let group = &world.groups[etcd.data.group];
+        let reads =
+            group.leader.is_some() && group.voters().any(|voter| voter.id == etcd.data.member);
+        Some(Probe {
+            cluster_id: group.id,
+            member_id: etcd.data.member,
+            version: "3.6.0".into(),
+            leader: group.leader,
+            commit_index: etcd.data.index,
+            applied_index: etcd.data.index,
+            revision: etcd.data.index as i64,
+            database_bytes: 0,
+            out_of_space: false,
+            corrupt_alarms: group.alarm.into_iter().collect(),
+            roster: reads.then(|| {
+                Arc::clone(
+                    rosters[etcd.data.group].get_or_insert_with(|| group.roster.as_slice().into()),
+                )
+            }),
+        })
+    };
+    let running = objects
+        .pods
+        .iter()
+        .filter(|pod| pod.running_since.is_some());
+    running
+        .filter_map(|pod| Some((pod.meta.name.clone(), ask(&pod.meta.uid)?)))
+        .collect()
+}
+
+fn compare(world: &World, request: &Compare) -> Comparison {
+    let asked = world
+        .sandboxes
+        .values()
+        .filter(|sandbox| request.members.contains(&sandbox.name));
+    let hash = |data: crate::world::Data| {
+        (
+            data.member,
+            Hash {
+                compacted_at: 0,
+                value: data.altered.into(),
+            },
+        )
+    };
+    Comparison {
+        at: world.now(),
+        hashes: asked
+            .filter_map(|sandbox| Some(hash(world.reachable(sandbox)?.data)))
+            .collect(),
+    }
+}
+
+fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<String, Probe>) {
+    let Some(healthy) = probes
+        .values()
+        .find(|probe| probe.roster.is_some())
+        .cloned()
+    else {
+        return;
+    };
+    for pod in objects.pods.iter_mut().map(Arc::make_mut) {
+        if let Some(member_id) = pod
+            .meta
+            .identity()
+            .filter(|it| it.state == api::State::Sealed)
+            .and_then(|it| it.member_id)
+        {
+            pod.unready_since = None;
+            probes.insert(
+                pod.meta.name.clone(),
+                Probe {
+                    member_id,
+                    ..healthy.clone()
+                },
+            );
+        }
+    }
+}
+
+impl World {
+    /// Carries out one of an operator's requests, between the checks of the invariants.
+    pub fn send(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
+        let before = self.before(action);
+        let result = self.carry_out(action);
+        match result {
+            Ok(()) => self.after(action, before, looked),
+            Err(rejection) => self.note(|| format!("    {rejection:?}")),
+        }
+        result
+    }
+
+    fn carry_out(&mut self, action: &Action) -> Result<(), Rejection> {
+        match action {
+            Action::Create(object) => self.create(object)?,
+            Action::Edit(target, edits) => self.edit(target, edits)?,
+            Action::ConfirmSeal { pod, uid, at } => {
+                self.pod(pod)
+                    .filter(|pod| pod.meta.uid == *uid)
+                    .ok_or(Rejection::Conflict)?;
+                self.pod_mut(pod).ok_or(Rejection::Conflict)?.seal = Seal::Since(*at);
+            }
+            Action::Delete(target) => {
+                self.check_deletion(target)?;
+                self.delete(target.kind, &target.name);
+            }
+            Action::Evict(target) => {
+                self.check_deletion(target)
+                    .and(self.check_eviction(&target.name))?;
+                self.delete(Kind::Pod, &target.name);
+            }
+            Action::ForceDelete(target) => {
+                self.check_deletion(target)?;
+                self.force_delete(&target.name);
+            }
+            Action::Etcd { via, call, .. } => {
+                self.call_etcd(via, call).map_err(|refusal| match refusal {
+                    Refusal::NoQuorum | Refusal::Unhealthy | Refusal::NotInSync => {
+                        Rejection::NotYet
+                    }
+                    _ => Rejection::Conflict,
+                })?
+            }
+            Action::CheckPod(_) | Action::Announce(_) => {}
+        }
+        if !matches!(action, Action::Edit(..) | Action::Create(_)) {
+            self.replicate();
+        }
+        Ok(())
+    }
+
+    fn call_etcd(&mut self, via: &str, call: &Call) -> Result<(), Refusal> {
+        let mut sandboxes = self
+            .sandboxes
+            .values()
+            .filter(|sandbox| sandbox.name == via);
+        let server = sandboxes
+            .find_map(|sandbox| self.reachable(sandbox))
+            .ok_or(Refusal::NoQuorum)?
+            .data;
+        let link = self.links();
+        let reached = |id: Id| {
+            self.disks
+                .values()
+                .filter_map(|disk| disk.data)
+                .find(|data| data.member == id)
+                .map_or(0, |data| data.index)
+        };
+        let reached = if let Call::Promote(id) = call {
+            reached(*id)
+        } else {
+            0
+        };
+        let group = &mut self.groups[server.group];
+        group.entry(server.member).ok_or(Refusal::NoQuorum)?;
+        match call {
+            Call::AddLearner { peer_url } => group.add_learner(peer_url, &link)?,
+            Call::Promote(id) => group.promote(*id, reached, &link)?,
+            Call::Remove(id) => group.remove(*id, &link)?,
+            Call::MoveLeader(id) if group.leader == Some(server.member) => group.leader = Some(*id),
+            Call::MoveLeader(_) => return Err(Refusal::NotFound),
+            Call::DisarmCorrupt(id) => group.alarm = group.alarm.filter(|blamed| blamed != id),
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,339 @@
+//! Runs the world and its operators, and judges how it ends.
+
+use api::{Bootstrap, EtcdClusterSpec, EtcdClusterStatus, Medium, RecoveryPhase};
+
+use crate::events::backup;
+use crate::kubelet::BAD_SNAPSHOT_COUNT;
+use crate::operator::{LateWrite, Operator, describe};
+use crate::world::{Data, Node, World};
+use crate::{Event, Mishap, Sabotage, Violation};
+
+const UNREACHABLE_AFTER: &str = "60s";
+/// Longer than every wait of the planner's, and than a kubelet's back-off.
+const QUIET_SECONDS: i64 = 400;
+const SETTLE_SECONDS: i64 = 3000;
+
+#[derive(Clone)]
+pub struct Sim {
+    world: World,
+    operators: Vec<Operator>,
+    late: Vec<LateWrite>,
+    /// Whether writes and kubelets are unreliable just now.
+    is_rough: bool,
+    writes: u64,
+    planned_mishap: Option<(u64, Mishap)>,
+}
+
+impl Sim {
+    pub fn new(seed: u64, replicas: i32) -> Self {
+        let mut spec = EtcdClusterSpec {
+            replicas,
+            ..EtcdClusterSpec::new("3.6.0")
+        };
+        spec.repair.unreachable_after = Some(UNREACHABLE_AFTER.into());
+        let mut world = World::new(seed);
+        world.apply_cluster(spec);
+        Self {
+            world,
+            operators: vec![Operator::new(0)],
+            late: Vec::new(),
+            is_rough: false,
+            writes: 0,
+            planned_mishap: None,
+        }
+    }
+
+    fn with_spec(mut self, edit: impl FnOnce(&mut EtcdClusterSpec)) -> Self {
+        if let Some(cluster) = self.world.cluster_mut() {
+            edit(&mut cluster.spec);
+        }
+        self
+    }
+
+    pub fn in_memory(self) -> Self {
+        self.with_spec(|spec| spec.settings.storage.medium = Medium::Memory)
+    }
+
+    pub fn restored(self) -> Self {
+        self.with_spec(|spec| {
+            spec.bootstrap = Some(Bootstrap {
+                restore: Some(backup()),
+            })
+        })
+    }
+
+    pub fn recording(mut self) -> Self {
+        self.world.transcript = Some(Vec::new());
+        self
+    }
+
+    pub fn after(mut self, events: &[Event]) -> Self {
+        events.iter().for_each(|event| self.world.happen(*event));
+        self
+    }
+
+    /// Has the operator's `nth` write from now go wrong.
+    pub fn with_mishap(mut self, nth: u64, mishap: Mishap) -> Self {
+        self.planned_mishap = Some((self.writes + nth, mishap));
+        self
+    }
+
+    pub fn writes(&self) -> u64 {
+        self.writes
+    }
+
+    pub fn status(&self) -> EtcdClusterStatus {
+        self.world
+            .cluster
+            .as_ref()
+            .and_then(|cluster| cluster.status.clone())
+            .unwrap_or_default()
+    }
+
+    pub fn violation(&self) -> Option<&Violation> {
+        self.world.violation.as_ref()
+    }
+
+    pub fn transcript(&self) -> String {
+        self.world
+            .transcript
+            .as_deref()
+            .unwrap_or_default()
+            .join("\n")
+    }
+
+    /// Lets the operators work, and then lets time pass.
+    fn tick(&mut self, seconds: i64) {
+        // When it is rough, the world often moves on in the middle of a look or of a chain.
+        let steps = if self.is_rough {
+            self.world.rng.u32(..24)
+        } else {
+            400
+        };
+        for _ in 0..steps {
+            let first = self.world.rng.usize(..self.operators.len());
+            let mut turns =
+                (0..self.operators.len()).map(|turn| (first + turn) % self.operators.len());
+            let Some(number) = turns.find(|number| self.operators[*number].is_awake(&self.world))
+            else {
+                break;
+            };
+            let mishap = self.operators[number]
+                .is_about_to_write()
+                .then(|| self.next_mishap())
+                .flatten();
+            self.late
+                .extend(self.operators[number].step(&mut self.world, mishap));
+        }
+        let world = &mut self.world;
+        world.seconds += seconds;
+        let now = world.seconds;
+        for write in self.late.extract_if(.., |write| write.lands_at <= now) {
+            world.note(|| format!("late: {}", describe(&write.action)));
+            _ = world.send(&write.action, write.looked);
+        }
+        world.collect_garbage();
+        world.run_kubelets(!self.is_rough);
+        world.serve_client();
+    }
+
+    fn next_mishap(&mut self) -> Option<Mishap> {
+        self.writes += 1;
+        if let Some((_, mishap)) = self.planned_mishap.take_if(|(nth, _)| *nth < self.writes) {
+            return Some(mishap);
+        }
+        let rng = &mut self.world.rng;
+        let mishaps = [
+            Mishap::Crash,
+            Mishap::LostReply,
+            Mishap::Late(rng.i64(1..10)),
+            Mishap::Late(rng.i64(1..60)),
+        ];
+        mishaps
+            .get(rng.usize(..48))
+            .copied()
+            .filter(|_| self.is_rough)
+    }
+
+    /// Runs until nothing has been written for a long time.
+    pub fn settle(mut self) -> Self {
+        self.is_rough = false;
+        let began = self.world.seconds;
+        let mut quiet_since = began;
+        while self.world.violation.is_none()
+            && (self.world.seconds - quiet_since < QUIET_SECONDS || !self.late.is_empty())
+        {
+            let (writes, quiet) = (self.writes, self.world.seconds - quiet_since);
+            self.tick(1 + 2 * quiet);
+            if writes != self.writes {
+                quiet_since = self.world.seconds;
+            }
+            if self.world.seconds - began > SETTLE_SECONDS {
+                self.world.violate(Violation::NeverRests);
+            }
+        }
+        self
+    }
+
+    fn spec(&self) -> Option<&EtcdClusterSpec> {
+        self.world.cluster.as_ref().map(|cluster| &cluster.spec)
+    }
+
+    /// The spec is in force, by the model's truth as well as by the status.
+    pub fn has_converged(&self) -> bool {
+        let world = &self.world;
+        let replicas = self.spec().map_or(0, |spec| spec.replicas as usize);
+        if replicas == 0 {
+            return self.status().phase == "Paused" && world.objects.pods.is_empty();
+        }
+        let is_current = |member: &std::sync::Arc<plan::MemberView>| {
+            Some(&member.spec.settings) == self.spec().map(|spec| &spec.settings)
+        };
+        let is_spent = |volume: &std::sync::Arc<plan::VolumeView>| {
+            volume.meta.identity().is_some_and(|it| {
+                it.state == api::State::Retired
+                    && it.cluster_id.map(String::from) == Some(self.status().cluster_id)
+            })
+        };
+        self.status().phase == "Running"
+            && world.is_in_full_health()
+            && world.objects.members.len() == replicas
+            && world.objects.members.iter().all(is_current)
+            && !world.objects.volumes.iter().any(is_spent)
+            && world
+                .running()
+                .all(|etcd| world.groups[etcd.data.group].roster.len() == replicas)
+            && (world.running().all(|etcd| etcd.data.altered)
+                || !world.running().any(|etcd| etcd.data.altered))
+    }
+
+    /// A quorum of the promised group's voters still has sound data, so the cluster must come back.
+    fn can_heal(&self) -> bool {
+        let world = &self.world;
+        let id = self.status().cluster_id;
+        let Some(group) = world
+            .groups
+            .iter()
+            .find(|group| String::from(group.id) == id)
+            .or(world.groups.last())
+        else {
+            return true;
+        };
+        let data: Vec<Data> = world.usable_data().collect();
+        let is_sound = |id| {
+            data.iter()
+                .any(|data| data.member == id && !data.damaged && !data.altered)
+        };
+        let is_disputed = group.voters().any(|voter| {
+            data.iter()
+                .any(|data| data.member == voter.id && data.altered)
+        });
+        let sound = group.voters().filter(|voter| is_sound(voter.id)).count();
+        // Altered data keeps sound members from starting beside it, until the user steps in.
+        sound > group.voters().count() / 2 && !is_disputed
+    }
+
+    /// Ends the faults. The cluster must then converge, or say that it cannot and come back by the
+    /// way out that it names.
+    fn finish(mut self) -> Self {
+        if self
+            .spec()
+            .is_some_and(|spec| spec.settings.options.snapshot_count == Some(BAD_SNAPSHOT_COUNT))
+        {
+            self.world.happen(Event::GoodEdit);
+        }
+        // At most one node stays lost.
+        let lost = self
+            .world
+            .nodes
+            .iter()
+            .position(|node| matches!(node, Node::Off { .. }))
+            .filter(|_| self.world.rng.bool());
+        self.world.happen(Event::MendNodes);
+        lost.into_iter()
+            .for_each(|node| self.world.happen(Event::CrashNode(node)));
+        self = self.settle();
+        if self.violation().is_some() || self.has_converged() {
+            return self;
+        }
+        let status = self.status();
+        let says_why = matches!(
+            status.phase.as_str(),
+            "QuorumLost" | "Blocked" | "Degraded" | "Creating"
+        ) || lost.is_some();
+        if !says_why || (self.can_heal() && lost.is_none()) {
+            return self.stuck();
+        }
+        self = self
+            .after(&[Event::MendNodes, Event::DeleteRecoveries])
+            .settle();
+        for way_out in [
+            Event::DeleteMember(0),
+            Event::RecoverFromSurvivor,
+            Event::RecoverFromBackup,
+            Event::Recreate,
+        ] {
+            if self.violation().is_none() && !self.has_converged() && self.takes(way_out) {
+                self = self.after(&[way_out]).settle();
+            }
+        }
+        if self.has_converged() {
+            self
+        } else {
+            self.stuck()
+        }
+    }
+
+    fn takes(&self, way_out: Event) -> bool {
+        match way_out {
+            Event::DeleteMember(_) => self.status().cluster_id.is_empty(),
+            Event::Recreate => self.world.is_in_memory(),
+            _ => !self
+                .world
+                .objects
+                .recoveries
+                .iter()
+                .any(|it| it.phase() == Some(RecoveryPhase::Complete)),
+        }
+    }
+
+    fn stuck(mut self) -> Self {
+        let status = self.status();
+        let message = status
+            .conditions
+            .first()
+            .map(|it| it.message.clone())
+            .unwrap_or_default();
+        self.world
+            .violate(Violation::Stuck(format!("{}: {message}", status.phase)));
+        self
+    }
+}
+
+/// One whole run: a random cluster, one or two unreliable operators, a few random events, and then calm.
+pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
+    let rng = &mut fastrand::Rng::with_seed(!seed);
+    let mut sim = Sim::new(seed, [1, 2, 3, 3, 3, 3, 5][rng.usize(..7)]);
+    sim = match rng.u32(..8) {
+        0 => sim.in_memory(),
+        1 => sim.restored(),
+        _ => sim,
+    };
+    sim.world.transcript = record.then(Vec::new);
+    sim.world.sabotage = sabotage;
+    sim.operators.extend(rng.bool().then(|| Operator::new(1)));
+    // Most runs begin from a formed cluster, and the rest strike at the founding.
+    if rng.u32(..4) > 0 {
+        (0..5).for_each(|_| sim.tick(2));
+    }
+    sim.is_rough = true;
+    for _ in 0..rng.u32(1..6) {
+        let longest = if rng.bool() { 4 } else { 16 };
+        for _ in 0..rng.u32(..longest) {
+            sim.tick([1, 1, 1, 2, 5, 25][rng.usize(..6)]);
+        }
+        sim.world.happen(Event::random(rng));
+    }
+    (0..rng.u32(..16)).for_each(|_| sim.tick(1));
+    sim.finish()
+}

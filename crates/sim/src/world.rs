@@ -1,0 +1,289 @@
+//! The truth: what the API server stores, what is on each disk, and which etcd runs where.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use api::{EtcdCluster, Id, Identity, names};
+use k8s_openapi::jiff::Timestamp;
+use plan::{Objects, PodView};
+
+use crate::Violation;
+use crate::raft::{Group, Link};
+
+pub const NAMESPACE: &str = "ns";
+pub const NAME: &str = "c";
+pub const NODES: usize = 5;
+
+/// A safeguard to take out, to show that the simulator notices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sabotage {
+    /// The gate is always told that every running member is fit.
+    QuorumGate,
+    /// etcd is told `new` at every start of a founder.
+    Seal,
+    /// The API server ignores the preconditions of deletions.
+    DeletePreconditions,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Node {
+    Up,
+    /// Its processes run, but nothing reaches them.
+    Cut {
+        since: i64,
+    },
+    Off {
+        since: i64,
+    },
+}
+
+/// An etcd data directory.
+#[derive(Clone, Copy, Debug)]
+pub struct Data {
+    pub group: usize,
+    pub member: Id,
+    /// The last log index that it holds.
+    pub index: u64,
+    pub damaged: bool,
+    /// A stored value has been changed.
+    pub altered: bool,
+}
+
+/// A volume, or a Memory Pod's own storage.
+#[derive(Clone, Copy, Debug)]
+pub struct Disk {
+    pub node: usize,
+    pub data: Option<Data>,
+}
+
+/// What the kubelet knows of a Pod.
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    pub name: String,
+    pub node: Option<usize>,
+    /// The claims that it mounts, its own first.
+    pub claims: Vec<String>,
+    /// The key of its disk, once it is scheduled.
+    pub disk: String,
+    /// The kubelet's copy of the identity, which lags behind the API server's.
+    pub told: Option<Identity>,
+    pub sees_gate_open: bool,
+    pub is_misconfigured: bool,
+    pub restores: bool,
+    pub process: Option<Process>,
+    pub crashes: u32,
+    pub next_start: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Process {
+    pub started: i64,
+    /// etcd opens its client port only once it has been in a quorum.
+    pub serves: bool,
+}
+
+/// What clients have been promised.
+#[derive(Clone, Copy, Debug)]
+pub struct Acknowledged {
+    pub group: usize,
+    pub index: u64,
+    /// The EtcdCluster has been recreated or lost its status since, so only the volumes remember.
+    pub is_forgotten: bool,
+}
+
+#[derive(Clone)]
+pub struct World {
+    pub rng: fastrand::Rng,
+    pub seconds: i64,
+    /// Counts writes to the API server, and gives out UIDs and resource versions.
+    pub version: u64,
+    pub cluster: Option<Arc<EtcdCluster>>,
+    pub objects: Objects,
+    pub nodes: [Node; NODES],
+    /// By the UID of the claim, or of the Memory Pod.
+    pub disks: BTreeMap<String, Disk>,
+    /// By the Pod's UID.
+    pub sandboxes: BTreeMap<String, Sandbox>,
+    pub groups: Vec<Group>,
+    /// The token that each group was founded with.
+    pub tokens: Vec<String>,
+    /// For a group that was recovered from a survivor: that survivor's data.
+    pub ancestors: BTreeMap<usize, Data>,
+    pub acknowledged: Option<Acknowledged>,
+    /// The members that have ever been in the client Service.
+    pub served: BTreeSet<Id>,
+    /// Counts what no operator can foresee, so that it is not blamed for a race with it.
+    pub surprises: u64,
+    pub sabotage: Option<Sabotage>,
+    pub violation: Option<Violation>,
+    /// Kept only when a run is repeated to be shown.
+    pub transcript: Option<Vec<String>>,
+}
+
+/// A running etcd.
+#[derive(Clone, Copy)]
+pub struct Running {
+    pub data: Data,
+    pub process: Process,
+}
+
+impl World {
+    pub fn new(seed: u64) -> Self {
+        Self {
+            rng: fastrand::Rng::with_seed(seed),
+            seconds: 1_000_000,
+            version: 0,
+            cluster: None,
+            objects: Objects::default(),
+            nodes: [Node::Up; NODES],
+            disks: BTreeMap::new(),
+            sandboxes: BTreeMap::new(),
+            groups: Vec::new(),
+            tokens: Vec::new(),
+            ancestors: BTreeMap::new(),
+            acknowledged: None,
+            served: BTreeSet::new(),
+            surprises: 0,
+            sabotage: None,
+            violation: None,
+            transcript: None,
+        }
+    }
+
+    pub fn now(&self) -> Timestamp {
+        Timestamp::constant(self.seconds, 0)
+    }
+
+    pub fn one_in(&mut self, n: u32) -> bool {
+        self.rng.u32(..n) == 0
+    }
+
+    pub fn note(&mut self, line: impl FnOnce() -> String) {
+        if let Some(transcript) = &mut self.transcript {
+            transcript.push(format!("{:>5} s  {}", self.seconds - 1_000_000, line()));
+        }
+    }
+
+    pub fn violate(&mut self, violation: Violation) {
+        self.note(|| format!("VIOLATION: {violation:?}"));
+        self.violation.get_or_insert(violation);
+    }
+
+    pub fn next_version(&mut self) -> String {
+        self.version += 1;
+        self.version.to_string()
+    }
+
+    pub fn pod(&self, name: &str) -> Option<&Arc<PodView>> {
+        self.objects.pods.iter().find(|pod| pod.meta.name == name)
+    }
+
+    pub fn claim_uid(&self, claim: &str) -> Option<&String> {
+        self.objects
+            .volumes
+            .iter()
+            .find(|volume| volume.meta.name == claim)
+            .map(|volume| &volume.meta.uid)
+    }
+
+    /// The key of a member's disk.
+    pub fn disk_of(&self, member: &str) -> Option<String> {
+        let in_memory = self.pod(member).map(|pod| &pod.meta.uid);
+        self.claim_uid(&names::volume(member))
+            .or(in_memory)
+            .cloned()
+    }
+
+    /// What is on the disks that have not been given up.
+    pub fn usable_data(&self) -> impl Iterator<Item = Data> {
+        let is_given_up = |key: &String| {
+            self.objects.volumes.iter().any(|volume| {
+                volume.meta.uid == *key
+                    && (volume.meta.is_deleting()
+                        || volume
+                            .meta
+                            .identity()
+                            .is_some_and(|it| it.state >= api::State::Retired))
+            })
+        };
+        self.disks
+            .iter()
+            .filter(move |(key, _)| !is_given_up(key))
+            .filter_map(|(_, disk)| disk.data)
+    }
+
+    /// The etcd in a sandbox, if it runs and can be reached.
+    pub fn reachable(&self, sandbox: &Sandbox) -> Option<Running> {
+        let process = sandbox.process.filter(|_| {
+            sandbox
+                .node
+                .is_some_and(|node| self.nodes[node] == Node::Up)
+        })?;
+        Some(Running {
+            process,
+            data: self.disks.get(&sandbox.disk)?.data?,
+        })
+    }
+
+    pub fn running(&self) -> impl Iterator<Item = Running> {
+        self.sandboxes
+            .values()
+            .filter_map(|sandbox| self.reachable(sandbox))
+    }
+
+    /// How each member looks to the others just now.
+    pub fn links(&self) -> impl Fn(Id) -> Link + use<> {
+        let link = |it: Running| {
+            if self.seconds - it.process.started >= 5 {
+                Link::Settled
+            } else {
+                Link::Up
+            }
+        };
+        let up: Vec<_> = self
+            .running()
+            .map(|it| (it.data.member, link(it)))
+            .collect();
+        move |id| {
+            up.iter()
+                .find(|(member, _)| *member == id)
+                .map_or(Link::Down, |(_, link)| *link)
+        }
+    }
+
+    /// Elects leaders, and copies each group's log to its members that can be reached.
+    pub fn replicate(&mut self) {
+        let link = self.links();
+        for group in &mut self.groups {
+            let is_fit =
+                |id: &Id| link(*id) != Link::Down && group.voters().any(|voter| voter.id == *id);
+            let candidate = group
+                .leader
+                .filter(is_fit)
+                .or_else(|| group.voters().map(|voter| voter.id).find(is_fit));
+            group.leader = candidate.filter(|_| group.has_quorum(&link));
+        }
+        for sandbox in self.sandboxes.values_mut() {
+            let is_reachable = sandbox
+                .node
+                .is_some_and(|node| self.nodes[node] == Node::Up);
+            let data = self
+                .disks
+                .get_mut(&sandbox.disk)
+                .and_then(|disk| disk.data.as_mut());
+            let (Some(process), Some(data), true) = (&mut sandbox.process, data, is_reachable)
+            else {
+                continue;
+            };
+            let group = &mut self.groups[data.group];
+            if let Some(entry) = group
+                .roster
+                .iter_mut()
+                .find(|entry| entry.id == data.member)
+                && group.leader.is_some()
+            {
+                (data.index, entry.started, process.serves) = (group.commit, true, true);
+            }
+        }
+    }
+}

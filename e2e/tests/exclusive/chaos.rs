@@ -1,0 +1,113 @@
+//! Seeded random faults against the ledger. hack/chaos runs this.
+
+use std::time::{Duration, Instant};
+
+use e2e::{Cluster, Ledger, Namespace, lab};
+use fastrand::Rng;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use serde_json::json;
+
+fn setting(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{name} must be a number"))
+    })
+}
+
+/// Faults overlap freely, except that no one can survive losing most disks at once.
+async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> String {
+    let pods: Vec<Pod> = cluster.pods().await;
+    let Some(pod) = rng.choice(&pods) else {
+        return "nothing, as there is no Pod".into();
+    };
+    let (name, node) = (pod.name_any(), rng.u8(1..=3).to_string());
+    match rng.u32(..20) {
+        0..=3 => {
+            _ = cluster
+                .namespace
+                .try_kubectl(&["delete", "pod", &name, "--wait=false"], "")
+                .await;
+            format!("deleted Pod {name}")
+        }
+        4..=7 => {
+            _ = lab::signal(pod, "KILL").await;
+            format!("killed etcd in {name}")
+        }
+        8..=10 => {
+            lab::kill_operator().await;
+            // Its successor starts without the kubelet's back-off, and must wait for the lease.
+            lab::run(
+                "kubectl",
+                &[
+                    "delete",
+                    "pod",
+                    "-n",
+                    lab::OPERATOR_NAMESPACE,
+                    "--all",
+                    "--wait=false",
+                ],
+            )
+            .await;
+            "killed the operator".into()
+        }
+        11..=13 => {
+            let replicas = rng.usize(3..=5);
+            cluster.scale(replicas).await;
+            format!("scaled to {replicas}")
+        }
+        14 => {
+            cluster
+                .edit(json!({"options": {"snapshotCount": rng.u32(100..10_000)}}))
+                .await;
+            "edited the spec".into()
+        }
+        15 | 16 => {
+            lab::control(&["cut", &node]).await;
+            tokio::time::sleep(Duration::from_millis(rng.u64(500..6000))).await;
+            lab::control(&["mend", &node]).await;
+            format!("cut node {node} off")
+        }
+        17 => {
+            lab::control(&["crash", &node]).await;
+            lab::control(&["up"]).await;
+            format!("crashed node {node}")
+        }
+        _ => {
+            cluster.audit(ledger).await;
+            let member = rng.choice(cluster.member_names().await).unwrap();
+            cluster.wipe(&member).await;
+            format!("wiped {member}")
+        }
+    }
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn chaos_loses_no_acknowledged_write() {
+    let (seed, faults) = (setting("CHAOS_SEED", 1), setting("CHAOS_FAULTS", 20));
+    let limit = Duration::from_secs(60 * setting("CHAOS_MINUTES", 60));
+    lab::reset().await;
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({})).await;
+    let (mut rng, began) = (Rng::with_seed(seed), Instant::now());
+    for number in 1..=faults {
+        assert!(
+            began.elapsed() < limit,
+            "out of time after {} faults; raise CHAOS_MINUTES",
+            number - 1
+        );
+        let fault = strike(&cluster, &ledger, &mut rng).await;
+        println!(
+            "{:>5} s  fault {number}: {fault}",
+            began.elapsed().as_secs()
+        );
+        tokio::time::sleep(Duration::from_millis(rng.u64(..2000))).await;
+    }
+    ledger.advance().await;
+    cluster.audit(&ledger).await;
+    println!(
+        "seed {seed}: {faults} faults, {} acknowledged writes, none lost",
+        ledger.acknowledged().len()
+    );
+}

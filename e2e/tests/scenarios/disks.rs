@@ -1,0 +1,205 @@
+//! Disks that are wiped, damaged, rolled back or altered.
+
+use e2e::faults::{alter_value, copy_folder, damage_log};
+use e2e::{Bucket, Cluster, Namespace, lab, pause, until};
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use serde_json::json;
+
+async fn has_volume(cluster: &Cluster<'_>, member: &str) -> bool {
+    cluster
+        .namespace
+        .get::<PersistentVolumeClaim>(&format!("data-{member}"))
+        .await
+        .is_some()
+}
+
+async fn replaces_each_kind_of_bad_disk(minor: &str) {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace
+        .running(json!({"version": lab::version(minor)}))
+        .await;
+    for (fault, is_kept) in [
+        ("wipe", false),
+        ("damage", true),
+        ("roll back", true),
+        ("delete", false),
+    ] {
+        let (ids, member) = (
+            cluster.member_ids().await,
+            cluster.followers().await.remove(0),
+        );
+        match fault {
+            "wipe" => cluster.wipe(&member).await,
+            "damage" => cluster.harm(&member, async |disk| damage_log(&disk)).await,
+            "roll back" => {
+                let disk = cluster.disk(&member).await;
+                cluster.signal(&member, "STOP").await;
+                copy_folder(&disk.join("member"), &disk.join("older")).await;
+                cluster.signal(&member, "CONT").await;
+                ledger.advance().await;
+                cluster
+                    .dial(&member)
+                    .await
+                    .get("caught up", None)
+                    .await
+                    .unwrap();
+                cluster
+                    .harm(&member, async |disk| {
+                        copy_folder(&disk.join("older"), &disk.join("member")).await
+                    })
+                    .await;
+            }
+            _ => {
+                _ = namespace
+                    .kubectl(&["delete", "pvc", &format!("data-{member}"), "--wait=false"])
+                    .await
+            }
+        }
+        cluster.replaced(&member).await;
+        cluster.audit(&ledger).await;
+        assert_eq!(
+            cluster
+                .member_ids()
+                .await
+                .iter()
+                .filter(|id| !ids.contains(id))
+                .count(),
+            1,
+            "{fault}"
+        );
+        assert_eq!(has_volume(&cluster, &member).await, is_kept, "{fault}");
+    }
+}
+
+#[tokio::test]
+async fn a_bad_disk_is_replaced_under_a_new_id() {
+    replaces_each_kind_of_bad_disk("3.6").await;
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn a_bad_disk_is_replaced_on_3_5() {
+    replaces_each_kind_of_bad_disk("3.5").await;
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn a_bad_disk_is_replaced_on_3_7() {
+    replaces_each_kind_of_bad_disk("3.7").await;
+}
+
+#[tokio::test]
+async fn a_sole_member_with_an_empty_disk_never_serves() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({"replicas": 1})).await;
+    let (member, volumes) = (
+        cluster.member_names().await.remove(0),
+        cluster.volume_uids().await,
+    );
+    cluster.wipe(&member).await;
+    assert_eq!(
+        cluster.says("Available", "has lost its data").await.reason,
+        "QuorumLost"
+    );
+    namespace.kubectl(&["delete", "pod", &member]).await;
+    pause(10).await;
+    let status = cluster.phase("QuorumLost").await;
+    assert_eq!(
+        (status.ready_members, cluster.volume_uids().await),
+        (0, volumes)
+    );
+    assert!(
+        !ledger.acknowledged().is_empty(),
+        "and no read came back empty"
+    );
+}
+
+#[tokio::test]
+async fn without_repair_a_broken_member_waits_for_the_user() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace
+        .running(json!({"repair": {"enabled": false}}))
+        .await;
+    let leader = cluster.status().await.leader;
+    cluster.wipe(&leader).await;
+    cluster.says("Degraded", "delete its EtcdMember").await;
+    pause(3).await;
+    assert_eq!(cluster.status().await.broken_members, 1);
+    assert!(namespace.notes("MemberLeaving").await.is_empty());
+    namespace.kubectl(&["delete", "etcdmember", &leader]).await;
+    cluster.replaced(&leader).await;
+    cluster.audit(&ledger).await;
+}
+
+const RIGHT: &[u8] = b"the balance is 100";
+const WRONG: &[u8] = b"the balance is 999";
+
+/// Alters a value under a follower that keeps running, and returns that follower.
+async fn alter_follower(cluster: &Cluster<'_>) -> String {
+    let member = cluster.followers().await.remove(0);
+    let mut client = cluster.dial(&member).await;
+    client.put("account", RIGHT, None).await.unwrap();
+    // Hashing makes etcd write its database out.
+    client.hash_kv(0).await.unwrap();
+    cluster.signal(&member, "STOP").await;
+    alter_value(&cluster.disk(&member).await, RIGHT, WRONG);
+    cluster.signal(&member, "CONT").await;
+    member
+}
+
+#[tokio::test]
+async fn altered_data_is_found_by_hash_and_never_backed_up() {
+    let namespace = Namespace::create().await;
+    let bucket = Bucket::create(&namespace).await;
+    let (cluster, ledger) = namespace.running(json!({})).await;
+    let member = alter_follower(&cluster).await;
+    assert_eq!(
+        cluster.snapshot("after", bucket.at("")).await.phase,
+        "Complete"
+    );
+    let stored = lab::run("mc", &["cat", &bucket.path("after.db")]).await;
+    assert!(stored.contains("the balance is 100") && !stored.contains("the balance is 999"));
+
+    cluster.replaced(&member).await;
+    cluster.audit(&ledger).await;
+    assert!(namespace.notes("MemberLeaving").await[0].contains("differs"));
+    assert!(has_volume(&cluster, &member).await);
+}
+
+#[tokio::test]
+async fn altered_data_is_found_at_a_restart() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace
+        .running(json!({"version": lab::version("3.5")}))
+        .await;
+    let member = alter_follower(&cluster).await;
+    cluster.signal(&member, "KILL").await;
+    cluster.replaced(&member).await;
+    cluster.audit(&ledger).await;
+    assert!(has_volume(&cluster, &member).await);
+}
+
+#[tokio::test]
+async fn a_corrupt_alarm_is_disarmed_once_its_cause_is_gone() {
+    use etcd_client::{AlarmAction, AlarmOptions, AlarmType};
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({})).await;
+    let member = alter_follower(&cluster).await;
+    // etcd's own check runs only after a compaction, and may blame the wrong member.
+    let mut leader = cluster.dial(&cluster.status().await.leader).await;
+    let mut blamed = AlarmOptions::new();
+    blamed.with_member(leader.status().await.unwrap().leader());
+    leader
+        .alarm(AlarmAction::Activate, AlarmType::Corrupt, Some(blamed))
+        .await
+        .unwrap();
+
+    until("the alarm to be disarmed", async || {
+        !namespace.notes("AlarmDisarmed").await.is_empty()
+    })
+    .await;
+    cluster.replaced(&member).await;
+    ledger.advance().await;
+    cluster.audit(&ledger).await;
+    assert_eq!(namespace.notes("MemberRemoved").await.len(), 1);
+}

@@ -1,0 +1,201 @@
+//! Changes of membership and settings that meet something in the way.
+
+use e2e::{Cluster, Namespace, lab, pause, until};
+use etcd_client::MemberAddOptions;
+use serde_json::{Value, json};
+
+#[tokio::test]
+async fn a_bad_edit_stops_at_one_member_and_is_reverted() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({})).await;
+    let (ids, volumes) = (cluster.member_ids().await, cluster.volume_uids().await);
+    let good = json!({"version": lab::version("3.6"), "resources": null, "options": null});
+    for (bad, words) in [
+        (
+            json!({"resources": {"limits": {"memory": "7Mi"}}}),
+            "memory",
+        ),
+        (
+            json!({"options": {"autoCompactionRetention": "99999999999999999999h"}}),
+            "error parsing CompactionRetention",
+        ),
+        (json!({"version": "3.6.999"}), "cannot be pulled"),
+    ] {
+        cluster.edit(bad).await;
+        cluster.says("Degraded", words).await;
+        pause(3).await;
+        ledger.advance().await;
+        assert_eq!(cluster.status().await.ready_members, 2);
+        cluster.edit(good.clone()).await;
+        cluster.audit(&ledger).await;
+        assert_eq!(
+            (&cluster.member_ids().await, &cluster.volume_uids().await),
+            (&ids, &volumes)
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_stray_learner_is_removed() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({"replicas": 1})).await;
+    let mut client = cluster.dial(&cluster.status().await.leader).await;
+    client
+        .member_add(
+            ["http://127.0.0.1:1"],
+            Some(MemberAddOptions::new().with_is_learner()),
+        )
+        .await
+        .unwrap();
+    cluster.scale(2).await;
+    cluster.audit(&ledger).await;
+    assert!(namespace.notes("MemberRemoved").await[0].contains("127.0.0.1:1"));
+}
+
+/// Has new Pods, and no running one, stay Pending.
+async fn hold_new_pods(cluster: &Cluster<'_>, cpu: Value) {
+    let limits = json!({"limits": [{"type": "Container", "default": cpu}]});
+    cluster.namespace.apply(&json!({"apiVersion": "v1", "kind": "LimitRange", "metadata": {"name": "hold"}, "spec": limits})).await;
+    // Admission learns of it through a watch.
+    pause(2).await;
+}
+
+#[tokio::test]
+async fn a_pending_learner_blocks_neither_a_repair_nor_a_change_of_mind() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({})).await;
+    let broken = cluster.followers().await.remove(0);
+    hold_new_pods(&cluster, json!({"example.com/none": 1})).await;
+    cluster.scale(5).await;
+    cluster.says("Progressing", "cannot be scheduled").await;
+    cluster.wipe(&broken).await;
+    until("the repair", async || {
+        namespace
+            .notes("MemberRemoved")
+            .await
+            .iter()
+            .any(|note| note.contains(&broken))
+    })
+    .await;
+    cluster.scale(2).await;
+    cluster.audit(&ledger).await;
+    namespace.kubectl(&["delete", "limitrange", "hold"]).await;
+    pause(2).await;
+    cluster.scale(3).await;
+    cluster.audit(&ledger).await;
+}
+
+#[tokio::test]
+async fn shrinking_moves_the_leader_first_and_drops_the_dead_first() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({"replicas": 5})).await;
+    let members = cluster.by_age().await;
+    cluster.crown(&members[4]).await;
+    cluster.scale(3).await;
+    cluster.audit(&ledger).await;
+    assert_eq!(cluster.by_age().await, members[..3]);
+    let events = namespace.events().await;
+    let first = events
+        .iter()
+        .find(|(reason, _)| reason == "LeaderMoved" || reason == "MemberLeaving")
+        .unwrap();
+    assert!(
+        first.0 == "LeaderMoved" && first.1.contains(&format!("from {}", members[4])),
+        "{first:?}"
+    );
+
+    cluster.scale(5).await;
+    cluster.ready().await;
+    cluster.signal(&members[0], "STOP").await;
+    namespace
+        .kubectl(&[
+            "wait",
+            "pod",
+            &members[0],
+            "--for=condition=Ready=false",
+            "--timeout=200s",
+        ])
+        .await;
+    cluster.scale(3).await;
+    cluster.replaced(&members[0]).await;
+    cluster.audit(&ledger).await;
+    assert!(namespace.notes("MemberRemoved").await[2].contains(&members[0]));
+}
+
+/// What a drain of every node does, again and again, to this cluster's Pods.
+async fn evicts_everything(storage: Value) {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({"storage": storage})).await;
+    let pods = namespace.api::<k8s_openapi::api::core::v1::Pod>();
+    let originals = cluster.pod_uids().await;
+    until("every Pod to be evicted", async || {
+        let now = cluster.pods().await;
+        let is_ready_voter = |pod: &&k8s_openapi::api::core::v1::Pod| {
+            let view = json!(pod);
+            let is_ready = |it: &Value| it["type"] == "Ready" && it["status"] == "True";
+            view["metadata"]["labels"]["etcd-operator.cozystack.io/role"] == "voter"
+                && pod.metadata.deletion_timestamp.is_none()
+                && view["status"]["conditions"]
+                    .as_array()
+                    .is_some_and(|all| all.iter().any(is_ready))
+        };
+        assert!(now.iter().filter(is_ready_voter).count() >= 2);
+        let old = Vec::from_iter(
+            now.iter()
+                .filter(|pod| originals.contains(pod.metadata.uid.as_ref().unwrap())),
+        );
+        for pod in &old {
+            let same_pod = kube::api::Preconditions {
+                uid: pod.metadata.uid.clone(),
+                resource_version: None,
+            };
+            let params = kube::api::EvictParams {
+                delete_options: Some(kube::api::DeleteParams::default().preconditions(same_pod)),
+                ..Default::default()
+            };
+            _ = pods
+                .evict(pod.metadata.name.as_ref().unwrap(), &params)
+                .await;
+        }
+        old.is_empty()
+    })
+    .await;
+    cluster.audit(&ledger).await;
+}
+
+#[tokio::test]
+async fn evicting_every_pod_at_once_keeps_quorum() {
+    evicts_everything(json!({})).await;
+}
+
+#[tokio::test]
+async fn evicting_every_memory_pod_at_once_keeps_quorum() {
+    evicts_everything(json!({"medium": "Memory"})).await;
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn a_member_that_starts_slowly_is_left_to_it() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({})).await;
+    let mut client = cluster.dial(&cluster.status().await.leader).await;
+    for key in 0..100 {
+        client
+            .put(format!("ballast/{key}"), vec![key; 1 << 20], None)
+            .await
+            .unwrap();
+    }
+    let ids = cluster.member_ids().await;
+    cluster
+        .edit(json!({"resources": {"limits": {"cpu": "10m"}}}))
+        .await;
+    until("the first restart", async || {
+        !namespace.notes("MemberRestarted").await.is_empty()
+    })
+    .await;
+    pause(100).await;
+    assert_eq!(cluster.restarts().await, 0);
+    cluster.edit(json!({"resources": null})).await;
+    cluster.audit(&ledger).await;
+    assert_eq!(cluster.member_ids().await, ids);
+}
