@@ -12,7 +12,7 @@ use crate::cluster::{Cluster, Ownership, ownership, quorum};
 use crate::member::Member;
 use crate::problem::{Problem, Wait};
 use crate::steps::Step;
-use crate::{Action, upkeep};
+use crate::{Action, PodView, Seal, upkeep};
 
 /// The next step of a cluster that has not formed. It adds the founders that have no objects yet.
 pub fn step(cluster: &mut Cluster) -> Option<Step> {
@@ -170,4 +170,24 @@ fn abandon(founder: &Member) -> Step {
             founder.name
         ),
     }
+}
+
+/// No founder is told to found any more, and too few might not have heard to make a quorum.
+/// Nor does a member of an earlier founding still serve.
+pub fn is_over(cluster: &Cluster) -> bool {
+    let pods = || cluster.voters().filter_map(Member::lasting_pod);
+    let is_founding = |pod: &PodView| {
+        pod.meta
+            .identity()
+            .is_some_and(|it| it.state == State::Founding)
+    };
+    let unproven = pods()
+        .filter(|pod| pod.seal != Seal::FromBirth && !pod.is_ready())
+        .count();
+    let is_rival = |old: &Member| {
+        old.identity.cluster_id != cluster.id && old.pod.is_some_and(|pod| pod.serving)
+    };
+    !pods().any(is_founding)
+        && !cluster.departed.iter().any(is_rival)
+        && unproven < quorum(cluster.voter_count())
 }

@@ -2,11 +2,14 @@
 //! No I/O and no clock: time and fresh names are inputs.
 
 mod action;
+mod assemble;
 mod cluster;
 mod conditions;
 mod consistency;
 mod founding;
 mod gate;
+mod growth;
+mod identity;
 mod last_words;
 mod member;
 mod member_status;
@@ -17,6 +20,7 @@ mod problem;
 mod recovery;
 mod repair;
 pub mod snapshot;
+mod spec_check;
 mod status;
 mod steps;
 mod teardown;

@@ -6,7 +6,7 @@ use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::problem::Wait;
 use crate::repair::{self, wants_replacement};
-use crate::{Action, Call, Chain, Kind, Target, consistency, gate, network, upkeep};
+use crate::{Action, Call, Chain, Kind, Target, consistency, gate, growth, network, upkeep};
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -50,7 +50,7 @@ pub fn next(cluster: &Cluster) -> Step {
         .chain(disarm(cluster))
         .chain(finish_restart(cluster))
         .chain(planned.flatten().flatten())
-        .chain(members().filter_map(|member| upkeep::awaited_growth(cluster, member)));
+        .chain(members().filter_map(|member| growth::awaited(cluster, member)));
     let mut first_wait = None;
     for step in candidates {
         match step {

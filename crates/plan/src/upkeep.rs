@@ -4,13 +4,13 @@
 use api::{EtcdMemberSpec, Identity, MemberSettings, State, WhenDeleted};
 use pod::metadata::{Child, allowed_extra};
 
-use crate::cluster::{Cluster, Ownership, ownership, quorum};
+use crate::cluster::{Cluster, Ownership, ownership};
+use crate::identity::advance;
 use crate::member::Member;
-use crate::problem::Wait;
 use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::{
-    Action, Chain, Edit, Entry, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding,
+    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding, growth,
 };
 
 /// A member that has been down for this long, while the others work, is not merely starting.
@@ -27,7 +27,7 @@ pub fn chains(cluster: &Cluster, step: &Step) -> Vec<Chain> {
         }
         let chain = Upkeep::new(cluster, member, step).chain();
         chains.extend(if chain.is_empty() {
-            grow_volume(cluster, member)
+            growth::request(cluster, member)
         } else {
             Some(chain)
         });
@@ -126,74 +126,6 @@ pub fn is_sealed_throughout(member: &Member) -> bool {
         && member
             .lasting_pod()
             .is_some_and(|pod| pod.seal != Seal::Pending)
-}
-
-fn grow_volume(cluster: &Cluster, member: &Member) -> Option<Chain> {
-    let size = &cluster.target.storage.size;
-    let volume = member
-        .volume
-        .filter(|volume| volume.capacity_bytes.is_some() && !volume.meta.is_deleting())?;
-    (member.state() == State::Sealed && Some(volume.requested_bytes) < api::bytes(size)).then(
-        || {
-            let target = Target::of(Kind::PersistentVolumeClaim, &volume.meta);
-            let note = format!("Growing volume {} to {}", volume.meta.name, size.0);
-            vec![
-                Action::Edit(target, vec![Edit::Size(size.clone())]),
-                Action::normal("VolumeGrowing", note),
-            ]
-        },
-    )
-}
-
-pub fn awaited_growth(cluster: &Cluster, member: &Member) -> Option<Step> {
-    let capacity = member.volume?.capacity_bytes?;
-    (capacity < api::bytes(&cluster.target.storage.size)?)
-        .then(|| Step::Wait(Wait::VolumeGrowth(member.name.clone())))
-}
-
-/// The identity after taking in what etcd says.
-fn advance(cluster: &Cluster, member: &Member) -> Identity {
-    let mut identity = member.identity.clone();
-    let first_founder_decides = cluster.members.first().is_some_and(|first| {
-        first.name != member.name && first.state() == State::Founding && !first.obstructed
-    });
-    if cluster.id.is_none() || (identity.state == State::Founding && first_founder_decides) {
-        return identity;
-    }
-    identity.cluster_id = cluster.id;
-    identity.state = identity.state.max(State::Joining);
-    match (member.entry, cluster.roster) {
-        (Some(entry), Some(roster)) => {
-            identity.member_id = Some(entry.id);
-            if entry.started || member.probe.is_some() {
-                identity.state = identity.state.max(State::Sealed);
-            } else if identity.state == State::Joining {
-                identity.peers = peer_list(roster);
-            }
-        }
-        (None, Some(_)) if identity.state == State::Leaving && !identity.keep_volume => {
-            identity.state = State::Retired
-        }
-        // Someone else took it out, or the volumes were copied at different times.
-        (None, Some(_)) if identity.state >= State::Sealed => identity.state = State::Quarantined,
-        (None, Some(_)) if !identity.peers.is_empty() => identity.state = State::Retired,
-        _ => {}
-    }
-    identity
-}
-
-/// What a joiner must be started with: etcd refuses any list but its own.
-fn peer_list(roster: &[Entry]) -> String {
-    let name = |entry: &Entry| match entry.peer_url.split(['/', '.']).nth(2) {
-        Some(host) if entry.peer_url.contains(".svc:") => host.to_owned(),
-        _ => entry.id.to_string(),
-    };
-    let mut pairs: Vec<_> = roster
-        .iter()
-        .map(|entry| format!("{}={}", name(entry), entry.peer_url))
-        .collect();
-    pairs.sort();
-    pairs.join(",")
 }
 
 struct Upkeep<'a> {
@@ -485,27 +417,7 @@ impl<'a> Upkeep<'a> {
             return (pod.voter, pod.serving);
         }
         let may_serve = pod.serving
-            || (member.is_healthy() && is_sealed_throughout(member) && founding_is_over(cluster));
+            || (member.is_healthy() && is_sealed_throughout(member) && founding::is_over(cluster));
         (member.is_voter(), member.is_voter() && may_serve)
     }
-}
-
-/// No founder is told to found any more, and too few might not have heard to make a quorum.
-/// Nor does a member of an earlier founding still serve.
-fn founding_is_over(cluster: &Cluster) -> bool {
-    let pods = || cluster.voters().filter_map(Member::lasting_pod);
-    let is_founding = |pod: &PodView| {
-        pod.meta
-            .identity()
-            .is_some_and(|it| it.state == State::Founding)
-    };
-    let unproven = pods()
-        .filter(|pod| pod.seal != Seal::FromBirth && !pod.is_ready())
-        .count();
-    let is_rival = |old: &Member| {
-        old.identity.cluster_id != cluster.id && old.pod.is_some_and(|pod| pod.serving)
-    };
-    !pods().any(is_founding)
-        && !cluster.departed.iter().any(is_rival)
-        && unproven < quorum(cluster.voter_count())
 }

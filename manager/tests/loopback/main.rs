@@ -1,4 +1,4 @@
-//! Runs the built binary against real etcd and MinIO on loopback.
+//! Runs the built binary, and the simulator's model, against real etcd and MinIO on loopback.
 //!
 //! Needs `curl`, and the `ETCD_BINARIES` and `minio` that `hack/env.sh` points to.
 
@@ -11,6 +11,7 @@ mod process;
 mod relay;
 mod run;
 
+mod contract;
 mod divergence;
 mod faults;
 mod restore;

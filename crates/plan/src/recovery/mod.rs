@@ -4,18 +4,21 @@
 //! Until then nothing has been lost, and deleting the recovery puts everything back. Sealing the
 //! seed is the one write that commits: its epoch is now the newest, so the old members depart.
 
-use api::{EtcdRecovery, EtcdRecoveryStatus, Id, Identity, Medium, RecoveryPhase, State, names};
-use backup::{LogEnd, Report};
+mod accept;
+mod tasks;
+
+use api::{EtcdRecovery, EtcdRecoveryStatus, Identity, RecoveryPhase, State, names};
+use backup::Report;
 use kube::ResourceExt;
 use pod::Source;
 
-use crate::cluster::{Cluster, quorum};
+use self::accept::accept;
+use self::tasks::{Tasks, Unfinished, result};
+use crate::cluster::Cluster;
 use crate::conditions::Conditions;
 use crate::member::Member;
 use crate::member_status::ailment;
-use crate::{
-    Action, Chain, Edit, Kind, Object, Observed, PodView, Target, Trouble, repair, upkeep,
-};
+use crate::{Action, Chain, Edit, Kind, Object, Observed, PodView, Target, repair};
 
 /// How far a recovery has come, as the rest of the planner must know it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -231,124 +234,6 @@ fn leftovers(cluster: &Cluster, active: Option<&EtcdRecovery>) -> Vec<Chain> {
         .collect()
 }
 
-fn accept(cluster: &Cluster, recovery: &EtcdRecovery) -> Outcome {
-    if let Some(refusal) = refusal(cluster, recovery) {
-        return refusal;
-    }
-    let uid = recovery.uid().unwrap_or_default();
-    let name = names::member(cluster.parent.name, names::digest(&uid));
-    let identity = cluster.new_identity(&name);
-    let epochs = cluster
-        .members
-        .iter()
-        .chain(&cluster.departed)
-        .map(|member| member.identity.epoch);
-    let identity = Identity {
-        token: format!(
-            "{}-{:08x}",
-            cluster.first_token(),
-            names::digest(&uid) as u32
-        ),
-        epoch: epochs.max().unwrap_or(0).saturating_add(1),
-        ordinal: 0,
-        state: State::Preparing,
-        peers: format!("{name}={}", identity.peer_url),
-        cluster_id: None,
-        recovery: Some(uid),
-        ..identity
-    };
-    let note = format!("EtcdRecovery {} is preparing {name}", recovery.name_any());
-    let actions = vec![
-        upkeep::first_object(cluster, &name, &identity),
-        Action::warning("RecoveryStarted", note),
-    ];
-    running(
-        "Preparing",
-        format!("creating a volume for {name}"),
-        actions,
-    )
-}
-
-fn refusal(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Outcome> {
-    let pending =
-        |reason, message: &str| Some(outcome(RecoveryPhase::Pending, reason, message.into()));
-    let id = cluster.public_id();
-    let asked = Id::try_from(recovery.spec.cluster_id.trim_start_matches("0x").to_owned())
-        .map(String::from)
-        .ok();
-    if cluster.halted {
-        return pending(
-            "ClusterBlocked",
-            "waiting until the EtcdCluster is no longer Blocked",
-        );
-    }
-    if id.is_none() || asked != id {
-        let id = id.unwrap_or("none yet".into());
-        return Some(failed(
-            "ClusterIDMismatch",
-            format!(
-                "the cluster's ID is {id}, not {}; if you mean this cluster as it is now, create another EtcdRecovery with that ID",
-                recovery.spec.cluster_id
-            ),
-        ));
-    }
-    if cluster.target.storage.medium == Medium::Memory {
-        return Some(failed(
-            "MemoryStorage",
-            "a Memory cluster has no volume to recover into; delete it and create it again".into(),
-        ));
-    }
-    if cluster.seen.images.operator.is_none() {
-        return Some(failed(
-            "OperatorImageNotConfigured",
-            "start the operator with --operator-image".into(),
-        ));
-    }
-    let named = &recovery.spec.from_survivor.as_ref()?.member;
-    if cluster.roster.is_some() {
-        return Some(failed("ClusterHasQuorum", "the cluster has quorum, so it needs no recovery; to replace a member, delete its EtcdMember".into()));
-    }
-    if cluster
-        .members
-        .iter()
-        .filter(|member| !member.is_down())
-        .count()
-        >= quorum(cluster.members.len())
-    {
-        return pending(
-            "ClusterMayHaveQuorum",
-            "most members' Pods are Ready, though they do not answer the operator; waiting until it is clear that quorum is lost",
-        );
-    }
-    if !survivors(cluster).any(|member| named.is_empty() || member.name == *named) {
-        let names: Vec<_> = survivors(cluster)
-            .map(|member| member.name.as_str())
-            .collect();
-        return Some(failed(
-            "NoSurvivor",
-            format!(
-                "the members with a volume are [{}]; name one of them, or recover fromBackup",
-                names.join(", ")
-            ),
-        ));
-    }
-    None
-}
-
-fn survivors<'a>(cluster: &'a Cluster) -> impl Iterator<Item = &'a Member<'a>> {
-    let has_volume = |member: &&Member| {
-        member.volume.is_some_and(|volume| {
-            volume.capacity_bytes.is_some() && !volume.lost && !volume.meta.is_deleting()
-        })
-    };
-    // One that is marked to keep its volume was found damaged or wrong.
-    cluster
-        .members
-        .iter()
-        .filter(|member| !member.obstructed && !member.identity.keep_volume)
-        .filter(has_volume)
-}
-
 fn prepare(cluster: &Cluster, recovery: &EtcdRecovery, seed: &Member) -> Outcome {
     let is_superseded = cluster
         .members
@@ -450,161 +335,5 @@ fn after_commit(cluster: &Cluster, seed: &Member) -> (Stage, Outcome) {
                 Vec::new(),
             ),
         ),
-    }
-}
-
-enum Unfinished {
-    Waiting(String),
-    Failed(String),
-}
-
-fn result<'a>(cluster: &Cluster, task: &'a PodView) -> Result<&'a Report, Unfinished> {
-    let name = &task.meta.name;
-    match (
-        task.task.as_ref().and_then(|task| task.report.as_ref()),
-        &task.trouble,
-    ) {
-        (Some(Report::Failed { message }), _) => Err(Unfinished::Failed(message.clone())),
-        (Some(report), _) => Ok(report),
-        (None, Some(Trouble::Ended(why))) => Err(Unfinished::Failed(format!(
-            "Pod {name} ended without an answer: {why}"
-        ))),
-        (None, Some(Trouble::Unschedulable(why))) if repair::blames_volume(why) => Err(
-            Unfinished::Failed(format!("Pod {name} cannot run where its volume is: {why}")),
-        ),
-        _ if repair::is_on_lost_node(cluster, task) => Err(Unfinished::Failed(format!(
-            "Pod {name} is on a node that is lost"
-        ))),
-        (None, Some(Trouble::Unschedulable(why) | Trouble::CannotStart(why))) => Err(
-            Unfinished::Waiting(format!("Pod {name} cannot start: {why}")),
-        ),
-        (None, _) => Err(Unfinished::Waiting(format!("waiting for Pod {name}"))),
-    }
-}
-
-struct Tasks<'a> {
-    cluster: &'a Cluster<'a>,
-    recovery: &'a EtcdRecovery,
-    operator_image: &'a str,
-}
-
-impl<'a> Tasks<'a> {
-    fn find(&self, name: &str) -> Option<&'a PodView> {
-        let is_ours = |pod: &PodView| {
-            pod.task
-                .as_ref()
-                .is_some_and(|task| Some(&task.recovery) == self.recovery.metadata.uid.as_ref())
-        };
-        self.cluster
-            .seen
-            .objects
-            .pods
-            .iter()
-            .map(|pod| &**pod)
-            .find(|pod| pod.meta.name == name && is_ours(pod))
-    }
-
-    fn builder(&self, member: &'a Member) -> pod::RecoveryTask<'a> {
-        let Self {
-            cluster,
-            recovery,
-            operator_image,
-        } = *self;
-        let member = pod::Member {
-            parent: cluster.parent,
-            name: &member.name,
-            identity: &member.identity,
-            settings: &cluster.target,
-        };
-        pod::RecoveryTask {
-            recovery,
-            images: &cluster.seen.images,
-            operator_image,
-            member,
-        }
-    }
-
-    /// The member that was named, or else the one whose log goes furthest: it holds every
-    /// acknowledged write that any of them holds.
-    fn choose_survivor(&self, named: &str) -> Result<Source<'a>, Box<Outcome>> {
-        let (mut logs, mut waits, mut failures, mut actions) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for member in
-            survivors(self.cluster).filter(|member| named.is_empty() || member.name == named)
-        {
-            match self.inspect(member, &mut actions) {
-                Ok(log) => logs.extend(log.map(|log| (log, member))),
-                Err(Unfinished::Waiting(why)) => waits.push(why),
-                Err(Unfinished::Failed(why)) => failures.push(format!("{} ({why})", member.name)),
-            }
-        }
-        let best = logs
-            .into_iter()
-            .max_by_key(|(log, _)| *log)
-            .map(|(_, member)| member);
-        if !waits.is_empty() {
-            return Err(running("Inspecting", waits.join("; "), actions).into());
-        }
-        match (best, failures.is_empty()) {
-            (Some(best), true) => Ok(Source::Survivor {
-                member: &best.name,
-                data_dir: &best.identity.data_dir,
-            }),
-            (Some(best), false) => {
-                let (failures, best) = (failures.join(", "), &best.name);
-                Err(failed("MemberNeeded", format!("cannot inspect {failures}, which may hold later writes; to go on without them, create another EtcdRecovery with fromSurvivor.member: {best}")).into())
-            }
-            (None, true) => Err(failed(
-                "NoSurvivor",
-                "the volumes hold no data; recover fromBackup".into(),
-            )
-            .into()),
-            (None, false) => Err(failed(
-                "NoSurvivor",
-                format!(
-                    "cannot inspect {}; name another member, or recover fromBackup",
-                    failures.join(", ")
-                ),
-            )
-            .into()),
-        }
-    }
-
-    fn inspect(
-        &self,
-        member: &'a Member,
-        actions: &mut Chain,
-    ) -> Result<Option<LogEnd>, Unfinished> {
-        let name = names::inspect_task(&member.name);
-        let is_taken = self
-            .cluster
-            .seen
-            .objects
-            .pods
-            .iter()
-            .any(|pod| pod.meta.name == name);
-        match (member.pod, self.find(&name)) {
-            (Some(pod), _) if repair::is_on_lost_node(self.cluster, pod) => {
-                Err(Unfinished::Failed("its node is lost".into()))
-            }
-            (Some(_), _) => Err(Unfinished::Waiting(format!(
-                "waiting for {} to stop",
-                member.name
-            ))),
-            (None, Some(task)) => match result(self.cluster, task)? {
-                Report::Inspected { log } => Ok(*log),
-                _ => Err(Unfinished::Failed(format!(
-                    "Pod {name} gave the wrong kind of answer"
-                ))),
-            },
-            (None, None) => {
-                actions.extend(
-                    (!is_taken).then(|| {
-                        Action::Create(Object::Pod(self.builder(member).inspect().into()))
-                    }),
-                );
-                Err(Unfinished::Waiting(format!("waiting for Pod {name}")))
-            }
-        }
     }
 }

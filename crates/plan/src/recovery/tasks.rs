@@ -1,0 +1,167 @@
+//! The Pods that inspect the survivors' disks and fill the seed's.
+
+use api::{EtcdRecovery, names};
+use backup::{LogEnd, Report};
+use pod::Source;
+
+use super::accept::survivors;
+use super::{Outcome, failed, running};
+use crate::cluster::Cluster;
+use crate::member::Member;
+use crate::{Action, Chain, Object, PodView, Trouble, repair};
+
+pub(super) enum Unfinished {
+    Waiting(String),
+    Failed(String),
+}
+
+pub(super) fn result<'a>(cluster: &Cluster, task: &'a PodView) -> Result<&'a Report, Unfinished> {
+    let name = &task.meta.name;
+    match (
+        task.task.as_ref().and_then(|task| task.report.as_ref()),
+        &task.trouble,
+    ) {
+        (Some(Report::Failed { message }), _) => Err(Unfinished::Failed(message.clone())),
+        (Some(report), _) => Ok(report),
+        (None, Some(Trouble::Ended(why))) => Err(Unfinished::Failed(format!(
+            "Pod {name} ended without an answer: {why}"
+        ))),
+        (None, Some(Trouble::Unschedulable(why))) if repair::blames_volume(why) => Err(
+            Unfinished::Failed(format!("Pod {name} cannot run where its volume is: {why}")),
+        ),
+        _ if repair::is_on_lost_node(cluster, task) => Err(Unfinished::Failed(format!(
+            "Pod {name} is on a node that is lost"
+        ))),
+        (None, Some(Trouble::Unschedulable(why) | Trouble::CannotStart(why))) => Err(
+            Unfinished::Waiting(format!("Pod {name} cannot start: {why}")),
+        ),
+        (None, _) => Err(Unfinished::Waiting(format!("waiting for Pod {name}"))),
+    }
+}
+
+pub(super) struct Tasks<'a> {
+    pub cluster: &'a Cluster<'a>,
+    pub recovery: &'a EtcdRecovery,
+    pub operator_image: &'a str,
+}
+
+impl<'a> Tasks<'a> {
+    pub(super) fn find(&self, name: &str) -> Option<&'a PodView> {
+        let is_ours = |pod: &PodView| {
+            pod.task
+                .as_ref()
+                .is_some_and(|task| Some(&task.recovery) == self.recovery.metadata.uid.as_ref())
+        };
+        self.cluster
+            .seen
+            .objects
+            .pods
+            .iter()
+            .map(|pod| &**pod)
+            .find(|pod| pod.meta.name == name && is_ours(pod))
+    }
+
+    pub(super) fn builder(&self, member: &'a Member) -> pod::RecoveryTask<'a> {
+        let Self {
+            cluster,
+            recovery,
+            operator_image,
+        } = *self;
+        let member = pod::Member {
+            parent: cluster.parent,
+            name: &member.name,
+            identity: &member.identity,
+            settings: &cluster.target,
+        };
+        pod::RecoveryTask {
+            recovery,
+            images: &cluster.seen.images,
+            operator_image,
+            member,
+        }
+    }
+
+    /// The member that was named, or else the one whose log goes furthest: it holds every
+    /// acknowledged write that any of them holds.
+    pub(super) fn choose_survivor(&self, named: &str) -> Result<Source<'a>, Box<Outcome>> {
+        let (mut logs, mut waits, mut failures, mut actions) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for member in
+            survivors(self.cluster).filter(|member| named.is_empty() || member.name == named)
+        {
+            match self.inspect(member, &mut actions) {
+                Ok(log) => logs.extend(log.map(|log| (log, member))),
+                Err(Unfinished::Waiting(why)) => waits.push(why),
+                Err(Unfinished::Failed(why)) => failures.push(format!("{} ({why})", member.name)),
+            }
+        }
+        let best = logs
+            .into_iter()
+            .max_by_key(|(log, _)| *log)
+            .map(|(_, member)| member);
+        if !waits.is_empty() {
+            return Err(running("Inspecting", waits.join("; "), actions).into());
+        }
+        match (best, failures.is_empty()) {
+            (Some(best), true) => Ok(Source::Survivor {
+                member: &best.name,
+                data_dir: &best.identity.data_dir,
+            }),
+            (Some(best), false) => {
+                let (failures, best) = (failures.join(", "), &best.name);
+                Err(failed("MemberNeeded", format!("cannot inspect {failures}, which may hold later writes; to go on without them, create another EtcdRecovery with fromSurvivor.member: {best}")).into())
+            }
+            (None, true) => Err(failed(
+                "NoSurvivor",
+                "the volumes hold no data; recover fromBackup".into(),
+            )
+            .into()),
+            (None, false) => Err(failed(
+                "NoSurvivor",
+                format!(
+                    "cannot inspect {}; name another member, or recover fromBackup",
+                    failures.join(", ")
+                ),
+            )
+            .into()),
+        }
+    }
+
+    fn inspect(
+        &self,
+        member: &'a Member,
+        actions: &mut Chain,
+    ) -> Result<Option<LogEnd>, Unfinished> {
+        let name = names::inspect_task(&member.name);
+        let is_taken = self
+            .cluster
+            .seen
+            .objects
+            .pods
+            .iter()
+            .any(|pod| pod.meta.name == name);
+        match (member.pod, self.find(&name)) {
+            (Some(pod), _) if repair::is_on_lost_node(self.cluster, pod) => {
+                Err(Unfinished::Failed("its node is lost".into()))
+            }
+            (Some(_), _) => Err(Unfinished::Waiting(format!(
+                "waiting for {} to stop",
+                member.name
+            ))),
+            (None, Some(task)) => match result(self.cluster, task)? {
+                Report::Inspected { log } => Ok(*log),
+                _ => Err(Unfinished::Failed(format!(
+                    "Pod {name} gave the wrong kind of answer"
+                ))),
+            },
+            (None, None) => {
+                actions.extend(
+                    (!is_taken).then(|| {
+                        Action::Create(Object::Pod(self.builder(member).inspect().into()))
+                    }),
+                );
+                Err(Unfinished::Waiting(format!("waiting for Pod {name}")))
+            }
+        }
+    }
+}

@@ -1,0 +1,74 @@
+//! Finds what the spec asks for that cannot be done.
+
+use api::{EtcdCluster, EtcdClusterSpec, Medium, Version, names};
+use pod::metadata::annotation;
+
+use crate::cluster::Cluster;
+use crate::problem::Problem;
+
+impl Cluster<'_> {
+    pub fn check_spec(&mut self) {
+        if let Some(field) = unsupported_field(self.object) {
+            self.problems.push(Problem::Unsupported { field });
+            self.halted |= self.members.is_empty();
+        }
+        let wants_memory = self.target.storage.medium == Medium::Memory;
+        if self
+            .members
+            .iter()
+            .any(|member| member.identity.in_memory != wants_memory)
+        {
+            self.halt(Problem::MediumMismatch);
+        }
+        let Some(first) = self.members.first().filter(|_| self.id.is_some()) else {
+            return;
+        };
+        let born_from = first.identity.born_from.clone();
+        if self.reported_id().is_none()
+            && !self.members.iter().any(|member| self.is_attached(member))
+        {
+            self.check_found_volumes(born_from);
+        }
+        let versions = self
+            .members
+            .iter()
+            .filter_map(|member| Version::parse(&member.identity.version));
+        if let (Some(from), Some(to)) = (versions.min(), Version::parse(&self.target.version))
+            && from.minor() != to.minor()
+        {
+            self.problems.push(Problem::MinorVersionChange { from, to });
+            self.target.version = from.to_string();
+        }
+    }
+
+    /// A new EtcdCluster takes up the volumes that an earlier one left, if that is surely meant.
+    fn check_found_volumes(&mut self, born_from: Option<String>) {
+        let asked = self.spec.restore_source().map(ToString::to_string);
+        if self
+            .members
+            .iter()
+            .any(|member| member.volume.is_some_and(|it| it.meta.is_deleting()))
+        {
+            self.halt(Problem::VolumesBeingDeleted);
+        } else if let Some(asked) = asked.filter(|asked| Some(asked) != born_from.as_ref()) {
+            let cluster = self.parent.name.into();
+            self.halt(Problem::RestoreOverData { asked, cluster });
+        }
+    }
+}
+
+fn unsupported_field(object: &EtcdCluster) -> Option<&'static str> {
+    let EtcdClusterSpec { tls, auth, .. } = &object.spec;
+    if auth.as_ref().is_some_and(|auth| auth.enabled == Some(true)) {
+        Some("spec.auth")
+    } else if tls
+        .as_ref()
+        .is_some_and(|tls| tls.client.is_some() || tls.peer.is_some())
+    {
+        Some("spec.tls")
+    } else if annotation(&object.metadata, names::PEER_AUTO_TLS_ANNOTATION) == Some("true") {
+        Some("the peer-auto-tls annotation")
+    } else {
+        None
+    }
+}
