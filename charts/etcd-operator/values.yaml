@@ -13,6 +13,10 @@ etcdImageRepository: quay.io/coreos/etcd
 # in those namespaces and no cluster-wide rights.
 watchNamespaces: []
 
+crds:
+  # Turn this off in every release but one, or where someone else installs files/*.yaml.
+  install: true
+
 # One replica acts, and the others stand by.
 replicaCount: 1
 

@@ -1053,6 +1053,9 @@ spec:
                     minimum: 1.0
                     type: integer
                 type: object
+                x-kubernetes-validations:
+                - message: "etcd would never compact: write autoCompactionRetention as a number of revisions, or use the mode periodic"
+                  rule: "!has(self.autoCompactionMode) || self.autoCompactionMode != 'revision' || !has(self.autoCompactionRetention) || self.autoCompactionRetention.matches('^[0-9]*$')"
               progressDeadlineSeconds:
                 default: 600
                 description: >-
@@ -1141,6 +1144,8 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
+                - message: "member Pods have no resource claims: remove claims"
+                  rule: "!has(self.claims) || size(self.claims) == 0"
                 - message: "requests.cpu is above limits.cpu: lower the one or raise the other"
                   rule: "!has(self.requests) || !has(self.limits) || !('cpu' in self.requests) || !('cpu' in self.limits) || !isQuantity(string(self.limits['cpu'])) || (!isQuantity(string(self.requests['cpu'])) || quantity(string(self.requests['cpu'])).compareTo(quantity(string(self.limits['cpu']))) <= 0)"
                 - message: "requests.memory is above limits.memory: lower the one or raise the other"
@@ -1162,7 +1167,9 @@ spec:
                     type: string
                   size:
                     default: 1Gi
-                    description: The size of each member's volume, such as 8Gi. It can grow but not shrink.
+                    description: >-
+                      The size of each member's volume, such as 8Gi. It can grow but not shrink.
+                      etcd's log alone takes up to 384 MB of it.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -1171,7 +1178,7 @@ spec:
                   storageClassName:
                     description: >-
                       The StorageClass of the volumes; if unset, the default class. Naming another
-                      class replaces the members one by one.
+                      class replaces the members one by one. Memory storage has no use for it.
                     type: string
                   whenDeleted:
                     description: >-
@@ -1193,7 +1200,7 @@ spec:
                   rule: >-
                     (!isQuantity(string(self.size)) ||
                     quantity(string(self.size)).compareTo(quantity('1Mi')) >= 0)
-                - message: "etcd reserves 128 MB for its log alone: set size to 128Mi or more"
+                - message: "etcd starts only in 128Mi or more, and its log grows to 384 MB: set size to 512Mi plus the data"
                   rule: >-
                     self.medium != 'Memory' || (!isQuantity(string(self.size)) ||
                     quantity(string(self.size)).compareTo(quantity('128Mi')) >= 0)
@@ -2500,12 +2507,14 @@ spec:
                         type: string
                       size:
                         default: 1Gi
-                        description: The size of each member's volume, such as 8Gi. It can grow but not shrink.
+                        description: >-
+                          The size of each member's volume, such as 8Gi. It can grow but not shrink.
+                          etcd's log alone takes up to 384 MB of it.
                         x-kubernetes-int-or-string: true
                       storageClassName:
                         description: >-
                           The StorageClass of the volumes; if unset, the default class. Naming another
-                          class replaces the members one by one.
+                          class replaces the members one by one. Memory storage has no use for it.
                         type: string
                       whenDeleted:
                         description: >-

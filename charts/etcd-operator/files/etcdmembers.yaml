@@ -1098,7 +1098,9 @@ spec:
                     type: string
                   size:
                     default: 1Gi
-                    description: The size of each member's volume, such as 8Gi. It can grow but not shrink.
+                    description: >-
+                      The size of each member's volume, such as 8Gi. It can grow but not shrink.
+                      etcd's log alone takes up to 384 MB of it.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -1107,7 +1109,7 @@ spec:
                   storageClassName:
                     description: >-
                       The StorageClass of the volumes; if unset, the default class. Naming another
-                      class replaces the members one by one.
+                      class replaces the members one by one. Memory storage has no use for it.
                     type: string
                   whenDeleted:
                     description: >-

@@ -1,3 +1,4 @@
+{{- if kindIs "float64" .Values.image.tag }}{{ fail "image.tag was read as a number: put it in quotes" }}{{ end -}}
 {{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) -}}
 apiVersion: apps/v1
 kind: Deployment

@@ -18,12 +18,12 @@ metadata:
   {{- end }}
   labels: {{- include "etcd-operator.labels" $ | nindent 4 }}
 rules:
-  # The patch is for the annotation that claims a disruption.
+  # The patch is for the annotations that claim a disruption and record a recovery's end.
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdclusters]
+    resources: [etcdclusters, etcdrecoveries]
     verbs: [get, list, watch, patch]
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdsnapshots, etcdrecoveries]
+    resources: [etcdsnapshots]
     verbs: [get, list, watch]
   - apiGroups: [etcd-operator.cozystack.io]
     resources: [etcdmembers]

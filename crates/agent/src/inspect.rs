@@ -30,8 +30,11 @@ pub async fn inspect_volume(args: InspectVolumeArgs) -> ExitCode {
 async fn inspect(args: &InspectVolumeArgs) -> Result<Report> {
     let mut stop = Stop::after_minutes("inspection", DEADLINE_MINUTES)?;
     let data_dir = PathBuf::from(required(&args.data_dir, env::DATA_DIR)?);
-    let log = stop.guard(off_thread(move || Log::read(&data_dir))).await?;
-    let log = log.map(|log| log.end());
+    let read = move || match Log::read(&data_dir)? {
+        Some(log) => log.check_not_cut_short().map(|()| Some(log.end())),
+        None => Ok(None),
+    };
+    let log = stop.guard(off_thread(read)).await?;
     tracing::info!(?log, "inspected");
     Ok(Report::Inspected { log })
 }

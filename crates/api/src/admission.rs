@@ -134,6 +134,12 @@ fn typed_settings(spec: &mut Schema) {
         "write a whole number, or a duration in ms, s, m and h such as 30m or 1h30m",
     );
 
+    spec.at("options").rule(
+        "!has(self.autoCompactionMode) || self.autoCompactionMode != 'revision' || !has(self.autoCompactionRetention) \
+         || self.autoCompactionRetention.matches('^[0-9]*$')",
+        "etcd would never compact: write autoCompactionRetention as a number of revisions, or use the mode periodic",
+    );
+
     storage(&mut spec.at("storage"));
     let at_least =
         |size| unless_malformed("self.size", &format!("compareTo(quantity('{size}')) >= 0"));
@@ -144,7 +150,7 @@ fn typed_settings(spec: &mut Schema) {
         )
         .rule(
             &format!("self.medium != 'Memory' || {}", at_least("128Mi")),
-            "etcd reserves 128 MB for its log alone: set size to 128Mi or more",
+            "etcd starts only in 128Mi or more, and its log grows to 384 MB: set size to 512Mi plus the data",
         );
 
     resources(&mut spec.at("resources"));
@@ -180,6 +186,10 @@ fn resources(resources: &mut Schema) {
     for list in ["requests", "limits"] {
         quantity(&mut resources.at(list).set("maxProperties", json!(16)).at("*"));
     }
+    resources.rule(
+        "!has(self.claims) || size(self.claims) == 0",
+        "member Pods have no resource claims: remove claims",
+    );
     for name in ["cpu", "memory"] {
         let (request, limit) = (
             format!("self.requests['{name}']"),

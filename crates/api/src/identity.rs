@@ -64,6 +64,15 @@ pub struct Identity {
     /// On the seed of a recovery, that EtcdRecovery's UID.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<String>,
+    /// The cluster that this one was recovered from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ancestor: Option<Id>,
+    /// A revision that this history had reached when it was founded. A recovery starts above it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub revision: i64,
+    /// Its data was found to differ from the majority's.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub differs: bool,
     /// The user has asked for this member to be replaced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub replace: bool,
@@ -160,7 +169,7 @@ mod tests {
         "state":"sealed","peerURL":"http://a-x.a.ns.svc:2380","dataDir":"/var/lib/etcd",
         "version":"3.6.18","peers":"a-x=http://a-x.a.ns.svc:2380","clusterID":"00000000000000ff",
         "memberID":"ffffffffffffffff","bornFrom":"s3://b/k.db","replace":true,"keepVolume":true,
-        "inMemory":true,"recovery":"uid"}"#;
+        "inMemory":true,"recovery":"uid","ancestor":"0000000000000001","revision":7,"differs":true}"#;
 
     #[test]
     fn format_1_opens_whole() {

@@ -19,6 +19,10 @@ pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 pub const IDENTITY_ANNOTATION: &str = "etcd-operator.cozystack.io/identity";
 /// Holds a cluster's [`Claim`](crate::Claim).
 pub const CLAIM_ANNOTATION: &str = "etcd-operator.cozystack.io/claim";
+/// Holds the final status of an EtcdRecovery.
+pub const END_ANNOTATION: &str = "etcd-operator.cozystack.io/end";
+/// On a snapshot's Job: the generation of the EtcdSnapshot that it was built from.
+pub const GENERATION_ANNOTATION: &str = "etcd-operator.cozystack.io/generation";
 /// The kubelet passes these two to etcd at every container start.
 pub const PEERS_ANNOTATION: &str = "etcd-operator.cozystack.io/initial-cluster";
 pub const STATE_ANNOTATION: &str = "etcd-operator.cozystack.io/initial-cluster-state";

@@ -1,5 +1,7 @@
 //! EtcdRecovery: brings one cluster back in place, once.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -95,6 +97,15 @@ pub enum RecoveryPhase {
 impl EtcdRecovery {
     pub fn phase(&self) -> Option<RecoveryPhase> {
         self.status.as_ref()?.phase.parse().ok()
+    }
+
+    /// The final status, which a restore of Kubernetes objects keeps only as an annotation.
+    pub fn recorded_end(&self) -> Option<EtcdRecoveryStatus> {
+        let annotations = self.metadata.annotations.as_ref()?;
+        let text = annotations.get(crate::names::END_ANNOTATION)?;
+        // It is filed under the name, so that a copy with a new name is a new request.
+        let mut by_name: BTreeMap<String, _> = serde_json::from_str(text).ok()?;
+        by_name.remove(self.metadata.name.as_ref()?)
     }
 
     pub fn is_finished(&self) -> bool {

@@ -42,7 +42,8 @@ pub struct MemberSettings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Storage {
-    /// The size of each member's volume, such as 8Gi. It can grow but not shrink.
+    /// The size of each member's volume, such as 8Gi. It can grow but not shrink. etcd's log
+    /// alone takes up to 384 MB of it.
     #[serde(default = "default_size")]
     pub size: Quantity,
     /// Empty for a PersistentVolumeClaim per member. "Memory" keeps the data in the Pod, so that
@@ -50,7 +51,7 @@ pub struct Storage {
     #[serde(default)]
     pub medium: Medium,
     /// The StorageClass of the volumes; if unset, the default class. Naming another class
-    /// replaces the members one by one.
+    /// replaces the members one by one. Memory storage has no use for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage_class_name: Option<String>,
     /// What happens to the volumes when the EtcdCluster is deleted. With Retain, the default, the

@@ -26,6 +26,8 @@ pub const INITIAL_CLUSTER: &str = "ETCD_INITIAL_CLUSTER";
 pub const INITIAL_CLUSTER_TOKEN: &str = "ETCD_INITIAL_CLUSTER_TOKEN";
 /// `existing` once the cluster has formed: from then on nothing is restored.
 pub const INITIAL_CLUSTER_STATE: &str = "ETCD_INITIAL_CLUSTER_STATE";
+/// A revision that the cluster is known to have reached, which the snapshot may be older than.
+pub const REVISION_REACHED: &str = "ETCD_REVISION_REACHED";
 pub const PEER_URLS: &str = "ETCD_PEER_URLS";
 
 pub const TOOLS_DEST_DIR: &str = "TOOLS_DEST_DIR";

@@ -8,9 +8,9 @@ const MARGIN: i64 = 1_000_000_000;
 ///
 /// The margin covers writes made after the snapshot. The clock, in tenths of a millisecond, puts
 /// a second restore of the same snapshot above the first.
-pub fn revision_after_restore(snapshot_revision: i64, unix_time: Duration) -> i64 {
+pub fn revision_after_restore(reached: i64, unix_time: Duration) -> i64 {
     let clock = i64::try_from(unix_time.as_micros() / 100).unwrap_or(i64::MAX);
-    snapshot_revision.saturating_add(MARGIN).max(clock)
+    reached.saturating_add(MARGIN).max(clock)
 }
 
 #[cfg(test)]

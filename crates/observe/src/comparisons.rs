@@ -27,11 +27,13 @@ impl Comparisons {
             .filter_map(|name| probes.connection(name));
         let calls =
             join_all(connections.map(|connection| hash(connection.clone(), request.revision)));
-        let at = Timestamp::now();
+        let began = Timestamp::now();
         self.under_way.spawn(async move {
+            let hashes = calls.await.into_iter().flatten().collect();
             Comparison {
-                at,
-                hashes: calls.await.into_iter().flatten().collect(),
+                began,
+                ended: Timestamp::now(),
+                hashes,
             }
         });
     }

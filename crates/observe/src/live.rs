@@ -53,16 +53,20 @@ impl Reader<'_> {
     }
 
     pub async fn list<K: Namespaced>(&self, selector: &str) -> Result<Vec<K>, Error> {
-        let api = Api::namespaced(self.client.clone(), self.namespace);
-        Ok(bounded(api.list(&ListParams::default().labels(selector)))
-            .await?
-            .items)
+        self.list_by(ListParams::default().labels(selector)).await
+    }
+
+    async fn list_by<K: Namespaced>(&self, params: ListParams) -> Result<Vec<K>, Error> {
+        match bounded(Api::namespaced(self.client.clone(), self.namespace).list(&params)).await {
+            // One CRD has been deleted before the others, whose deletion must not hang on it.
+            Err(Error::Api(kube::Error::Api(status))) if status.code == 404 => Ok(Vec::new()),
+            list => Ok(list?.items),
+        }
     }
 
     async fn recoveries(&self, cluster: &str) -> Result<Vec<Arc<EtcdRecovery>>, Error> {
-        let api: Api<Guarded<EtcdRecovery>> = Api::namespaced(self.client.clone(), self.namespace);
         let of_cluster = ListParams::default().fields(&format!("spec.clusterRef.name={cluster}"));
-        let list = bounded(api.list(&of_cluster)).await?;
+        let list = self.list_by::<Guarded<EtcdRecovery>>(of_cluster).await?;
         Ok(list
             .into_iter()
             .filter_map(|it| it.0.ok().map(Arc::new))
@@ -88,6 +92,8 @@ pub async fn read(
         namespace: &key.namespace,
     };
     let cluster = reader.get::<Guarded<EtcdCluster>>(&key.name).await?;
+    // One that is going need not be understood.
+    let cluster = cluster.filter(|it| it.meta().deletion_timestamp.is_none());
     let cluster = cluster.map(decoded).transpose()?.map(Arc::new);
 
     let selector = children_selector(Some(&key.name));
@@ -181,7 +187,7 @@ pub fn member_view(member: &Guarded<EtcdMember>) -> MemberView {
 }
 
 /// Best effort, since an operator that is confined to namespaces may not read Nodes.
-pub async fn nodes(client: &Client, pods: &[Arc<PodView>]) -> BTreeMap<String, bool> {
+pub async fn nodes(client: &Client, pods: &[Arc<PodView>]) -> BTreeMap<String, Option<Timestamp>> {
     let now = Timestamp::now();
     let is_past_starting = |since| now.duration_since(since).as_secs() >= 10;
     let unready = pods
@@ -195,12 +201,16 @@ pub async fn nodes(client: &Client, pods: &[Arc<PodView>]) -> BTreeMap<String, b
         let conditions = node
             .and_then(|node| node.status?.conditions)
             .unwrap_or_default();
-        Some((
-            name,
-            conditions
-                .iter()
-                .any(|it| it.type_ == "Ready" && it.status == "True"),
-        ))
+        let unready_since = match conditions.into_iter().find(|it| it.type_ == "Ready") {
+            Some(ready) if ready.status == "True" => None,
+            Some(ready) => Some(
+                ready
+                    .last_transition_time
+                    .map_or(Timestamp::UNIX_EPOCH, |time| time.0),
+            ),
+            None => Some(Timestamp::UNIX_EPOCH),
+        };
+        Some((name, unready_since))
     };
     join_all(names.into_iter().map(read))
         .await

@@ -1,6 +1,6 @@
 //! One look at an EtcdSnapshot. Few are unfinished at a time, so every look is live.
 
-use api::{EtcdCluster, EtcdSnapshot, names};
+use api::{EtcdCluster, EtcdMember, EtcdSnapshot, names};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Client, ResourceExt};
@@ -52,7 +52,9 @@ pub async fn snapshot(
             .get::<Guarded<EtcdCluster>>(cluster)
             .await?
             .and_then(|it| it.0.ok());
-        seen.members = reader.list(&children_selector(Some(cluster))).await?;
+        let members: Vec<Guarded<EtcdMember>> =
+            reader.list(&children_selector(Some(cluster))).await?;
+        seen.members = members.into_iter().filter_map(|it| it.0.ok()).collect();
     }
     Ok(Some(seen))
 }

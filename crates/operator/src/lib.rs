@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, bail};
-use futures::future::join_all;
+use futures::future::{join_all, select_ok};
 use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
@@ -144,14 +144,18 @@ async fn connect(args: &Args) -> anyhow::Result<Client> {
     Ok(Client::try_from(config)?)
 }
 
-/// The CRDs may be a moment behind the Deployment that was installed with them.
+/// The CRDs may be a moment behind the Deployment that was installed with them. One namespace that
+/// works is enough: another may have been deleted, and its watches will say so.
 async fn check_access(client: &Client, namespaces: &[Option<String>]) -> anyhow::Result<()> {
-    let api: Api<api::EtcdCluster> = match namespaces.first() {
-        Some(Some(namespace)) => Api::namespaced(client.clone(), namespace),
-        _ => Api::all(client.clone()),
+    let list = async |namespace: &Option<String>| {
+        let api: Api<api::EtcdCluster> = match namespace {
+            Some(namespace) => Api::namespaced(client.clone(), namespace),
+            None => Api::all(client.clone()),
+        };
+        bounded(api.list_metadata(&ListParams::default().limit(1))).await
     };
     let mut tries_left = 20;
-    while let Err(error) = bounded(api.list_metadata(&ListParams::default().limit(1))).await {
+    while let Err(error) = select_ok(namespaces.iter().map(|it| Box::pin(list(it)))).await {
         tries_left -= 1;
         if tries_left == 0 {
             bail!(

@@ -138,6 +138,7 @@ pub enum Edit {
     MemberStatus(Box<[EtcdMemberStatus; 2]>),
     ClusterStatus(Box<[EtcdClusterStatus; 2]>),
     RecoveryStatus(Box<[EtcdRecoveryStatus; 2]>),
+    RecoveryEnd(Box<EtcdRecoveryStatus>),
     Service(Arc<Service>, Box<Service>),
     Budget(Arc<PodDisruptionBudget>, Box<PodDisruptionBudget>),
 }

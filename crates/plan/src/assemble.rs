@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, Ownership, ownership};
 use crate::member::Member;
 use crate::problem::Problem;
 use crate::recovery::Stage;
-use crate::{Entry, Kind, Meta, Observed, Probe};
+use crate::{Entry, Kind, Meta, Observed, PodView, Probe};
 
 impl<'a> Cluster<'a> {
     pub fn assemble(seen: &'a Observed, object: &'a EtcdCluster) -> Self {
@@ -127,9 +127,16 @@ impl<'a> Cluster<'a> {
         meta: &'a Meta,
     ) -> Result<Option<&'a Identity>, Problem> {
         let name = meta.name.clone();
+        let suffix = member
+            .strip_prefix(self.parent.name)
+            .and_then(|rest| rest.strip_prefix('-'));
+        let could_be_member =
+            suffix.is_some_and(|suffix| suffix.len() <= 5) && (kind == Kind::Pod || name != member);
         let is_here = |identity: &Identity| self.member_at(&identity.peer_url) == Some(member);
         match (ownership(self.parent, &meta.owners), &meta.identity) {
             (Ownership::Doomed, _) => Ok(None),
+            // Someone has merely given it the cluster's label.
+            (_, None) if kind != Kind::EtcdMember && !could_be_member => Ok(None),
             (Ownership::Foreign, _) | (_, None) => Err(Problem::NotOurs { kind, name }),
             (_, Some(Ok(identity))) if is_here(identity) => Ok(Some(identity)),
             (_, Some(Ok(identity))) => {
@@ -174,7 +181,29 @@ impl<'a> Cluster<'a> {
             rank.2 |= self.is_attached(member);
         }
         let best = foundings.values().max().copied();
-        foundings.retain(|_, rank| Some(*rank) == best);
+        // Volumes that have merely turned up never displace a cluster that runs, unless they were
+        // recovered from it.
+        let is_displaced = |member: &Member| {
+            let id = member.identity.cluster_id;
+            let is_ours =
+                |pod: &PodView| ownership(self.parent, &pod.meta.owners) == Ownership::Ours;
+            member.state() == State::Sealed
+                && member.pod.is_some_and(is_ours)
+                && best.is_some_and(|(.., is_attached)| !is_attached)
+                && id.is_some()
+                && !all.iter().any(|heir| heir.identity.ancestor == id)
+        };
+        let displaced = Vec::from_iter(
+            all.iter()
+                .filter(|it| is_displaced(it))
+                .map(|it| &it.identity),
+        );
+        foundings.retain(|(epoch, token), rank| {
+            Some(*rank) == best
+                || displaced
+                    .iter()
+                    .any(|it| it.epoch == *epoch && it.token == *token)
+        });
         if foundings.len() > 1 && best.is_some_and(|(formed, ..)| formed) {
             let tokens: Vec<_> = foundings.keys().map(|(_, token)| *token).collect();
             self.halt(Problem::AmbiguousVolumes {

@@ -106,15 +106,9 @@ impl<'a> Cluster<'a> {
             .find_map(|member| member.identity.cluster_id)
             .filter(|_| !self.halted);
         let ancestor = self
-            .departed
-            .iter()
-            .max_by_key(|it| (it.identity.epoch, it.identity.cluster_id))
-            .and_then(|it| it.identity.cluster_id);
-        let ancestor = ancestor.filter(|_| {
-            self.members
-                .iter()
-                .any(|member| member.identity.recovery.is_some())
-        });
+            .members
+            .first()
+            .and_then(|member| member.identity.ancestor);
         stored
             .map(String::from)
             .or(self.reported_id().map(Into::into))
@@ -150,6 +144,7 @@ impl<'a> Cluster<'a> {
             token: sibling.map_or_else(|| self.first_token(), |it| it.token.clone()),
             epoch: sibling.map_or(0, |it| it.epoch),
             ordinal: everyone
+                .clone()
                 .map(|it| it.identity.ordinal.saturating_add(1))
                 .max()
                 .unwrap_or(0),
@@ -166,6 +161,9 @@ impl<'a> Cluster<'a> {
                 |it| it.born_from.clone(),
             ),
             recovery: None,
+            ancestor: sibling.and_then(|it| it.ancestor),
+            revision: everyone.map(|it| it.identity.revision).max().unwrap_or(0),
+            differs: false,
             replace: false,
             keep_volume: false,
         }

@@ -74,9 +74,9 @@ pub fn judge(cluster: &mut Cluster) {
             // With no majority, the user has the casting vote.
             None => user_has_chosen && member.identity.replace,
         };
-        member.differs = rounds.iter().zip(majorities).all(is_outvoted);
+        member.identity.differs |= rounds.iter().zip(majorities).all(is_outvoted);
     }
-    if majorities[1].is_none() && !cluster.members.iter().any(|member| member.differs) {
+    if majorities[1].is_none() && !cluster.members.iter().any(|member| member.identity.differs) {
         cluster.problems.push(Problem::DataDiverged);
     }
 }
@@ -102,7 +102,7 @@ fn since_it_stopped<'a>(cluster: &'a Cluster, member: &Member) -> Option<&'a Com
         .seen
         .comparisons
         .last()
-        .filter(|last| last.at > stopped)
+        .filter(|last| last.began > stopped)
 }
 
 /// The others have agreed with each other since this member went down.
@@ -124,7 +124,7 @@ fn fresh<'a>(cluster: &'a Cluster) -> Option<&'a Comparison> {
         .seen
         .comparisons
         .last()
-        .filter(|last| cluster.seen.now.duration_since(last.at).as_secs() < FRESH_SECONDS)
+        .filter(|last| cluster.seen.now.duration_since(last.ended).as_secs() < FRESH_SECONDS)
 }
 
 /// An alarm stops the whole cluster until it is disarmed, even after its cause has been removed.
@@ -154,7 +154,7 @@ pub fn due(cluster: &Cluster) -> Option<Compare> {
             let is_asked_for = has_alarm || cluster.members.iter().any(refuses_to_start);
             is_unconfirmed
                 || (is_asked_for && fresh(cluster).is_none())
-                || cluster.seen.now.duration_since(last.at).as_secs() >= interval
+                || cluster.seen.now.duration_since(last.ended).as_secs() >= interval
         }
     };
     Some(Compare {

@@ -110,7 +110,9 @@ pub fn release(cluster: &Cluster) -> Option<Step> {
         Claim::Remove { .. } => {
             member.is_none_or(|member| cluster.roster.is_some() && member.entry.is_none())
         }
+        // One whose volume has been deleted meanwhile is not restarted after all.
         Claim::Restart { pod_uid, .. } => member
+            .filter(|member| !member.volume_is_going())
             .and_then(|member| member.pod)
             .is_none_or(|pod| pod.meta.uid != *pod_uid),
     };

@@ -1,6 +1,6 @@
 //! Grows volumes in place.
 
-use api::State;
+use api::{State, names};
 
 use crate::cluster::Cluster;
 use crate::member::Member;
@@ -29,4 +29,9 @@ pub fn awaited(cluster: &Cluster, member: &Member) -> Option<Step> {
     let capacity = member.volume?.capacity_bytes?;
     (capacity < api::bytes(&cluster.target.storage.size)?)
         .then(|| Step::Wait(Wait::VolumeGrowth(member.name.clone())))
+}
+
+pub fn is_asked_of(cluster: &Cluster, volume: &str) -> bool {
+    let member = names::member_of_volume(volume).and_then(|name| cluster.member(name));
+    member.is_some_and(|member| request(cluster, member).is_some())
 }

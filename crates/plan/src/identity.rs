@@ -14,6 +14,9 @@ pub fn advance(cluster: &Cluster, member: &Member) -> Identity {
     if cluster.id.is_none() || (identity.state == State::Founding && first_founder_decides) {
         return identity;
     }
+    if let (None, Some(probe)) = (identity.cluster_id, member.probe) {
+        identity.revision = identity.revision.max(probe.revision);
+    }
     identity.cluster_id = cluster.id;
     identity.state = identity.state.max(State::Joining);
     match (member.entry, cluster.roster) {

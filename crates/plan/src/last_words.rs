@@ -9,6 +9,8 @@ pub struct LastWords {
     pub summary: String,
     /// Set only on words that nothing but the data directory can cause.
     pub disk: Option<Disk>,
+    /// It ended in a Go stack trace that blames nothing outside the data.
+    pub panicked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +41,20 @@ const DAMAGED: &[&str] = &[
     "failed to find database snapshot file",
     "of the backend is missing",
     "freepages: failed to get all reachable pages",
+    "but self identifies as",
+    "cannot use none as id",
+    "failed to recover v3 backend from snapshot",
+    "input/output error",
+];
+
+/// A new disk would not mend these.
+const SURROUNDINGS: &[&str] = &[
+    "no space left",
+    "disk quota exceeded",
+    "permission denied",
+    "cannot allocate memory",
+    "out of memory",
+    "too many open files",
 ];
 
 #[derive(Deserialize)]
@@ -54,6 +70,7 @@ impl LastWords {
             return Self {
                 summary: "it ran out of memory; raise spec.resources.limits.memory".into(),
                 disk: None,
+                panicked: false,
             };
         }
         let log = end.message.as_deref().unwrap_or_default();
@@ -66,8 +83,8 @@ impl LastWords {
             })
         });
         let panic = lines().find(|line| line.starts_with("panic: "));
-        // The kubelet keeps 2 KB, so a long stack trace may be all that is left.
-        let plain = || lines().filter(|line| !line.contains("\"level\":"));
+        // The kubelet keeps 2 KB, so a stack trace may be all that is left, and a line may be cut.
+        let plain = || lines().filter(|line| !line.contains("\"level\":") && !line.ends_with('}'));
         let says = |signs: &[&str]| {
             let mut evidence = fatal.as_deref().into_iter().chain(plain());
             evidence.any(|line| signs.iter().any(|sign| line.contains(sign)))
@@ -81,7 +98,14 @@ impl LastWords {
             Some(words) => words.chars().take(300).collect(),
             None => format!("exit code {}; see its log", end.exit_code),
         };
-        Self { summary, disk }
+        let panicked = end.exit_code == 2
+            && says(&[".go:"])
+            && !SURROUNDINGS.iter().any(|sign| log.contains(sign));
+        Self {
+            summary,
+            disk,
+            panicked,
+        }
     }
 }
 
@@ -91,7 +115,7 @@ mod tests {
 
     fn words(log: &str) -> LastWords {
         LastWords::of(&ContainerStateTerminated {
-            exit_code: 1,
+            exit_code: 2,
             message: Some(log.into()),
             ..ContainerStateTerminated::default()
         })
@@ -114,6 +138,15 @@ mod tests {
     fn a_cut_stack_trace_still_tells() {
         let tail = "ntime/panic.go:787\ngo.etcd.io/raft/v3.(*raftLog).commitTo(0xc0001, 0x9)\n";
         assert_eq!(words(tail).disk, Some(Disk::Damaged));
-        assert_eq!(words("").summary, "exit code 1; see its log");
+        assert_eq!(words("").summary, "exit code 2; see its log");
+        assert_eq!(words(r#"x","error":"walpb: crc mismatch"}"#).disk, None);
+    }
+
+    #[test]
+    fn a_panic_counts_unless_it_blames_the_surroundings() {
+        let trace = "runtime.gopark(0x0?)\n\truntime/proc.go:460 +0xce\n";
+        assert!(words(trace).panicked);
+        assert!(!words(&format!("panic: no space left on device\n{trace}")).panicked);
+        assert!(!words("flag provided but not defined: -x").panicked);
     }
 }

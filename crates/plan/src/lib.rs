@@ -79,6 +79,7 @@ fn decide(seen: &Observed) -> Plan {
     if let Step::Do(chain) = &step {
         chains.push(chain.clone());
     }
+    chains.extend(teardown::retain_volumes(&cluster));
     // What is left only tidies up, and does not keep the cluster from being Ready.
     let busy = !chains.is_empty();
     if cluster.may_tend() {

@@ -20,8 +20,6 @@ pub struct Member<'a> {
     pub obstructed: bool,
     /// Its Pod belongs to a deleted EtcdCluster, and will be collected at any moment.
     pub pod_is_doomed: bool,
-    /// Its data differs from the majority's.
-    pub differs: bool,
 }
 
 impl<'a> Member<'a> {
@@ -36,18 +34,23 @@ impl<'a> Member<'a> {
             entry: None,
             obstructed: false,
             pod_is_doomed: false,
-            differs: false,
         }
     }
 
     /// Takes in another copy of the identity. A crash between two writes leaves them unequal.
     pub fn merge(&mut self, copy: &Identity) {
-        let (replace, keep_volume) = (self.identity.replace, self.identity.keep_volume);
+        let Identity {
+            replace,
+            keep_volume,
+            differs,
+            ..
+        } = self.identity;
         if copy.state > self.identity.state {
             self.identity = copy.clone();
         }
         self.identity.replace = replace || copy.replace;
         self.identity.keep_volume = keep_volume || copy.keep_volume;
+        self.identity.differs = differs || copy.differs;
     }
 
     pub fn holders(&self) -> impl Iterator<Item = &'a Meta> {
@@ -70,6 +73,15 @@ impl<'a> Member<'a> {
         self.entry.is_some_and(|entry| !entry.learner)
     }
 
+    /// A claim that was deleted lasts only for as long as a Pod uses it.
+    pub fn volume_is_going(&self) -> bool {
+        self.volume.is_some_and(|volume| volume.meta.is_deleting())
+    }
+
+    pub fn data_goes_with_pod(&self) -> bool {
+        self.identity.in_memory || self.volume_is_going()
+    }
+
     /// Its Pod, unless that is on its way out.
     pub fn lasting_pod(&self) -> Option<&'a PodView> {
         self.pod
@@ -83,7 +95,7 @@ impl<'a> Member<'a> {
 
     /// In quorum, with the right data, and with nothing about to stop it.
     pub fn is_healthy(&self) -> bool {
-        self.is_in_quorum() && !self.differs && self.lasting_pod().is_some()
+        self.is_in_quorum() && !self.identity.differs && self.lasting_pod().is_some()
     }
 
     /// Healthy, and reachable through the client Service.
@@ -94,7 +106,8 @@ impl<'a> Member<'a> {
     /// Our own failed probe is not enough: the fault may be in our network. Kubernetes, or its
     /// peers' hashes, must say so.
     pub fn is_down(&self) -> bool {
-        self.differs || (!self.is_healthy() && self.lasting_pod().is_none_or(|pod| !pod.is_ready()))
+        self.identity.differs
+            || (!self.is_healthy() && self.lasting_pod().is_none_or(|pod| !pod.is_ready()))
     }
 
     pub fn down_for(&self, now: Timestamp, seconds: i64) -> bool {

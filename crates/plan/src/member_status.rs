@@ -128,6 +128,9 @@ pub fn ailment(cluster: &Cluster, member: &Member) -> String {
         return format!("{name} has no Pod yet");
     };
     match &pod.trouble {
+        Some(_) if member.volume_is_going() => format!(
+            "{name} is down and its volume has been deleted; deleting its Pod gives the data up"
+        ),
         _ if pod.meta.is_deleting() => format!("{name} is stopping"),
         Some(Trouble::Unschedulable(why)) => format!("{name} cannot be scheduled: {why}"),
         Some(Trouble::CannotStart(why) | Trouble::AgentFailed(why)) => {
@@ -135,6 +138,9 @@ pub fn ailment(cluster: &Cluster, member: &Member) -> String {
         }
         Some(Trouble::Crashed { words, .. }) => format!("{name} crashed: {}", words.summary),
         Some(Trouble::Ended(why)) => format!("the Pod of {name} has ended: {why}"),
+        None if pod.running_since.is_none() && member.down_for(cluster.seen.now, 60) => {
+            format!("{name} is slow to start; see the Events of its Pod")
+        }
         None if pod.running_since.is_none() => format!("{name} is starting"),
         None if member.entry.is_some_and(|entry| entry.learner) => format!("{name} is catching up"),
         None if member.is_healthy() => format!("{name} is not in the client Service yet"),

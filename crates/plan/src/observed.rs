@@ -25,8 +25,9 @@ pub struct Observed {
     pub live: bool,
     pub cluster: Option<Arc<EtcdCluster>>,
     pub objects: Objects,
-    /// Whether the nodes of unready Pods are ready. One that could not be read is left out.
-    pub nodes: BTreeMap<String, bool>,
+    /// The nodes of unready Pods, and since when each has been unready, if it is. One that could
+    /// not be read is left out.
+    pub nodes: BTreeMap<String, Option<Timestamp>>,
     /// Answers by Pod name. A Pod that did not answer is left out.
     pub probes: BTreeMap<String, Probe>,
     /// The last two comparisons of the members' data, oldest first.
@@ -86,8 +87,8 @@ pub struct Failure {
 
 #[derive(Clone, Debug)]
 pub struct Comparison {
-    /// When it was started.
-    pub at: Timestamp,
+    pub began: Timestamp,
+    pub ended: Timestamp,
     /// By member ID. A member that did not answer is left out.
     pub hashes: Vec<(Id, Hash)>,
 }

@@ -54,6 +54,9 @@ fn render(target: &Target, edit: &Edit) -> Value {
         Edit::MemberStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
         Edit::ClusterStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
         Edit::RecoveryStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
+        Edit::RecoveryEnd(end) => {
+            annotations(json!({names::END_ANNOTATION: json!({&target.name: end}).to_string()}))
+        }
         Edit::Service(old, new) => diff(&**old, new),
         Edit::Budget(old, new) => diff(&**old, new),
     }

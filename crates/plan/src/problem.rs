@@ -42,9 +42,13 @@ pub enum Problem {
     )]
     VolumesBeingDeleted,
     #[error(
-        "an earlier cluster of this name left volumes that were not restored from {asked}; remove spec.bootstrap to go on with their data, or discard it with: kubectl delete pvc -l etcd-operator.cozystack.io/cluster={cluster}"
+        "an earlier cluster of this name left volumes that were not restored from {asked}; remove spec.bootstrap to go on with their data, or discard it with: kubectl delete pvc -n {namespace} -l etcd-operator.cozystack.io/cluster={cluster}"
     )]
-    RestoreOverData { asked: String, cluster: String },
+    RestoreOverData {
+        asked: String,
+        namespace: String,
+        cluster: String,
+    },
     #[error(
         "every member and volume of this cluster is gone, and it will not be started again empty; bring the volumes back, or create an EtcdRecovery with fromBackup"
     )]
@@ -58,7 +62,7 @@ pub enum Problem {
     )]
     ForeignVoter { id: Id, url: String },
     #[error(
-        "the members' data differ, and no majority agrees on it; delete the EtcdMember whose data is wrong, or go back to a snapshot with an EtcdRecovery"
+        "the members' data differ, and no majority agrees on it; delete the EtcdMember whose data is wrong (and its Pod, if another member refuses to start beside it), or go back to a snapshot with an EtcdRecovery"
     )]
     DataDiverged,
     #[error("a restore needs the operator's image; start the operator with --operator-image")]

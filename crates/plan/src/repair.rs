@@ -1,12 +1,15 @@
 //! Tells a member that needs replacing from one that is only slow, starved or misconfigured.
 
 use api::State;
+use k8s_openapi::jiff::Timestamp;
 
 use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::{Disk, PodView, Seal, Trouble, consistency};
 
 const DEFAULT_UNREACHABLE_AFTER: i64 = 600;
+/// However short `unreachableAfter` is, attaching a volume and pulling an image may take this long.
+const MOUNT_SECONDS: i64 = 180;
 
 /// Completes "it ...".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -21,17 +24,22 @@ pub enum Breakage {
     NodeLost,
     #[strum(to_string = "cannot be scheduled where its volume is")]
     Stranded,
+    #[strum(to_string = "has a Pod that never starts, as when a volume cannot be mounted")]
+    Unmountable,
 }
 
 impl Breakage {
     /// There is something on the disk that someone may want to look at.
     pub fn keeps_volume(self) -> bool {
-        matches!(self, Self::DataDamaged | Self::DataDiffers)
+        matches!(
+            self,
+            Self::DataDamaged | Self::DataDiffers | Self::Unmountable
+        )
     }
 }
 
 pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
-    if member.differs {
+    if member.identity.differs {
         return Some(Breakage::DataDiffers);
     }
     if member.obstructed || member.probe.is_some() || !cluster.has_formed() {
@@ -40,9 +48,32 @@ pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
     if storage_is_gone(member) {
         return Some(Breakage::DataLost);
     }
-    let pod = member.pod?;
+    let (pod, now, patience) = (member.pod?, cluster.seen.now, patience_seconds(cluster));
+    // Unless another member works with the same settings, they may be what is wrong.
+    let is_stuck_alone = |seconds| {
+        let has_the_same = |other: &Member| {
+            other
+                .pod
+                .is_some_and(|its| its.settings_digest == pod.settings_digest)
+        };
+        member.down_for(now, seconds)
+            && cluster
+                .members
+                .iter()
+                .any(|other| other.probe.is_some() && has_the_same(other))
+    };
     match &pod.trouble {
-        Some(Trouble::Crashed { words, at, .. }) => match (words.disk, pod.seal) {
+        Some(Trouble::Crashed {
+            words,
+            at,
+            repeatedly,
+        }) => match (words.disk, pod.seal) {
+            // A damaged file can make etcd fail in ways without number.
+            (None, _)
+                if words.panicked && *repeatedly && member.is_voter() && is_stuck_alone(0) =>
+            {
+                return Some(Breakage::DataDamaged);
+            }
             (Some(Disk::Damaged), _) => return Some(Breakage::DataDamaged),
             (Some(Disk::Inconsistent), _)
                 if member.entry.is_some_and(|entry| entry.learner)
@@ -57,12 +88,27 @@ pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
             }
             _ => {}
         },
-        Some(Trouble::Unschedulable(why)) if blames_volume(why) && is_overdue(cluster, member) => {
+        Some(Trouble::Unschedulable(why)) if blames_volume(why) && is_stuck_alone(patience) => {
             return Some(Breakage::Stranded);
         }
         _ => {}
     }
-    (is_on_lost_node(cluster, pod) && is_overdue(cluster, member)).then_some(Breakage::NodeLost)
+    match node_lost_since(cluster, pod) {
+        Some(since) => {
+            let is_overdue = now.duration_since(since).as_secs() >= patience;
+            (is_overdue && member.down_for(now, patience)).then_some(Breakage::NodeLost)
+        }
+        None => {
+            let is_waiting = member.lasting_pod().is_some()
+                && pod.node.is_some()
+                && pod.ip.is_none()
+                && !pod.has_run
+                && pod.trouble.is_none();
+            let has_data = member.volume.is_some() && member.state() >= State::Sealed;
+            (is_waiting && has_data && is_stuck_alone(patience.max(MOUNT_SECONDS)))
+                .then_some(Breakage::Unmountable)
+        }
+    }
 }
 
 fn storage_is_gone(member: &Member) -> bool {
@@ -85,25 +131,22 @@ pub fn blames_volume(scheduler_message: &str) -> bool {
     signs.iter().any(|sign| scheduler_message.contains(sign))
 }
 
-pub fn is_on_lost_node(cluster: &Cluster, pod: &PodView) -> bool {
-    let node_is_ready = pod
-        .node
-        .as_ref()
-        .and_then(|node| cluster.seen.nodes.get(node));
-    node_is_ready.map_or(pod.kubelet_silent, |ready| !ready)
+fn node_lost_since(cluster: &Cluster, pod: &PodView) -> Option<Timestamp> {
+    match cluster.seen.nodes.get(pod.node.as_ref()?) {
+        Some(unready_since) => *unready_since,
+        None => pod.unready_since.filter(|_| pod.kubelet_silent),
+    }
 }
 
-fn is_overdue(cluster: &Cluster, member: &Member) -> bool {
-    let patience = cluster
-        .spec
-        .repair
-        .unreachable_after
-        .as_deref()
-        .and_then(api::parse_duration);
-    let seconds = patience.map_or(DEFAULT_UNREACHABLE_AFTER, |patience| {
-        patience.as_secs() as i64
-    });
-    member.down_for(cluster.seen.now, seconds)
+pub fn is_on_lost_node(cluster: &Cluster, pod: &PodView) -> bool {
+    node_lost_since(cluster, pod).is_some()
+}
+
+fn patience_seconds(cluster: &Cluster) -> i64 {
+    let asked = cluster.spec.repair.unreachable_after.as_deref();
+    asked
+        .and_then(api::parse_duration)
+        .map_or(DEFAULT_UNREACHABLE_AFTER, |asked| asked.as_secs() as i64)
 }
 
 pub fn is_enabled(cluster: &Cluster) -> bool {
@@ -114,9 +157,7 @@ pub fn is_enabled(cluster: &Cluster) -> bool {
 pub fn wants_replacement(cluster: &Cluster, member: &Member) -> bool {
     let restart_would_lose_it = member.identity.in_memory && member.state() >= State::Sealed;
     member.identity.replace
-        || member
-            .volume
-            .is_some_and(|volume| volume.meta.is_deleting())
+        || member.volume_is_going()
         || has_wrong_class(cluster, member)
         || (restart_would_lose_it && crate::upkeep::is_outdated(cluster, member))
 }

@@ -18,6 +18,8 @@ use crate::{Event, Next, Trouble};
 /// A cluster and its snapshot may be applied together, in either order.
 const CLUSTER_GRACE_SECONDS: i64 = 15;
 
+const EDITED: &str = "; the spec was edited after the Job had been created, and takes effect only in a new EtcdSnapshot";
+
 /// One live look at an unfinished snapshot. The Job is read before its Pods.
 #[derive(Clone, Debug)]
 pub struct Observed {
@@ -49,13 +51,20 @@ pub fn plan(seen: &Observed) -> Plan {
     let mut job = None;
     let is_its_own =
         |job: &&Job| job.labels().get(names::SNAPSHOT_LABEL) == seen.snapshot.metadata.uid.as_ref();
-    let Outcome(phase, reason, message) = match seen.job.as_ref().filter(is_its_own) {
+    let own_job = seen.job.as_ref().filter(is_its_own);
+    let Outcome(phase, reason, mut message) = match own_job {
         Some(job) => follow(seen, job, &mut artifact),
         None => start(seen, &mut job),
     };
 
     let old = seen.snapshot.status.clone().unwrap_or_default();
     let generation = seen.snapshot.metadata.generation.unwrap_or_default();
+    let built_from = own_job.and_then(|job| job.annotations().get(names::GENERATION_ANNOTATION));
+    if built_from.is_some_and(|built_from| *built_from != generation.to_string())
+        && !message.contains(EDITED)
+    {
+        message += EDITED;
+    }
     let mut conditions = Conditions::new(&old.conditions, generation, seen.now);
     conditions.set(
         "Ready",
@@ -78,11 +87,18 @@ pub fn plan(seen: &Observed) -> Plan {
         status: (status != old).then_some(status),
         job,
         next: match phase {
-            SnapshotPhase::Pending => Next::After(Duration::from_secs(2)),
+            SnapshotPhase::Pending => Next::After(Duration::from_secs(
+                (age_seconds(seen) / 10).clamp(2, 60) as u64,
+            )),
             SnapshotPhase::Started => Next::After(Duration::from_secs(1)),
             SnapshotPhase::Complete | SnapshotPhase::Failed => Next::OnChange,
         },
     }
+}
+
+fn age_seconds(seen: &Observed) -> i64 {
+    let created = seen.snapshot.creation_timestamp();
+    created.map_or(0, |created| seen.now.duration_since(created.0).as_secs())
 }
 
 fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
@@ -117,10 +133,7 @@ fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
         );
     };
     let Some(cluster) = &seen.cluster else {
-        let age = snapshot
-            .creation_timestamp()
-            .map_or(0, |created| seen.now.duration_since(created.0).as_secs());
-        let phase = if age < CLUSTER_GRACE_SECONDS {
+        let phase = if age_seconds(seen) < CLUSTER_GRACE_SECONDS {
             Pending
         } else {
             Failed
@@ -128,7 +141,9 @@ fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
         return Outcome(
             phase,
             "ClusterNotFound",
-            format!("there is no EtcdCluster {name} in this namespace; check spec.clusterRef.name"),
+            format!(
+                "there is no valid EtcdCluster {name} in this namespace; check spec.clusterRef.name"
+            ),
         );
     };
     let endpoints = &sources(cluster, &seen.members);
@@ -204,9 +219,33 @@ fn follow(seen: &Observed, job: &Job, artifact: &mut Option<Artifact>) -> Outcom
         }
     }
     let name = job.name_any();
+    // An agent that was killed has written no report.
+    let last_failure = last_failure.or_else(|| {
+        pods.iter().rev().find_map(|pod| match trouble(pod)? {
+            Trouble::Ended(why) => Some(format!("the Pod of Job {name} ended: {why}")),
+            _ => None,
+        })
+    });
+    let is_pending = |pod: &&Pod| {
+        pod.status
+            .as_ref()
+            .and_then(|status| status.phase.as_deref())
+            == Some("Pending")
+    };
     if let Some(failed) = job_condition(job, &["Failed", "FailureTarget"]) {
-        let why = last_failure.or(failed.message.clone()).unwrap_or_default();
-        return Outcome(Failed, "JobFailed", why);
+        // A Job that runs out of time deletes its Pod, and the cause with it.
+        let before = seen
+            .snapshot
+            .status
+            .iter()
+            .flat_map(|status| &status.conditions)
+            .map(|it| it.message.clone());
+        let said = Vec::from_iter(failed.message.clone().into_iter().chain(before));
+        return Outcome(
+            Failed,
+            "JobFailed",
+            last_failure.unwrap_or(said.join("; before that, ")),
+        );
     }
     if job_condition(job, &["Complete"]).is_some() {
         return Outcome(
@@ -229,6 +268,11 @@ fn follow(seen: &Observed, job: &Job, artifact: &mut Option<Artifact>) -> Outcom
             format!("the Pod of Job {name} cannot start: {why}"),
         ),
         (_, Some(why)) => Outcome(Started, "JobRunning", format!("trying again, since {why}")),
+        _ if pods.last().is_some_and(is_pending) => Outcome(
+            Started,
+            "JobCreated",
+            format!("the Pod of Job {name} is starting; if this lasts, see its Events"),
+        ),
         _ => Outcome(Started, "JobRunning", format!("Job {name} is running")),
     }
 }

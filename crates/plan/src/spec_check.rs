@@ -4,13 +4,15 @@ use api::{EtcdCluster, EtcdClusterSpec, Medium, Version, names};
 use pod::metadata::annotation;
 
 use crate::cluster::Cluster;
+use crate::member::Member;
 use crate::problem::Problem;
 
 impl Cluster<'_> {
     pub fn check_spec(&mut self) {
         if let Some(field) = unsupported_field(self.object) {
             self.problems.push(Problem::Unsupported { field });
-            self.halted |= self.members.is_empty();
+            // Volumes that were found lying there must not be served without it either.
+            self.halted |= !self.members.iter().any(|member| self.is_attached(member));
         }
         let wants_memory = self.target.storage.medium == Medium::Memory;
         if self
@@ -44,15 +46,15 @@ impl Cluster<'_> {
     /// A new EtcdCluster takes up the volumes that an earlier one left, if that is surely meant.
     fn check_found_volumes(&mut self, born_from: Option<String>) {
         let asked = self.spec.restore_source().map(ToString::to_string);
-        if self
-            .members
-            .iter()
-            .any(|member| member.volume.is_some_and(|it| it.meta.is_deleting()))
-        {
+        if self.members.iter().any(Member::volume_is_going) {
             self.halt(Problem::VolumesBeingDeleted);
         } else if let Some(asked) = asked.filter(|asked| Some(asked) != born_from.as_ref()) {
-            let cluster = self.parent.name.into();
-            self.halt(Problem::RestoreOverData { asked, cluster });
+            let (namespace, cluster) = (self.parent.namespace.into(), self.parent.name.into());
+            self.halt(Problem::RestoreOverData {
+                asked,
+                namespace,
+                cluster,
+            });
         }
     }
 }

@@ -11,7 +11,7 @@ use crate::member_status::{ailment, running_version};
 use crate::problem::Problem;
 use crate::recovery::Stage;
 use crate::steps::Step;
-use crate::{Action, Chain, Edit, Trouble, consistency, repair};
+use crate::{Action, Chain, Edit, Trouble, consistency, growth, repair};
 
 /// One condition's status, reason and message.
 #[derive(Clone)]
@@ -124,7 +124,8 @@ impl<'a> Report<'a> {
             Phase::QuorumLost => Verdict(false, available.1, available.2.clone()),
             _ => Verdict(false, progressing.1, progressing.2.clone()),
         };
-        let news = (self.old_phase != Some(phase))
+        let old_reason = conditions::find(&old.conditions, "Ready").map(|it| it.reason.as_str());
+        let news = (self.old_phase != Some(phase) || old_reason != Some(ready.1))
             .then(|| announcement(phase, &ready))
             .flatten();
 
@@ -187,6 +188,12 @@ impl<'a> Report<'a> {
                     | Phase::Recovering
             )
         );
+        // These two phases hide whether it was up.
+        let was_up = was_up
+            || (matches!(self.old_phase, Some(Phase::Blocked | Phase::Suspended))
+                && ["Available", "Degraded"]
+                    .iter()
+                    .any(|kind| conditions::holds(&self.old.conditions, kind)));
         let is_ill = |member: &Member| {
             member.pod.is_some_and(|pod| pod.is_stuck())
                 || repair::diagnose(self.cluster, member).is_some()
@@ -419,7 +426,13 @@ fn reported_problem(cluster: &Cluster) -> Option<Problem> {
                 _ => None,
             });
     let refusal = cluster.seen.failures.iter().find(|failure| failure.refused);
-    failed_restore.or(refusal.map(|failure| Problem::RequestRefused(failure.message.clone())))
+    failed_restore.or(refusal.map(|failure| {
+        let advice = match growth::is_asked_of(cluster, &failure.subject) {
+            true => "a size cannot be taken back, so allow expansion on the StorageClass, or delete the EtcdMembers to have them replaced at the new size",
+            false => "",
+        };
+        Problem::RequestRefused(join(&failure.message, advice))
+    }))
 }
 
 fn announcement(phase: Phase, Verdict(_, reason, message): &Verdict) -> Option<Action> {
@@ -429,7 +442,8 @@ fn announcement(phase: Phase, Verdict(_, reason, message): &Verdict) -> Option<A
         Phase::Degraded | Phase::QuorumLost | Phase::Blocked => {
             Some(Action::warning(reason, message.clone()))
         }
-        _ => None,
+        _ => matches!(*reason, "BootstrapFailed" | "DeadlineExceeded")
+            .then(|| Action::warning(reason, message.clone())),
     }
 }
 

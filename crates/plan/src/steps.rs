@@ -284,7 +284,7 @@ fn roll(cluster: &Cluster) -> Option<Step> {
         return None;
     }
     let needs_restart = |voter: &&Member| {
-        !voter.identity.in_memory
+        !voter.data_goes_with_pod()
             && !voter.obstructed
             && voter.state() == State::Sealed
             && upkeep::is_outdated(cluster, voter)

@@ -1,6 +1,6 @@
 //! Lets deleted objects go, and clears away what departed members leave behind.
 
-use api::{Identity, State, names};
+use api::{Identity, State, WhenDeleted, names};
 
 use crate::cluster::{Cluster, Ownership, ownership};
 use crate::member::Member;
@@ -112,7 +112,7 @@ fn clear(cluster: &Cluster, member: &Member, is_steady: bool) -> Option<Chain> {
             chain.push(Action::Delete(Target::of(Kind::Pod, &pod.meta)))
         }
         Some(pod)
-            if member.has_departed()
+            if final_state(cluster, member) >= State::Retired
                 && pod
                     .meta
                     .deleted_at
@@ -171,13 +171,38 @@ fn final_edits(cluster: &Cluster, member: &Member, volume: &Meta) -> Vec<Edit> {
         ));
     }
     if state == State::Quarantined && ownership(cluster.parent, &volume.owners) == Ownership::Ours {
-        let others = volume
-            .owners
-            .iter()
-            .filter(|owner| owner.uid != cluster.parent.uid);
-        edits.push(Edit::Owners(others.cloned().collect()));
+        edits.push(disown(cluster, volume));
     }
     edits
+}
+
+fn disown(cluster: &Cluster, volume: &Meta) -> Edit {
+    let others = volume
+        .owners
+        .iter()
+        .filter(|owner| owner.uid != cluster.parent.uid);
+    Edit::Owners(others.cloned().collect())
+}
+
+/// A change back to `whenDeleted: Retain` takes effect even in a suspended or halted cluster.
+pub fn retain_volumes<'a>(cluster: &'a Cluster) -> impl Iterator<Item = Chain> + 'a {
+    let is_retained = cluster.target.storage.when_deleted != Some(WhenDeleted::Delete);
+    let volumes = cluster
+        .seen
+        .objects
+        .volumes
+        .iter()
+        .map(|volume| &volume.meta);
+    volumes
+        .filter(move |volume| {
+            is_retained && ownership(cluster.parent, &volume.owners) == Ownership::Ours
+        })
+        .map(|volume| {
+            vec![Action::Edit(
+                Target::of(Kind::PersistentVolumeClaim, volume),
+                vec![disown(cluster, volume)],
+            )]
+        })
 }
 
 /// Its data is a copy of this cluster's, or it never had any.

@@ -13,6 +13,21 @@ use crate::{
     Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding, growth,
 };
 
+/// Why a Pod is deleted without the gate. Completes "Deleted Pod x: ".
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+enum Discard {
+    #[strum(to_string = "the cluster is paused")]
+    Paused,
+    #[strum(to_string = "the cluster is being recovered")]
+    Fenced,
+    #[strum(to_string = "it has ended")]
+    Ended,
+    #[strum(to_string = "its list of peers is out of date")]
+    OldPeers,
+    #[strum(to_string = "it is down, and the spec has changed")]
+    Outdated,
+}
+
 /// A member that has been down for this long, while the others work, is not merely starting.
 const START_SECONDS: i64 = 60;
 
@@ -117,6 +132,30 @@ pub fn is_outdated(cluster: &Cluster, member: &Member) -> bool {
     pod.settings_digest != Some(cluster.target_digest) || restore_is_outdated
 }
 
+/// Another member has been given the cluster's settings and cannot start, perhaps because of them.
+fn target_is_suspect(cluster: &Cluster, member: &Member) -> bool {
+    let has_failed = |pod: &PodView| {
+        let blames_disk =
+            matches!(&pod.trouble, Some(Trouble::Crashed { words, .. }) if words.disk.is_some());
+        pod.settings_digest == Some(cluster.target_digest) && pod.is_stuck() && !blames_disk
+    };
+    let is_proven = |other: &Member| {
+        other.probe.is_some()
+            && other
+                .pod
+                .is_some_and(|pod| pod.settings_digest == Some(cluster.target_digest))
+    };
+    let others = || {
+        cluster
+            .members
+            .iter()
+            .filter(|other| other.name != member.name)
+    };
+    member.state() >= State::Sealed
+        && !others().any(is_proven)
+        && others().any(|other| other.state() == State::Sealed && other.pod.is_some_and(has_failed))
+}
+
 pub fn is_sealed_throughout(member: &Member) -> bool {
     let is_sealed = |meta: &Meta| {
         meta.identity()
@@ -133,8 +172,7 @@ struct Upkeep<'a> {
     member: &'a Member<'a>,
     identity: Identity,
     settings: MemberSettings,
-    /// Why the Pod is to be deleted, if it is.
-    discard_pod: Option<&'static str>,
+    discard_pod: Option<Discard>,
     chain: Chain,
     announcement: Option<Action>,
 }
@@ -174,7 +212,7 @@ impl<'a> Upkeep<'a> {
     }
 
     /// Only a Pod that serves no one, or that the user asked to stop, is deleted without the gate.
-    fn reason_to_discard(&self, pod: &PodView) -> Option<&'static str> {
+    fn reason_to_discard(&self, pod: &PodView) -> Option<Discard> {
         let Self {
             cluster,
             member,
@@ -182,18 +220,18 @@ impl<'a> Upkeep<'a> {
             ..
         } = self;
         if cluster.is_paused() {
-            return Some("the cluster is paused");
+            return Some(Discard::Paused);
         }
         if cluster.recovery == Stage::Fenced {
-            return Some("the cluster is being recovered");
+            return Some(Discard::Fenced);
         }
-        let holds_data = identity.in_memory && identity.state >= State::Sealed;
+        let holds_data = identity.state >= State::Sealed && member.data_goes_with_pod();
         let may_be_up = !member.is_down() || member.probe.is_some();
         if holds_data || may_be_up || identity.state >= State::Retired {
             return None;
         }
         if matches!(pod.trouble, Some(Trouble::Ended(_))) {
-            return Some("it has ended");
+            return Some(Discard::Ended);
         }
         let has_old_peers = pod
             .meta
@@ -204,14 +242,14 @@ impl<'a> Upkeep<'a> {
             && pod.running_since.is_none()
             && pod.has_run
         {
-            return Some("its list of peers is out of date");
+            return Some(Discard::OldPeers);
         }
         let cannot_hurt = match cluster.roster {
             Some(_) => member.down_for(cluster.seen.now, START_SECONDS),
             None => !cluster.has_formed() && !founding::can_form(cluster),
         };
-        (is_outdated(cluster, member) && (pod.is_stuck() || cannot_hurt))
-            .then_some("it is down, and the spec has changed")
+        let may_help = is_outdated(cluster, member) && !target_is_suspect(cluster, member);
+        (may_help && (pod.is_stuck() || cannot_hurt)).then_some(Discard::Outdated)
     }
 
     /// A member keeps its settings, even across a lost Pod, so that a bad edit stops at one member.
@@ -227,9 +265,14 @@ impl<'a> Upkeep<'a> {
             .any(|it| it.refused && it.subject == member.name);
         let has_nothing_to_lose = match member.pod {
             Some(pod) => {
-                self.discard_pod.is_some() || pod.settings_digest == Some(cluster.target_digest)
+                self.discard_pod == Some(Discard::Outdated)
+                    || pod.settings_digest == Some(cluster.target_digest)
             }
-            None => member.state() < State::Sealed || object.spec.dormant || was_refused,
+            None => {
+                member.state() < State::Sealed
+                    || object.spec.dormant
+                    || (was_refused && !target_is_suspect(cluster, member))
+            }
         };
         if !has_nothing_to_lose {
             let in_place = std::mem::replace(&mut self.settings, object.spec.settings.clone());
@@ -410,7 +453,7 @@ impl<'a> Upkeep<'a> {
         let Self {
             cluster, member, ..
         } = *self;
-        if self.identity.state >= State::Leaving || member.differs {
+        if self.identity.state >= State::Leaving || member.identity.differs {
             return (false, false);
         }
         if cluster.roster.is_none() {

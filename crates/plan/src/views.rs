@@ -262,10 +262,18 @@ pub(crate) fn trouble(pod: &Pod) -> Option<Trouble> {
 }
 
 fn container_trouble(container: &ContainerStatus) -> Option<Trouble> {
-    let state = container
-        .state
+    let state = container.state.as_ref()?;
+    let last = container
+        .last_state
         .as_ref()
-        .filter(|state| state.running.is_none())?;
+        .and_then(|state| state.terminated.as_ref());
+    if state.running.is_some() {
+        // An agent's last failure stands while it tries again.
+        return match Report::parse(last?.message.as_ref()?)? {
+            Report::Failed { message } => Some(Trouble::AgentFailed(message)),
+            _ => None,
+        };
+    }
     let waiting = state.waiting.as_ref();
     let reason = waiting.and_then(|waiting| waiting.reason.as_deref());
     match reason {
@@ -273,7 +281,14 @@ fn container_trouble(container: &ContainerStatus) -> Option<Trouble> {
         // The kubelet alternates between these two, each time with other words.
         Some("ErrImagePull" | "ImagePullBackOff") => {
             let image = &container.image;
-            let advice = "check spec.version, the image repository and spec.imagePullSecrets";
+            let advice = match container.name.as_str() {
+                pod::ETCD_CONTAINER | pod::RESTORE_CONTAINER => {
+                    "check spec.version, the image repository and spec.imagePullSecrets"
+                }
+                _ => {
+                    "it is the operator's own, so the cluster's spec.imagePullSecrets must give access to it"
+                }
+            };
             return Some(Trouble::CannotStart(format!(
                 "image {image} cannot be pulled; {advice}"
             )));
@@ -283,10 +298,6 @@ fn container_trouble(container: &ContainerStatus) -> Option<Trouble> {
             return Some(Trouble::CannotStart(message.unwrap_or(reason).into()));
         }
     }
-    let last = container
-        .last_state
-        .as_ref()
-        .and_then(|state| state.terminated.as_ref());
     let end = state.terminated.as_ref().or(last)?;
     if end.exit_code == 0 && container.name != pod::ETCD_CONTAINER {
         return None;

@@ -20,6 +20,7 @@ use crate::member::claim_volume;
 use crate::metadata::{controlled_by, map};
 
 const AGENT_CONTAINER: &str = "snapshot-agent";
+pub const RESTORE_CONTAINER: &str = "restore";
 const TOOLS_DIR: &str = "/tools";
 
 pub struct SnapshotJob<'a> {
@@ -59,6 +60,7 @@ impl SnapshotJob<'_> {
         connect(&mut spec, &mut agent, destination, Access::Write);
         spec.containers = vec![agent];
 
+        let generation = self.snapshot.metadata.generation.unwrap_or_default();
         let labels = Some(map([
             (names::CLUSTER_LABEL, &self.snapshot.spec.cluster_ref.name),
             (names::SNAPSHOT_LABEL, &uid),
@@ -68,6 +70,10 @@ impl SnapshotJob<'_> {
                 name: Some(names::snapshot_job(&name)),
                 namespace: self.snapshot.namespace(),
                 labels: labels.clone(),
+                annotations: Some(map([(
+                    names::GENERATION_ANNOTATION,
+                    &generation.to_string(),
+                )])),
                 owner_references: Some(vec![controlled_by::<EtcdSnapshot>(&name, &uid)]),
                 ..ObjectMeta::default()
             },
@@ -172,12 +178,13 @@ pub(crate) fn restore_containers(
         env: Some(vec![
             literal(env::DATA_DIR, &member.identity.data_dir),
             literal(env::MEMBER_NAME, member.name),
+            literal(env::REVISION_REACHED, &member.identity.revision.to_string()),
             literal(env::PEER_URLS, &member.identity.peer_url),
             literal(env::INITIAL_CLUSTER_TOKEN, &member.identity.token),
         ]),
         volume_mounts: Some(vec![tools, mount(DATA_VOLUME, DATA_DIR)]),
         resources,
-        ..container("restore", etcd_image, command)
+        ..container(RESTORE_CONTAINER, etcd_image, command)
     };
     match source {
         Source::Snapshot(location) => connect(spec, &mut restore, location, Access::Read),

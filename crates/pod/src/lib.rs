@@ -8,7 +8,7 @@ pub mod metadata;
 pub mod network;
 mod recovery;
 
-pub use agents::{Restore, SnapshotJob, Source};
+pub use agents::{RESTORE_CONTAINER, Restore, SnapshotJob, Source};
 pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER};
 pub use member::{Member, settings_digest};
 pub use metadata::Parent;

@@ -157,7 +157,7 @@ impl World {
         Some(cluster)
     }
 
-    fn recovery_mut(&mut self, name: &str) -> Option<&mut EtcdRecovery> {
+    pub fn recovery_mut(&mut self, name: &str) -> Option<&mut EtcdRecovery> {
         let version = self.next_version();
         let recovery = take(&mut self.objects.recoveries, |it| {
             it.metadata.name.as_deref() == Some(name)
@@ -177,7 +177,8 @@ impl World {
         Ok(())
     }
 
-    fn apply(&mut self, Target { kind, name, .. }: &Target, edit: Edit) -> Option<()> {
+    fn apply(&mut self, target: &Target, edit: Edit) -> Option<()> {
+        let Target { kind, name, .. } = target;
         match edit {
             Edit::Identity(identity) => self.meta_mut(*kind, name)?.identity = Some(Ok(*identity)),
             Edit::Labels(_) => self.meta_mut(*kind, name)?.has_labels = true,
@@ -202,6 +203,12 @@ impl World {
             Edit::MemberStatus(pair) => [_, self.member_mut(name)?.status] = *pair,
             Edit::ClusterStatus(pair) => self.cluster_mut()?.status = pair.into_iter().last(),
             Edit::RecoveryStatus(pair) => self.recovery_mut(name)?.status = pair.into_iter().last(),
+            Edit::RecoveryEnd(end) => {
+                let patch = plan::patch::merge_patch(target, &[Edit::RecoveryEnd(end)]);
+                let text = patch["metadata"]["annotations"][names::END_ANNOTATION].as_str()?;
+                self.recovery_mut(name)?.metadata.annotations =
+                    Some([(names::END_ANNOTATION.into(), text.into())].into());
+            }
             Edit::Service(_, mut service) => {
                 service.metadata.resource_version = Some(self.next_version());
                 *take(&mut self.objects.services, |it| {

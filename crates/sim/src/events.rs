@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use api::{
     EtcdCluster, EtcdClusterSpec, EtcdRecovery, EtcdRecoverySpec, FromSurvivor, LocalRef, Location,
-    Restore, S3Location, names,
+    Restore, S3Location, WhenDeleted, names,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use plan::{Kind, Trouble};
@@ -19,6 +19,8 @@ pub enum Event {
     GoodEdit,
     BadEdit,
     GrowVolumes,
+    Suspend(bool),
+    WhenDeleted(WhenDeleted),
     DeletePod(usize),
     DeleteAllPods,
     Drain(usize),
@@ -38,6 +40,8 @@ pub enum Event {
     Alter(usize),
     CrashNode(usize),
     CutNode(usize),
+    /// From the operator alone.
+    HideNode(usize),
     MendNodes,
     AddStrayLearner,
     RecoverFromSurvivor,
@@ -49,7 +53,7 @@ pub enum Event {
 impl Event {
     pub(crate) fn random(rng: &mut fastrand::Rng) -> Self {
         let pick = rng.usize(..60);
-        match rng.u32(..40) {
+        match rng.u32(..44) {
             0..=6 => Self::Scale(rng.i32(0..=5)),
             7..=10 => Self::GoodEdit,
             11 | 12 => Self::BadEdit,
@@ -73,6 +77,9 @@ impl Event {
             36 => Self::AddStrayLearner,
             37 => Self::RecoverFromSurvivor,
             38 => Self::RecoverFromBackup,
+            39 | 40 => Self::HideNode(pick),
+            41 => Self::Suspend(true),
+            42 => Self::Suspend(false),
             _ => Self::DeleteRecoveries,
         }
     }
@@ -147,6 +154,10 @@ impl World {
             Event::GrowVolumes => {
                 self.edit_spec(|spec| spec.settings.storage.size = Quantity(format!("{fresh}Gi")))
             }
+            Event::Suspend(on) => self.edit_spec(|spec| spec.suspend = on),
+            Event::WhenDeleted(policy) => {
+                self.edit_spec(|spec| spec.settings.storage.when_deleted = Some(policy))
+            }
             Event::DeletePod(pick) => self.delete(Kind::Pod, &member(pick)),
             Event::DeleteAllPods => members.iter().for_each(|name| self.delete(Kind::Pod, name)),
             Event::Drain(pick) => {
@@ -168,6 +179,12 @@ impl World {
                 self.cluster_mut()
                     .into_iter()
                     .for_each(|cluster| cluster.status = None);
+                for recovery in self.objects.recoveries.clone() {
+                    let name = recovery.metadata.name.as_deref().unwrap_or_default();
+                    self.recovery_mut(name)
+                        .into_iter()
+                        .for_each(|recovery| recovery.status = None);
+                }
                 for name in &members {
                     self.member_mut(name)
                         .into_iter()
@@ -188,7 +205,8 @@ impl World {
                 self.nodes[pick % NODES] = Node::Cut { since }
             }
             Event::CutNode(_) => {}
-            Event::MendNodes => self.nodes = [Node::Up; NODES],
+            Event::HideNode(pick) => self.hidden_node = Some(pick % NODES),
+            Event::MendNodes => (self.nodes, self.hidden_node) = ([Node::Up; NODES], None),
             Event::AddStrayLearner => {
                 let link = self.links();
                 self.groups

@@ -1,6 +1,6 @@
 //! The promises, stated against the model's truth and in none of the planner's terms.
 
-use api::{Id, names};
+use api::{Id, State, names};
 use plan::{Action, Call, Edit, Kind};
 
 use crate::operator::Moment;
@@ -20,6 +20,12 @@ pub enum Violation {
     /// A voter was stopped or removed while another was down.
     TwoVotersDown(Id),
     QuorumBroken,
+    /// A volume was deleted although it was to be kept for the user.
+    KeptVolumeDeleted,
+    /// A recovery that names an earlier cluster took effect.
+    RecoveryNotAskedFor,
+    /// At rest, the status says that clients are served, and they are not.
+    AvailableWhileDown,
     DeadLearnerPromoted(Id),
     ReadyWhileDown,
     ActedOnCache,
@@ -40,6 +46,49 @@ pub struct Before {
 }
 
 impl World {
+    /// What is wrong with an action whatever the members are doing, once it has succeeded.
+    pub fn forbids(&self, action: &Action) -> Option<Violation> {
+        let target = action
+            .target()
+            .filter(|it| it.kind == Kind::PersistentVolumeClaim)?;
+        let volume = self
+            .objects
+            .volumes
+            .iter()
+            .find(|it| it.meta.name == target.name)?;
+        let stored = volume.meta.identity()?;
+        match action {
+            Action::Delete(_) => {
+                (stored.state == State::Quarantined).then_some(Violation::KeptVolumeDeleted)
+            }
+            Action::Edit(_, edits)
+                if stored.state == State::Preparing && matches!(edits[..], [Edit::Identity(_)]) =>
+            {
+                let recovery = self
+                    .objects
+                    .recoveries
+                    .iter()
+                    .find(|it| it.metadata.uid == stored.recovery)?;
+                let serving = self.groups[self.acknowledged?.group].id;
+                let named = Id::try_from(recovery.spec.cluster_id.clone()).ok()?;
+                (named < serving).then_some(Violation::RecoveryNotAskedFor)
+            }
+            _ => None,
+        }
+    }
+
+    /// Some member in the client Service is part of a quorum.
+    pub fn is_available(&self) -> bool {
+        let endpoints = self
+            .objects
+            .pods
+            .iter()
+            .filter(|pod| pod.serving && pod.is_ready());
+        let mut members =
+            endpoints.filter_map(|pod| self.reachable(&self.sandboxes[&pod.meta.uid]));
+        members.any(|etcd| self.groups[etcd.data.group].leader.is_some())
+    }
+
     pub fn before(&self, action: &Action) -> Option<Before> {
         let (disk, destroys_data) = match action {
             Action::Delete(target) | Action::Evict(target) | Action::ForceDelete(target) => {
@@ -155,8 +204,10 @@ impl World {
             .cluster
             .as_ref()
             .is_none_or(|cluster| cluster.spec.replicas == 0 && voters == 1);
-        let is_disputed = self.usable_data().any(|data| data.altered);
-        is_paused || is_disputed || !self.objects.recoveries.is_empty()
+        let is_disputed = self
+            .usable_data()
+            .any(|data| data.altered && self.groups[data.group].entry(data.member).is_some());
+        is_paused || is_disputed || self.objects.recoveries.iter().any(|it| !it.is_finished())
     }
 
     pub fn is_in_full_health(&self) -> bool {

@@ -14,11 +14,17 @@ pub const GRACE_SECONDS: i64 = 30;
 const NODE_GRACE_SECONDS: i64 = 20;
 
 impl World {
-    pub fn node_is_ready(&self, node: usize) -> bool {
+    pub fn node_unready_since(&self, node: usize) -> Option<i64> {
         match self.nodes[node] {
-            Node::Up => true,
-            Node::Cut { since } | Node::Off { since } => self.seconds - since < NODE_GRACE_SECONDS,
+            Node::Up => None,
+            Node::Cut { since } | Node::Off { since } => {
+                Some(since + NODE_GRACE_SECONDS).filter(|noticed| *noticed <= self.seconds)
+            }
         }
+    }
+
+    fn node_is_ready(&self, node: usize) -> bool {
+        self.node_unready_since(node).is_none()
     }
 
     /// Each kubelet may or may not get round to each of its Pods. With `prompt`, all do.
@@ -332,6 +338,7 @@ impl World {
                 words: LastWords {
                     summary: "exit".into(),
                     disk,
+                    panicked: false,
                 },
                 at: now,
                 repeatedly,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use api::{EtcdCluster, Id};
+use k8s_openapi::jiff::Timestamp;
 use plan::{
     Action, Call, Chain, Compare, Comparison, Edit, Failure, Hash, Images, Kind, Next, Objects,
     Observed, Probe, Seal,
@@ -148,12 +149,8 @@ impl Operator {
         };
         if !plan.chains.is_empty() {
             self.stage = Stage::Acting(plan.chains.into_iter().map(requests).collect(), looked);
-        } else if plan.compare.is_some()
-            && self
-                .comparisons
-                .last()
-                .is_some_and(|last| last.hashes.iter().any(|(_, hash)| hash.value != 0))
-        {
+        } else if plan.compare.is_some() && is_in_dispute(world) {
+            // The result arrives within a second, however far the clock is about to jump.
             self.wake.0 = world.seconds;
         } else if let Next::After(delay) = plan.next {
             self.wake.0 = world.seconds + delay.as_secs().max(1) as i64;
@@ -171,7 +168,9 @@ impl Operator {
         let nodes = unready.filter_map(|pod| {
             Some((
                 pod.node.clone()?,
-                world.node_is_ready(pod.node.as_ref()?.parse().ok()?),
+                world
+                    .node_unready_since(pod.node.as_ref()?.parse().ok()?)
+                    .map(|since| Timestamp::constant(since, 0)),
             ))
         });
         Observed {
@@ -262,6 +261,7 @@ pub fn describe(action: &Action) -> String {
         Edit::RecoveryStatus(pair) => {
             format!("{}: {}", pair[1].phase, pair[1].conditions[0].message)
         }
+        Edit::RecoveryEnd(end) => format!("{}: {}", end.phase, end.conditions[0].message),
         Edit::MemberSpec(_) => "spec".into(),
         Edit::Claim(_) | Edit::Voter(_) | Edit::Serving(_) | Edit::Finalizers(_) => {
             format!("{edit:?}")
@@ -277,8 +277,12 @@ pub fn describe(action: &Action) -> String {
 fn probes(world: &World, objects: &Objects) -> BTreeMap<String, Probe> {
     let mut rosters = vec![None; world.groups.len()];
     let mut ask = |uid| {
+        let sandbox = world
+            .sandboxes
+            .get(uid)
+            .filter(|sandbox| !world.is_hidden(sandbox))?;
         let etcd = world
-            .reachable(world.sandboxes.get(uid)?)
+            .reachable(sandbox)
             .filter(|etcd| etcd.process.serves)?;
         let group = &world.groups[etcd.data.group];
         let reads =
@@ -310,11 +314,17 @@ fn probes(world: &World, objects: &Objects) -> BTreeMap<String, Probe> {
         .collect()
 }
 
+fn is_in_dispute(world: &World) -> bool {
+    world
+        .running()
+        .any(|etcd| etcd.data.altered || world.groups[etcd.data.group].alarm.is_some())
+}
+
 fn compare(world: &World, request: &Compare) -> Comparison {
     let asked = world
         .sandboxes
         .values()
-        .filter(|sandbox| request.members.contains(&sandbox.name));
+        .filter(|sandbox| request.members.contains(&sandbox.name) && !world.is_hidden(sandbox));
     let hash = |data: crate::world::Data| {
         (
             data.member,
@@ -325,7 +335,8 @@ fn compare(world: &World, request: &Compare) -> Comparison {
         )
     };
     Comparison {
-        at: world.now(),
+        began: world.now(),
+        ended: world.now(),
         hashes: asked
             .filter_map(|sandbox| Some(hash(world.reachable(sandbox)?.data)))
             .collect(),
@@ -362,10 +373,13 @@ fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<String, Probe>) {
 impl World {
     /// Carries out one of an operator's requests, between the checks of the invariants.
     pub fn send(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
-        let before = self.before(action);
+        let (before, forbidden) = (self.before(action), self.forbids(action));
         let result = self.carry_out(action);
         match result {
-            Ok(()) => self.after(action, before, looked),
+            Ok(()) => match forbidden {
+                Some(violation) => self.violate(violation),
+                None => self.after(action, before, looked),
+            },
             Err(rejection) => self.note(|| format!("    {rejection:?}")),
         }
         result

@@ -2,6 +2,8 @@
 
 use api::{Bootstrap, EtcdClusterSpec, EtcdClusterStatus, Medium, RecoveryPhase};
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
 use crate::events::backup;
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
 use crate::operator::{LateWrite, Operator, describe};
@@ -90,6 +92,15 @@ impl Sim {
             .unwrap_or_default()
     }
 
+    /// The UIDs of the claims that are not being deleted.
+    pub fn volumes(&self) -> Vec<String> {
+        let volumes = self.world.objects.volumes.iter().map(|volume| &volume.meta);
+        volumes
+            .filter(|it| !it.is_deleting())
+            .map(|it| it.uid.clone())
+            .collect()
+    }
+
     pub fn violation(&self) -> Option<&Violation> {
         self.world.violation.as_ref()
     }
@@ -172,6 +183,10 @@ impl Sim {
                 self.world.violate(Violation::NeverRests);
             }
         }
+        let says_available = |it: &Condition| it.type_ == "Available" && it.status == "True";
+        if self.status().conditions.iter().any(says_available) && !self.world.is_available() {
+            self.world.violate(Violation::AvailableWhileDown);
+        }
         self
     }
 
@@ -208,7 +223,7 @@ impl Sim {
     }
 
     /// A quorum of the promised group's voters still has sound data, so the cluster must come back.
-    fn can_heal(&self) -> bool {
+    fn can_heal(&self, lost_node: Option<usize>) -> bool {
         let world = &self.world;
         let id = self.status().cluster_id;
         let Some(group) = world
@@ -217,17 +232,26 @@ impl Sim {
             .find(|group| String::from(group.id) == id)
             .or(world.groups.last())
         else {
-            return true;
+            return lost_node.is_none();
         };
         let data: Vec<Data> = world.usable_data().collect();
-        let is_sound = |id| {
-            data.iter()
-                .any(|data| data.member == id && !data.damaged && !data.altered)
+        let is_on_lost_node = |id| {
+            world.disks.values().any(|disk| {
+                Some(disk.node) == lost_node && disk.data.is_some_and(|data| data.member == id)
+            })
         };
-        let is_disputed = group.voters().any(|voter| {
-            data.iter()
-                .any(|data| data.member == voter.id && data.altered)
-        });
+        let is_sound = |id| {
+            !is_on_lost_node(id)
+                && data
+                    .iter()
+                    .any(|data| data.member == id && !data.damaged && !data.altered)
+        };
+        let mut all_data = world.disks.values().filter_map(|disk| disk.data);
+        let is_disputed = all_data.any(|data| data.altered && group.entry(data.member).is_some());
+        // Volumes that were left behind are taken up only once none is half deleted.
+        if lost_node.is_some() && id.is_empty() {
+            return false;
+        }
         let sound = group.voters().filter(|voter| is_sound(voter.id)).count();
         // Altered data keeps sound members from starting beside it, until the user steps in.
         sound > group.voters().count() / 2 && !is_disputed
@@ -241,6 +265,9 @@ impl Sim {
             .is_some_and(|spec| spec.settings.options.snapshot_count == Some(BAD_SNAPSHOT_COUNT))
         {
             self.world.happen(Event::GoodEdit);
+        }
+        if self.spec().is_some_and(|spec| spec.suspend) {
+            self.world.happen(Event::Suspend(false));
         }
         // At most one node stays lost.
         let lost = self
@@ -260,8 +287,15 @@ impl Sim {
         let says_why = matches!(
             status.phase.as_str(),
             "QuorumLost" | "Blocked" | "Degraded" | "Creating"
-        ) || lost.is_some();
-        if !says_why || (self.can_heal() && lost.is_none()) {
+        );
+        // What is on a lost node cannot be stopped, nor read by a recovery.
+        let blames_node = status
+            .conditions
+            .iter()
+            .any(|it| it.message.contains("node that is lost"));
+        let has_task = self.world.objects.pods.iter().any(|pod| pod.task.is_some());
+        let waits_for_node = lost.is_some() && (blames_node || has_task);
+        if !(says_why || waits_for_node) || self.can_heal(lost) {
             return self.stuck();
         }
         self = self

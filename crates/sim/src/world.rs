@@ -100,6 +100,8 @@ pub struct World {
     pub cluster: Option<Arc<EtcdCluster>>,
     pub objects: Objects,
     pub nodes: [Node; NODES],
+    /// A node that the operator alone cannot reach.
+    pub hidden_node: Option<usize>,
     /// By the UID of the claim, or of the Memory Pod.
     pub disks: BTreeMap<String, Disk>,
     /// By the Pod's UID.
@@ -136,6 +138,7 @@ impl World {
             cluster: None,
             objects: Objects::default(),
             nodes: [Node::Up; NODES],
+            hidden_node: None,
             disks: BTreeMap::new(),
             sandboxes: BTreeMap::new(),
             groups: Vec::new(),
@@ -206,10 +209,18 @@ impl World {
                             .is_some_and(|it| it.state >= api::State::Retired))
             })
         };
+        let is_in_deleted_pod = |key: &String| {
+            let lasts = |pod: &Arc<PodView>| pod.meta.uid == *key && !pod.meta.is_deleting();
+            self.sandboxes.contains_key(key) && !self.objects.pods.iter().any(lasts)
+        };
         self.disks
             .iter()
-            .filter(move |(key, _)| !is_given_up(key))
+            .filter(move |(key, _)| !is_given_up(key) && !is_in_deleted_pod(key))
             .filter_map(|(_, disk)| disk.data)
+    }
+
+    pub fn is_hidden(&self, sandbox: &Sandbox) -> bool {
+        self.hidden_node.is_some() && sandbox.node == self.hidden_node
     }
 
     /// The etcd in a sandbox, if it runs and can be reached.

@@ -110,3 +110,64 @@ fn a_bad_edit_stops_at_one_member() {
         .settle();
     assert_eq!((sim.violation(), sim.status().ready_members), (None, 2));
 }
+
+#[test]
+fn a_bad_edit_does_not_spread_to_a_member_whose_pod_ends() {
+    for member in 0..3 {
+        let sim = healthy(3).after(&[BadEdit]).settle();
+        let sim = sim.after(&[EndPod(member)]).settle();
+        assert_eq!((sim.violation(), sim.status().ready_members), (None, 2));
+    }
+}
+
+#[test]
+fn a_suspended_cluster_takes_a_change_back_to_retain() {
+    use api::WhenDeleted::{Delete, Retain};
+    let sim = healthy(3).after(&[WhenDeleted(Delete)]).settle();
+    let volumes = sim.volumes();
+    let sim = sim.after(&[Suspend(true), WhenDeleted(Retain)]).settle();
+    assert_eq!(sim.after(&[Recreate]).settle().volumes(), volumes);
+}
+
+#[test]
+fn an_edit_spares_the_pod_that_holds_a_deleted_volume() {
+    survives_every_interruption(healthy(1), &[DeleteVolume(0), GoodEdit]);
+}
+
+#[test]
+fn a_member_that_only_the_operator_cannot_reach_is_left_alone() {
+    let sim = healthy(3);
+    let volumes = sim.volumes();
+    let sim = sim.after(&[HideNode(0), GoodEdit, Scale(2)]).settle();
+    assert_eq!(sim.violation(), None);
+    assert!(sim.volumes().contains(&volumes[0]) && sim.status().phase == "Degraded");
+}
+
+#[test]
+fn of_two_recoveries_of_one_cluster_only_the_first_runs() {
+    survives_every_interruption(healthy(3), &[RecoverFromBackup, RecoverFromBackup]);
+}
+
+#[test]
+fn a_failed_recovery_stays_failed_without_its_status() {
+    let sim = healthy(3).after(&[RecoverFromSurvivor]).settle();
+    let sim = sim.after(&[Wipe(0), Wipe(1)]).settle();
+    let volumes = sim.volumes();
+    assert_eq!(sim.after(&[WipeStatuses]).settle().volumes(), volumes);
+}
+
+#[test]
+fn a_recovery_does_not_wait_for_a_node_that_is_lost_for_good() {
+    let sim = healthy(3)
+        .after(&[CrashNode(0), DeleteVolume(0), Wipe(1)])
+        .settle();
+    survives_every_interruption(sim, &[RecoverFromBackup]);
+}
+
+#[test]
+fn the_user_settles_a_dispute_that_keeps_a_sound_member_down() {
+    let sim = healthy(3).after(&[Alter(0), KillEtcd(1)]).settle();
+    assert_eq!(sim.status().conditions[0].reason, "DataDiverged");
+    let sim = sim.after(&[DeleteMember(0), DeletePod(0)]).settle();
+    assert!(sim.has_converged() && sim.violation().is_none());
+}

@@ -174,12 +174,12 @@ async fn what_belongs_to_something_else_is_refused() {
     namespace
         .kubectl(&["create", "service", "clusterip", "etcd", "--tcp=80"])
         .await;
-    namespace.create_claim("data-etcd-theirs").await;
+    namespace.create_claim("data-etcd-other").await;
     namespace
         .kubectl(&[
             "label",
             "pvc",
-            "data-etcd-theirs",
+            "data-etcd-other",
             "etcd-operator.cozystack.io/cluster=etcd",
         ])
         .await;
@@ -187,7 +187,7 @@ async fn what_belongs_to_something_else_is_refused() {
         .apply_cluster("etcd", json!({"replicas": 1}))
         .await;
     for (kind, name) in [
-        ("PersistentVolumeClaim", "data-etcd-theirs"),
+        ("PersistentVolumeClaim", "data-etcd-other"),
         ("Service", "etcd"),
     ] {
         assert_eq!(

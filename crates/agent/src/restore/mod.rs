@@ -54,6 +54,9 @@ pub struct RestoreArgs {
     /// The member's peer URLs, separated by commas
     #[arg(long, env = env::PEER_URLS)]
     peer_urls: Option<String>,
+    /// A revision that the cluster has reached. The restored one starts well above it
+    #[arg(long, env = env::REVISION_REACHED, default_value_t = 0)]
+    revision_reached: i64,
     /// For the kind survivor, the data directory of a stopped member. It is only read
     #[arg(long, env = env::SURVIVOR_DATA_DIR)]
     survivor_data_dir: Option<String>,
@@ -149,7 +152,8 @@ async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<Report> {
     }
 
     let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-    let new_revision = backup::revision_after_restore(contents.revision, now);
+    let new_revision =
+        backup::revision_after_restore(contents.revision.max(args.revision_reached), now);
     // etcdutl counts from the last key, which a compaction can leave below the true revision.
     let bump = new_revision - contents.last_key_revision;
     let output = data_dir.scratch_output();

@@ -61,6 +61,18 @@ impl Log {
         Ok(Some(log))
     }
 
+    /// etcd takes some damage for a torn write: it drops all that follows, and keeps a copy.
+    pub fn check_not_cut_short(&self) -> Result<()> {
+        let copy = self
+            .segments
+            .last()
+            .map(|last| last.with_extension("wal.broken"));
+        match copy.filter(|copy| copy.exists()) {
+            Some(copy) => for_each_record(&[copy], |_, _| Ok(())).map(drop),
+            None => Ok(()),
+        }
+    }
+
     /// A snapshot from the leader replaces the whole log, even a longer one of an older term.
     pub fn end(&self) -> LogEnd {
         let end = self.last_entry.max(self.snapshot);

@@ -32,6 +32,7 @@ pub(super) fn accept(cluster: &Cluster, recovery: &EtcdRecovery) -> Outcome {
         peers: format!("{name}={}", identity.peer_url),
         cluster_id: None,
         recovery: Some(uid),
+        ancestor: cluster.public_id().and_then(|id| Id::try_from(id).ok()),
         ..identity
     };
     let note = format!("EtcdRecovery {} is preparing {name}", recovery.name_any());
@@ -46,28 +47,53 @@ pub(super) fn accept(cluster: &Cluster, recovery: &EtcdRecovery) -> Outcome {
     )
 }
 
+/// What must hold not only at the start, but until the recovery commits.
+pub(super) fn objection(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Outcome> {
+    let asked = &recovery.spec.cluster_id;
+    let parsed = Id::try_from(asked.trim_start_matches("0x").to_owned())
+        .map(String::from)
+        .ok();
+    if let Some(id) = cluster.public_id().filter(|id| Some(id) != parsed.as_ref()) {
+        let message = format!(
+            "the cluster's ID is {id}, not {asked}; if you mean this cluster as it is now, create another EtcdRecovery with that ID"
+        );
+        return Some(failed("ClusterIDMismatch", message));
+    }
+    let named = &recovery.spec.from_survivor.as_ref()?.member;
+    if cluster.roster.is_some() {
+        let message = "the cluster has quorum, so it needs no recovery; to replace a member, delete its EtcdMember";
+        return Some(failed("ClusterHasQuorum", message.into()));
+    }
+    let is_at_stake = |member: &&Member| member.volume_is_going() && member.lasting_pod().is_some();
+    let name = &cluster
+        .members
+        .iter()
+        .find(is_at_stake)
+        .filter(|_| named.is_empty())?
+        .name;
+    let message = format!(
+        "the volume of {name} has been deleted, and would go when its Pod stops; save its data with etcdctl snapshot save and recover fromBackup, or give it up by naming another fromSurvivor.member"
+    );
+    Some(failed("MemberNeeded", message))
+}
+
 fn refusal(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Outcome> {
     let pending =
         |reason, message: &str| Some(outcome(RecoveryPhase::Pending, reason, message.into()));
-    let id = cluster.public_id();
-    let asked = Id::try_from(recovery.spec.cluster_id.trim_start_matches("0x").to_owned())
-        .map(String::from)
-        .ok();
     if cluster.halted {
         return pending(
             "ClusterBlocked",
             "waiting until the EtcdCluster is no longer Blocked",
         );
     }
-    if id.is_none() || asked != id {
-        let id = id.unwrap_or("none yet".into());
+    if cluster.public_id().is_none() {
         return Some(failed(
             "ClusterIDMismatch",
-            format!(
-                "the cluster's ID is {id}, not {}; if you mean this cluster as it is now, create another EtcdRecovery with that ID",
-                recovery.spec.cluster_id
-            ),
+            "the cluster has no ID, so it has never formed and has nothing to recover".into(),
         ));
+    }
+    if let Some(objection) = objection(cluster, recovery) {
+        return Some(objection);
     }
     if cluster.target.storage.medium == Medium::Memory {
         return Some(failed(
@@ -82,9 +108,6 @@ fn refusal(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Outcome> {
         ));
     }
     let named = &recovery.spec.from_survivor.as_ref()?.member;
-    if cluster.roster.is_some() {
-        return Some(failed("ClusterHasQuorum", "the cluster has quorum, so it needs no recovery; to replace a member, delete its EtcdMember".into()));
-    }
     if cluster
         .members
         .iter()

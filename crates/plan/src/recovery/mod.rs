@@ -12,7 +12,7 @@ use backup::Report;
 use kube::ResourceExt;
 use pod::Source;
 
-use self::accept::accept;
+use self::accept::{accept, objection};
 use self::tasks::{Tasks, Unfinished, result};
 use crate::cluster::Cluster;
 use crate::conditions::Conditions;
@@ -63,6 +63,7 @@ fn failed(reason: &'static str, message: String) -> Outcome {
 
 fn unfinished(seen: &Observed) -> Vec<&EtcdRecovery> {
     let all = seen.objects.recoveries.iter().map(|recovery| &**recovery);
+    let all = all.filter(|recovery| recovery.recorded_end().is_none());
     let mut open: Vec<_> = all
         .filter(|it| !it.is_finished() && it.metadata.deletion_timestamp.is_none())
         .collect();
@@ -89,12 +90,42 @@ pub fn without_cluster(seen: &Observed) -> Vec<Chain> {
         .into_iter()
         .map(wait)
         .filter(|chain| !chain.is_empty())
+        .chain(publish_ends(seen))
         .collect()
 }
 
+/// An end is recorded in an annotation first, so that losing the status starts nothing again.
+fn publish_ends(seen: &Observed) -> impl Iterator<Item = Chain> {
+    seen.objects
+        .recoveries
+        .iter()
+        .filter(|it| !it.is_finished())
+        .filter_map(|recovery| {
+            let (old, end) = (
+                recovery.status.clone().unwrap_or_default(),
+                recovery.recorded_end()?,
+            );
+            let note = format!(
+                "EtcdRecovery {}: {}",
+                recovery.name_any(),
+                end.conditions.first()?.message
+            );
+            let news = match end.phase.parse().ok()? {
+                RecoveryPhase::Complete => Action::normal("Recovered", note),
+                RecoveryPhase::Failed => Action::warning("RecoveryFailed", note),
+                _ => return None,
+            };
+            let target = Target::of_object(Kind::EtcdRecovery, &recovery.metadata);
+            Some(vec![
+                Action::Edit(target, vec![Edit::RecoveryStatus([old, end].into())]),
+                news,
+            ])
+        })
+}
+
 pub fn chains(cluster: &mut Cluster) -> Vec<Chain> {
-    let mut chains = Vec::new();
-    let mut active: Option<&EtcdRecovery> = None;
+    let mut chains = Vec::from_iter(publish_ends(cluster.seen));
+    let (mut active, mut ahead): (Option<&EtcdRecovery>, Option<&EtcdRecovery>) = (None, None);
     for recovery in unfinished(cluster.seen) {
         let everyone = || {
             cluster
@@ -113,7 +144,7 @@ pub fn chains(cluster: &mut Cluster) -> Vec<Chain> {
             .filter_map(|member| Some(member.volume?.meta.name.clone()))
             .collect();
 
-        let (stage, outcome) = match (seed, active) {
+        let (stage, outcome) = match (seed, ahead) {
             (Some(seed), _) if seed.state() != State::Preparing => after_commit(cluster, seed),
             (_, Some(first)) => {
                 let message = format!("waiting for EtcdRecovery {}", first.name_any());
@@ -144,6 +175,7 @@ pub fn chains(cluster: &mut Cluster) -> Vec<Chain> {
                 )
             }
         };
+        ahead = ahead.or(Some(recovery));
         if stage != Stage::None {
             cluster.recovery = stage;
         }
@@ -168,12 +200,7 @@ fn report(seen: &Observed, recovery: &EtcdRecovery, outcome: Outcome, kept: Vec<
         recovery.metadata.generation.unwrap_or_default(),
         seen.now,
     );
-    conditions.set(
-        "Ready",
-        phase == RecoveryPhase::Complete,
-        reason,
-        message.clone(),
-    );
+    conditions.set("Ready", phase == RecoveryPhase::Complete, reason, message);
     let (recovered_revision, recovered_time) =
         restored.unwrap_or((old.recovered_revision, old.recovered_time.clone()));
     let status = EtcdRecoveryStatus {
@@ -190,16 +217,11 @@ fn report(seen: &Observed, recovery: &EtcdRecovery, outcome: Outcome, kept: Vec<
     let mut chain = Vec::new();
     if status != old {
         let target = Target::of_object(Kind::EtcdRecovery, &recovery.metadata);
-        chain.push(Action::Edit(
-            target,
-            vec![Edit::RecoveryStatus([old, status].into())],
-        ));
-        let note = format!("EtcdRecovery {}: {message}", recovery.name_any());
-        match phase {
-            RecoveryPhase::Failed => chain.push(Action::warning("RecoveryFailed", note)),
-            RecoveryPhase::Complete => chain.push(Action::normal("Recovered", note)),
-            _ => {}
-        }
+        let edit = match phase {
+            RecoveryPhase::Complete | RecoveryPhase::Failed => Edit::RecoveryEnd(status.into()),
+            _ => Edit::RecoveryStatus([old, status].into()),
+        };
+        chain.push(Action::Edit(target, vec![edit]));
     }
     chain.extend(actions);
     chain
@@ -235,6 +257,9 @@ fn leftovers(cluster: &Cluster, active: Option<&EtcdRecovery>) -> Vec<Chain> {
 }
 
 fn prepare(cluster: &Cluster, recovery: &EtcdRecovery, seed: &Member) -> Outcome {
+    if let Some(refusal) = objection(cluster, recovery) {
+        return refusal;
+    }
     let is_superseded = cluster
         .members
         .iter()
@@ -320,7 +345,9 @@ fn after_commit(cluster: &Cluster, seed: &Member) -> (Stage, Outcome) {
                 outcome(RecoveryPhase::Complete, "Recovered", message),
             )
         }
-        _ if repair::diagnose(cluster, seed).is_some() => {
+        _ if repair::diagnose(cluster, seed).is_some()
+            || (seed.volume_is_going() && seed.is_down()) =>
+        {
             let message = format!(
                 "the recovered member {}; the old volumes are kept, and another EtcdRecovery can restore a snapshot",
                 ailment(cluster, seed)
@@ -331,7 +358,10 @@ fn after_commit(cluster: &Cluster, seed: &Member) -> (Stage, Outcome) {
             Stage::Committed,
             running(
                 "Switching",
-                format!("stopping the old members and starting {}", seed.name),
+                format!(
+                    "stopping the old members and starting the new one: {}",
+                    ailment(cluster, seed)
+                ),
                 Vec::new(),
             ),
         ),

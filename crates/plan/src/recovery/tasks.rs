@@ -89,6 +89,10 @@ impl<'a> Tasks<'a> {
         for member in
             survivors(self.cluster).filter(|member| named.is_empty() || member.name == named)
         {
+            if member.identity.differs && named.is_empty() {
+                failures.push(format!("{} (its data was found to be wrong)", member.name));
+                continue;
+            }
             match self.inspect(member, &mut actions) {
                 Ok(log) => logs.extend(log.map(|log| (log, member))),
                 Err(Unfinished::Waiting(why)) => waits.push(why),
