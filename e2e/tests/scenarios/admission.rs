@@ -52,6 +52,14 @@ async fn bad_specs_are_refused_with_the_fix() {
             "such as 30m",
         ),
         (
+            json!({"options": {"autoCompactionMode": "revision", "autoCompactionRetention": "1h"}}),
+            "as a number of revisions",
+        ),
+        (
+            json!({"resources": {"claims": [{"name": "gpu"}]}}),
+            "remove claims",
+        ),
+        (
             json!({"options": {"snapshotCount": 0}}),
             "greater than or equal to 1",
         ),

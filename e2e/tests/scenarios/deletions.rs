@@ -146,3 +146,21 @@ async fn volumes_copied_at_different_instants_come_to_agree() {
     cluster.replaced(&members[1]).await;
     cluster.audit(&promised).await;
 }
+
+#[tokio::test]
+async fn a_manifest_that_asks_for_tls_never_serves_found_data_in_the_clear() {
+    let namespace = Namespace::create().await;
+    let (cluster, _ledger) = namespace.running(json!({"replicas": 1})).await;
+    let volumes = cluster.volume_uids().await;
+    namespace
+        .kubectl(&["delete", "etcdcluster", "etcd", "--cascade=foreground"])
+        .await;
+    let tls = json!({"client": {"serverSecretRef": {"name": "s"}}});
+    namespace
+        .apply_cluster("etcd", json!({"replicas": 1, "tls": tls}))
+        .await;
+    cluster.reason("Ready", "Unsupported").await;
+    e2e::pause(3).await;
+    assert!(cluster.pods().await.is_empty());
+    assert_eq!(cluster.volume_uids().await, volumes);
+}

@@ -1,5 +1,7 @@
 //! Disks that are wiped, damaged, rolled back or altered.
 
+use std::fs;
+
 use e2e::faults::{alter_value, copy_folder, damage_log};
 use e2e::{Bucket, Cluster, Namespace, lab, pause, until};
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
@@ -86,6 +88,49 @@ async fn a_bad_disk_is_replaced_on_3_5() {
 #[ignore = "long"]
 async fn a_bad_disk_is_replaced_on_3_7() {
     replaces_each_kind_of_bad_disk("3.7").await;
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn a_database_that_is_cut_short_or_garbled_is_replaced() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({})).await;
+    let harms: [fn(Vec<u8>) -> Vec<u8>; 3] = [
+        |bytes| bytes[..8192].to_vec(),
+        |bytes| [&bytes[..8192], &vec![0x55; bytes.len() - 8192]].concat(),
+        |bytes| vec![0x55; bytes.len()],
+    ];
+    for harm in harms {
+        let member = cluster.followers().await.remove(0);
+        cluster
+            .harm(&member, async |disk| {
+                let database = disk.join("member/snap/db");
+                fs::write(&database, harm(fs::read(&database).unwrap())).unwrap();
+            })
+            .await;
+        cluster.replaced(&member).await;
+        cluster.audit(&ledger).await;
+        assert!(has_volume(&cluster, &member).await);
+    }
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn a_member_whose_volume_cannot_be_mounted_is_replaced() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace
+        .running(json!({"repair": {"unreachableAfter": "10s"}}))
+        .await;
+    let member = cluster.followers().await.remove(0);
+    let disk = cluster.disk(&member).await;
+    fs::rename(&disk, disk.with_extension("detached")).unwrap();
+    namespace.kubectl(&["delete", "pod", &member]).await;
+    // Attaching a volume may be slow.
+    pause(150).await;
+    assert!(namespace.notes("MemberLeaving").await.is_empty());
+    cluster.replaced(&member).await;
+    cluster.audit(&ledger).await;
+    assert!(has_volume(&cluster, &member).await);
 }
 
 #[tokio::test]

@@ -143,3 +143,25 @@ async fn a_cluster_goes_back_to_a_snapshot_in_place() {
         "and it never went back"
     );
 }
+
+#[tokio::test]
+#[ignore = "long"]
+async fn no_recovery_takes_the_revision_back_however_many_went_before() {
+    let namespace = Namespace::create().await;
+    let bucket = Bucket::create(&namespace).await;
+    let (cluster, ledger) = namespace.running(json!({"replicas": 1})).await;
+    let before = ledger.so_far();
+    cluster.snapshot("first", bucket.at("")).await;
+    // Going back to "second" puts the revision ahead of the clock, and "first" is far behind it.
+    for (name, file) in [("a", "first.db"), ("b", "second.db"), ("c", "first.db")] {
+        let reached = ledger.last_revision();
+        let source = json!({"fromBackup": {"source": bucket.at(file)}});
+        assert_eq!(cluster.recover(name, source).await.phase, "Complete");
+        cluster.audit(&before).await;
+        ledger.advance().await;
+        assert!(ledger.last_revision() > reached + 900_000_000);
+        if name == "a" {
+            cluster.snapshot("second", bucket.at("")).await;
+        }
+    }
+}

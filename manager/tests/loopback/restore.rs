@@ -73,6 +73,14 @@ async fn every_restore_lands_above_all_earlier_revisions() {
     // Here the margin is above the clock, so the result is exact.
     let mut third = restored(&volume_with_snapshot(&second), revision).await;
     assert_eq!(third.revision().await, revision + 1_000_000_000);
+
+    // The first snapshot again, into a cluster that is ahead of the clock.
+    let (seed, reached) = (Seed::new("3.6"), third.revision().await);
+    let restore = Run::restore(&seed).volume(&volume, "s.db");
+    restore
+        .with(env::REVISION_REACHED, reached.to_string())
+        .restores();
+    assert_eq!(seed.start().await.revision().await, reached + 1_000_000_000);
 }
 
 #[tokio::test]

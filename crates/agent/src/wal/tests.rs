@@ -203,6 +203,29 @@ fn a_missing_or_shortened_segment_is_damage() {
 }
 
 #[test]
+fn a_copy_left_by_etcd_s_repair_counts_only_if_it_is_damaged() {
+    for_each_history(|mut history, _, seed| {
+        let data_dir = TempDir::new().unwrap();
+        let directory = data_dir.path().join(DIRECTORY);
+        fs::create_dir_all(&directory).unwrap();
+        let segment = directory.join(format!("{0:016x}-{0:016x}.wal", 0));
+        fs::write(&segment, history.tail()).unwrap();
+        let log = Log::read(data_dir.path()).unwrap().unwrap();
+        let check = |copy: &[u8]| {
+            fs::write(segment.with_extension("wal.broken"), copy).unwrap();
+            log.check_not_cut_short()
+        };
+
+        let start = history.tail().len();
+        history.append(history.end.index + 1, vec![1; 2000]);
+        assert_eq!(check(&history.tail()[..start + 100]), Ok(()), "seed {seed}");
+        history.go_on();
+        history.tail()[start + 100] ^= 1;
+        assert!(check(history.tail()).is_err(), "seed {seed}");
+    });
+}
+
+#[test]
 fn no_input_makes_it_panic() {
     for_each_history(|mut history, rng, _| {
         for _ in 0..5 {
