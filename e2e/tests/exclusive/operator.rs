@@ -175,3 +175,50 @@ async fn a_frozen_leader_that_thaws_takes_no_step_twice() {
             && namespace.notes("MemberCreated").await.is_empty()
     );
 }
+
+/// Gives a field of the installed CRD another type, as a different release might.
+async fn declare_suspend_as(kind: &str) {
+    let path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/suspend";
+    let patch = json!([{"op": "replace", "path": path, "value": {"type": kind}}]);
+    let crd = "crd/etcdclusters.etcd-operator.cozystack.io";
+    let patch = format!("--patch={patch}");
+    lab::run("kubectl", &["patch", crd, "--type=json", &patch]).await;
+}
+
+#[tokio::test]
+async fn an_undecodable_cluster_and_a_frozen_one_hold_up_no_other() {
+    lab::reset().await;
+    let namespace = Namespace::create().await;
+    let frozen = namespace
+        .apply_cluster("frozen", json!({"replicas": 1}))
+        .await;
+    frozen.ready().await;
+    frozen.signal(&frozen.member_names().await[0], "STOP").await;
+
+    declare_suspend_as("string").await;
+    let odd = namespace.cluster("odd", json!({"replicas": 1, "suspend": "maybe"}));
+    let manifest = odd.manifest.to_string();
+    e2e::until("the API server to take the odd value", async || {
+        namespace
+            .try_kubectl(&["create", "--filename=-"], &manifest)
+            .await
+            .is_ok()
+    })
+    .await;
+    declare_suspend_as("boolean").await;
+    let wait = "--for=jsonpath={.status.conditions[0].reason}=Undecodable";
+    namespace
+        .kubectl(&["wait", wait, "--timeout=4m", "etcdcluster/odd"])
+        .await;
+
+    // A new operator meets the object in its first list.
+    lab::stop_operator().await;
+    lab::install_operator(&[]).await;
+    let (cluster, ledger) = namespace.running(json!({})).await;
+    assert!(odd.pods().await.is_empty());
+    odd.edit(json!({"suspend": null})).await;
+    odd.ready().await;
+    frozen.signal(&frozen.member_names().await[0], "CONT").await;
+    frozen.ready().await;
+    cluster.audit(&ledger).await;
+}
