@@ -42,6 +42,8 @@ fn classify(error: etcd_client::Error) -> Refusal {
         ("unhealthy cluster", Refusal::Unhealthy),
         ("not enough started members", Refusal::Unhealthy),
         ("Peer URLs already exists", Refusal::UrlExists),
+        // An ID is a hash of the URL and the second, and etcd checks it first.
+        ("member ID already exist", Refusal::UrlExists),
         ("too many learner members", Refusal::TooManyLearners),
         ("member not found", Refusal::NotFound),
         ("in sync with leader", Refusal::NotInSync),

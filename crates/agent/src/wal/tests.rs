@@ -109,7 +109,7 @@ impl History {
         }
     }
 
-    fn read(&self) -> Result<LogEnd> {
+    fn data_dir(&self) -> TempDir {
         let data_dir = TempDir::new().unwrap();
         let directory = data_dir.path().join(DIRECTORY);
         fs::create_dir_all(&directory).unwrap();
@@ -118,7 +118,11 @@ impl History {
             let name = format!("{sequence:016x}-{:016x}.wal", 0);
             fs::write(directory.join(name), segment).unwrap();
         }
-        Ok(Log::read(data_dir.path())?.unwrap().end())
+        data_dir
+    }
+
+    fn read(&self) -> Result<LogEnd> {
+        Ok(Log::read(self.data_dir().path())?.unwrap().end())
     }
 
     fn is_refused(&self) -> bool {
@@ -205,12 +209,9 @@ fn a_missing_or_shortened_segment_is_damage() {
 #[test]
 fn a_copy_left_by_etcd_s_repair_counts_only_if_it_is_damaged() {
     for_each_history(|mut history, _, seed| {
-        let data_dir = TempDir::new().unwrap();
-        let directory = data_dir.path().join(DIRECTORY);
-        fs::create_dir_all(&directory).unwrap();
-        let segment = directory.join(format!("{0:016x}-{0:016x}.wal", 0));
-        fs::write(&segment, history.tail()).unwrap();
+        let data_dir = history.data_dir();
         let log = Log::read(data_dir.path()).unwrap().unwrap();
+        let segment = log.segments.last().unwrap();
         let check = |copy: &[u8]| {
             fs::write(segment.with_extension("wal.broken"), copy).unwrap();
             log.check_not_cut_short()
