@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 
-use crate::{Cluster, lab, until};
+use crate::{Cluster, lab, ledger, until};
 
 impl Cluster<'_> {
     /// The member's volume, as a folder on this machine.
@@ -77,7 +77,8 @@ pub fn alter_value(disk: &Path, old: &[u8], new: &[u8]) {
     }
 }
 
-/// Overwrites part of the first entries of the write-ahead log.
+/// Breaks the checksum of the ledger's first entry in the write-ahead log. Damage between entries
+/// would not do: etcd takes that for a torn write, drops the rest, and may catch up by itself.
 pub fn damage_log(disk: &Path) {
     let mut files = fs::read_dir(disk.join("member/wal"))
         .unwrap()
@@ -85,12 +86,10 @@ pub fn damage_log(disk: &Path) {
     let log = files
         .find(|path| path.extension().is_some_and(|it| it == "wal"))
         .unwrap();
-    fs::File::options()
-        .write(true)
-        .open(log)
-        .unwrap()
-        .write_all_at(&[0x55; 16], 700)
-        .unwrap();
+    let (bytes, key) = (fs::read(&log).unwrap(), ledger::PREFIX.as_bytes());
+    let offset = bytes.windows(key.len()).position(|it| it == key).unwrap();
+    let file = fs::File::options().write(true).open(log).unwrap();
+    file.write_all_at(b"#", offset as u64).unwrap();
 }
 
 pub async fn copy_folder(from: &Path, to: &Path) {
