@@ -2,17 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-use api::{EtcdCluster, EtcdMember, EtcdRecovery, names};
+use api::{EtcdCluster, EtcdMember, EtcdRecovery};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, EvictParams, Patch, PatchParams, PostParams,
     Preconditions,
 };
 use kube::{Api, Resource};
 use observe::{Probes, bounded};
-use plan::{Action, Call, Chain, Failure, Kind, Object, Observed, Target};
+use plan::{Action, Call, Chain, Edit, Failure, Kind, Object, Observed, Target};
 use serde_json::json;
 
 use crate::{Context, events};
@@ -75,23 +74,19 @@ impl Executor<'_> {
             Action::Create(object) => self.create(object, &post).await,
             Action::CheckPod(pod) => self.check(pod).await,
             Action::Edit(target, edits) => {
-                let (api, body) = (
-                    self.api(target.kind),
-                    Patch::Merge(plan::patch::merge_patch(target, edits)),
-                );
+                let (api, name) = (self.api(target.kind), &target.name);
+                let body = plan::patch::merge_patch(target, edits);
                 match edits.as_slice() {
-                    [edit] if edit.is_status() => {
-                        call(api.patch_status(&target.name, &patch, &body)).await
+                    // A Pod's status takes labels and annotations too. Only a strategic patch
+                    // leaves the other conditions alone.
+                    [.., Edit::OpenGate(_)] => {
+                        call(api.patch_status(name, &patch, &Patch::Strategic(body))).await
                     }
-                    _ => call(api.patch(&target.name, &patch, &body)).await,
+                    [edit] if edit.is_status() => {
+                        call(api.patch_status(name, &patch, &Patch::Merge(body))).await
+                    }
+                    _ => call(api.patch(name, &patch, &Patch::Merge(body))).await,
                 }
-            }
-            Action::ConfirmSeal { pod, uid, at } => {
-                let sealed = json!({"type": names::SEALED_CONDITION, "status": "True", "lastTransitionTime": Time(*at)});
-                let body = Patch::Strategic(
-                    json!({"metadata": {"uid": uid}, "status": {"conditions": [sealed]}}),
-                );
-                call(self.api(Kind::Pod).patch_status(pod, &patch, &body)).await
             }
             Action::Delete(target) => {
                 call(self.api(target.kind).delete(&target.name, &guarded(target))).await

@@ -90,13 +90,6 @@ pub enum Action {
     /// A dry run, so that no member stops for a Pod that the API server would refuse.
     CheckPod(Box<Pod>),
     Edit(Target, Vec<Edit>),
-    /// Opens the Pod's readiness gate. It must follow the edit that sealed the Pod, and so is
-    /// guarded by the UID alone.
-    ConfirmSeal {
-        pod: String,
-        uid: String,
-        at: Timestamp,
-    },
     Delete(Target),
     /// For a Pod whose node does not confirm its end. Only once its member has left etcd.
     ForceDelete(Target),
@@ -130,6 +123,9 @@ pub enum Edit {
     Extra(AdditionalMetadata, AdditionalMetadata),
     Owners(Vec<OwnerReference>),
     Finalizers(Vec<String>),
+    /// Opens the Pod's readiness gate. It shares one write with the seal, because the kubelet
+    /// takes up to a second over each.
+    OpenGate(Timestamp),
     Voter(bool),
     Serving(bool),
     Size(Quantity),
@@ -218,7 +214,7 @@ impl Action {
                 .as_deref()
                 .unwrap_or_default(),
             Self::CheckPod(pod) => pod.metadata.name.as_deref().unwrap_or_default(),
-            Self::ConfirmSeal { pod: name, .. } | Self::Etcd { member: name, .. } => name,
+            Self::Etcd { member, .. } => member,
             _ => self.target().map_or("", |target| &target.name),
         }
     }
@@ -233,12 +229,13 @@ impl std::fmt::Display for Action {
             Self::CheckPod(_) => write!(f, "build Pod {name} from the new spec"),
             Self::Edit(target, edits) => match edits.as_slice() {
                 [Edit::Size(size)] => write!(f, "grow {} {name} to {}", target.kind, size.0),
+                [.., Edit::OpenGate(_)] => write!(f, "seal Pod {name}"),
                 [edit] if edit.is_status() => {
                     write!(f, "write the status of {} {name}", target.kind)
                 }
                 _ => write!(f, "update {} {name}", target.kind),
             },
-            Self::ConfirmSeal { .. } => write!(f, "confirm the seal of Pod {name}"),
+
             Self::Delete(target) | Self::ForceDelete(target) => {
                 write!(f, "delete {} {name}", target.kind)
             }

@@ -1,7 +1,7 @@
 //! Writes edits as JSON merge patches (RFC 7386).
 
 use api::names;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use pod::Boot;
 use pod::metadata::set_extra;
 use serde::Serialize;
@@ -43,6 +43,9 @@ fn render(target: &Target, edit: &Edit) -> Value {
         }
         Edit::Owners(owners) => json!({"metadata": {"ownerReferences": owners}}),
         Edit::Finalizers(finalizers) => json!({"metadata": {"finalizers": finalizers}}),
+        Edit::OpenGate(at) => json!({"status": {"conditions": [
+            {"type": names::SEALED_CONDITION, "status": "True", "lastTransitionTime": Time(*at)},
+        ]}}),
         Edit::Voter(on) => labels(json!({names::ROLE_LABEL: on.then_some(names::VOTER)})),
         Edit::Serving(on) => labels(json!({names::SERVING_LABEL: on.then_some("true")})),
         Edit::Size(size) => json!({"spec": {"resources": {"requests": {"storage": size}}}}),

@@ -432,14 +432,10 @@ impl<'a> Upkeep<'a> {
         let (voter, serving) = self.roles(pod);
         edits.extend((voter != pod.voter).then_some(Edit::Voter(voter)));
         edits.extend((serving != pod.serving).then_some(Edit::Serving(serving)));
+        let seals = pod.seal == Seal::Pending && self.identity.state >= State::Sealed;
+        edits.extend(seals.then_some(Edit::OpenGate(self.cluster.seen.now)));
         self.edit(Kind::Pod, &pod.meta, edits);
-        if pod.seal == Seal::Pending && self.identity.state >= State::Sealed {
-            let (uid, at) = (pod.meta.uid.clone(), self.cluster.seen.now);
-            self.chain.push(Action::ConfirmSeal {
-                pod: name.clone(),
-                uid,
-                at,
-            });
+        if seals {
             self.chain.push(Action::normal(
                 "MemberSealed",
                 format!("Sealed {name}: it now starts only from its own data"),
@@ -456,7 +452,8 @@ impl<'a> Upkeep<'a> {
         if self.identity.state >= State::Leaving || member.identity.differs {
             return (false, false);
         }
-        if cluster.roster.is_none() {
+        // A founder's labels wait for its seal, which a write of their own would delay.
+        if cluster.roster.is_none() || self.identity.state == State::Founding {
             return (pod.voter, pod.serving);
         }
         let may_serve = pod.serving

@@ -185,6 +185,7 @@ impl World {
             Edit::Extra(_, extra) => self.meta_mut(*kind, name)?.extra = extra,
             Edit::Owners(owners) => self.meta_mut(*kind, name)?.owners = owners,
             Edit::Finalizers(finalizers) => self.member_mut(name)?.finalizers = finalizers,
+            Edit::OpenGate(at) => self.pod_mut(name)?.seal = Seal::Since(at),
             Edit::Voter(on) => self.pod_mut(name)?.voter = on,
             Edit::Serving(on) => self.pod_mut(name)?.serving = on,
             Edit::Size(size) => {

@@ -7,7 +7,7 @@ use api::{EtcdCluster, Id};
 use k8s_openapi::jiff::Timestamp;
 use plan::{
     Action, Call, Chain, Compare, Comparison, Edit, Failure, Hash, Images, Kind, Next, Objects,
-    Observed, Probe, Seal,
+    Observed, Probe,
 };
 
 use crate::api_server::Rejection;
@@ -389,12 +389,6 @@ impl World {
         match action {
             Action::Create(object) => self.create(object)?,
             Action::Edit(target, edits) => self.edit(target, edits)?,
-            Action::ConfirmSeal { pod, uid, at } => {
-                self.pod(pod)
-                    .filter(|pod| pod.meta.uid == *uid)
-                    .ok_or(Rejection::Conflict)?;
-                self.pod_mut(pod).ok_or(Rejection::Conflict)?.seal = Seal::Since(*at);
-            }
             Action::Delete(target) => {
                 self.check_deletion(target)?;
                 self.delete(target.kind, &target.name);

@@ -178,11 +178,25 @@ async fn a_frozen_leader_that_thaws_takes_no_step_twice() {
 
 /// Gives a field of the installed CRD another type, as a different release might.
 async fn declare_suspend_as(kind: &str) {
-    let path = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/suspend";
-    let patch = json!([{"op": "replace", "path": path, "value": {"type": kind}}]);
-    let crd = "crd/etcdclusters.etcd-operator.cozystack.io";
-    let patch = format!("--patch={patch}");
-    lab::run("kubectl", &["patch", crd, "--type=json", &patch]).await;
+    let name = "crd/etcdclusters.etcd-operator.cozystack.io";
+    let crd = lab::run("kubectl", &["get", name, "--output=json"]).await;
+    let mut crd: Value = serde_json::from_str(&crd).unwrap();
+    crd["metadata"]
+        .as_object_mut()
+        .unwrap()
+        .remove("resourceVersion");
+    let schema = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"];
+    schema["properties"]["spec"]["properties"]["suspend"]["type"] = kind.into();
+    // Under another name, this would conflict with the next upgrade of the chart.
+    let apply = [
+        "apply",
+        "--server-side",
+        "--field-manager=helm",
+        "--filename=-",
+    ];
+    lab::try_run("kubectl", &apply, &crd.to_string())
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
