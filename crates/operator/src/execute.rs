@@ -79,7 +79,7 @@ impl Executor<'_> {
                 match edits.as_slice() {
                     // A Pod's status takes labels and annotations too. Only a strategic patch
                     // leaves the other conditions alone.
-                    [.., Edit::OpenGate(_)] => {
+                    [.., Edit::Seal(..)] => {
                         call(api.patch_status(name, &patch, &Patch::Strategic(body))).await
                     }
                     [edit] if edit.is_status() => {

@@ -12,6 +12,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use k8s_openapi::jiff::Timestamp;
+use pod::Boot;
 use pod::metadata::Map;
 
 use crate::Meta;
@@ -123,9 +124,8 @@ pub enum Edit {
     Extra(AdditionalMetadata, AdditionalMetadata),
     Owners(Vec<OwnerReference>),
     Finalizers(Vec<String>),
-    /// Opens the Pod's readiness gate. It shares one write with the seal, because the kubelet
-    /// takes up to a second over each.
-    OpenGate(Timestamp),
+    /// Seals a Pod whatever its identity, and opens its readiness gate. It comes last.
+    Seal(Boot, Timestamp),
     Voter(bool),
     Serving(bool),
     Size(Quantity),
@@ -229,7 +229,7 @@ impl std::fmt::Display for Action {
             Self::CheckPod(_) => write!(f, "build Pod {name} from the new spec"),
             Self::Edit(target, edits) => match edits.as_slice() {
                 [Edit::Size(size)] => write!(f, "grow {} {name} to {}", target.kind, size.0),
-                [.., Edit::OpenGate(_)] => write!(f, "seal Pod {name}"),
+                [.., Edit::Seal(..)] => write!(f, "seal Pod {name}"),
                 [edit] if edit.is_status() => {
                     write!(f, "write the status of {} {name}", target.kind)
                 }

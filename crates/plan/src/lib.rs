@@ -19,6 +19,7 @@ pub mod patch;
 mod problem;
 mod recovery;
 mod repair;
+mod seal;
 pub mod snapshot;
 mod spec_check;
 mod status;

@@ -21,14 +21,12 @@ pub fn merge_patch(target: &Target, edits: &[Edit]) -> Value {
 fn render(target: &Target, edit: &Edit) -> Value {
     let labels = |labels: Value| json!({"metadata": {"labels": labels}});
     let annotations = |annotations: Value| json!({"metadata": {"annotations": annotations}});
+    let told = |boot: &Boot| json!({names::PEERS_ANNOTATION: boot.peers, names::STATE_ANNOTATION: boot.state});
     match edit {
         Edit::Identity(identity) if target.kind == Kind::Pod => {
-            let boot = Boot::of(&target.name, identity);
-            annotations(json!({
-                names::IDENTITY_ANNOTATION: identity.annotation(),
-                names::PEERS_ANNOTATION: boot.peers,
-                names::STATE_ANNOTATION: boot.state,
-            }))
+            let mut patch = told(&Boot::of(&target.name, identity));
+            patch[names::IDENTITY_ANNOTATION] = identity.annotation().into();
+            annotations(patch)
         }
         Edit::Identity(identity) => {
             annotations(json!({names::IDENTITY_ANNOTATION: identity.annotation()}))
@@ -43,9 +41,10 @@ fn render(target: &Target, edit: &Edit) -> Value {
         }
         Edit::Owners(owners) => json!({"metadata": {"ownerReferences": owners}}),
         Edit::Finalizers(finalizers) => json!({"metadata": {"finalizers": finalizers}}),
-        Edit::OpenGate(at) => json!({"status": {"conditions": [
-            {"type": names::SEALED_CONDITION, "status": "True", "lastTransitionTime": Time(*at)},
-        ]}}),
+        Edit::Seal(boot, at) => {
+            let gate = json!({"type": names::SEALED_CONDITION, "status": "True", "lastTransitionTime": Time(*at)});
+            json!({"metadata": {"annotations": told(boot)}, "status": {"conditions": [gate]}})
+        }
         Edit::Voter(on) => labels(json!({names::ROLE_LABEL: on.then_some(names::VOTER)})),
         Edit::Serving(on) => labels(json!({names::SERVING_LABEL: on.then_some("true")})),
         Edit::Size(size) => json!({"spec": {"resources": {"requests": {"storage": size}}}}),

@@ -83,7 +83,9 @@ pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
             }
             // An unsealed member says the same words when it merely cannot reach its peers.
             (Some(Disk::Empty), Seal::FromBirth) => return Some(Breakage::DataLost),
-            (Some(Disk::Empty), Seal::Since(sealed)) if *at >= sealed => {
+            (Some(Disk::Empty), Seal::Since(sealed))
+                if *at >= sealed && member.state() >= State::Sealed =>
+            {
                 return Some(Breakage::DataLost);
             }
             _ => {}

@@ -10,7 +10,7 @@ use crate::member::Member;
 use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::{
-    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding, growth,
+    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding, growth, seal,
 };
 
 /// Why a Pod is deleted without the gate. Completes "Deleted Pod x: ".
@@ -24,6 +24,8 @@ enum Discard {
     Ended,
     #[strum(to_string = "its list of peers is out of date")]
     OldPeers,
+    #[strum(to_string = "its first start failed, and cannot be repeated in this Pod")]
+    SealedTooSoon,
     #[strum(to_string = "it is down, and the spec has changed")]
     Outdated,
 }
@@ -233,6 +235,9 @@ impl<'a> Upkeep<'a> {
         if matches!(pod.trouble, Some(Trouble::Ended(_))) {
             return Some(Discard::Ended);
         }
+        if seal::came_too_soon(pod, identity) {
+            return Some(Discard::SealedTooSoon);
+        }
         let has_old_peers = pod
             .meta
             .identity()
@@ -432,10 +437,18 @@ impl<'a> Upkeep<'a> {
         let (voter, serving) = self.roles(pod);
         edits.extend((voter != pod.voter).then_some(Edit::Voter(voter)));
         edits.extend((serving != pod.serving).then_some(Edit::Serving(serving)));
-        let seals = pod.seal == Seal::Pending && self.identity.state >= State::Sealed;
-        edits.extend(seals.then_some(Edit::OpenGate(self.cluster.seen.now)));
+        edits.extend(seal::edit(
+            self.member,
+            pod,
+            &self.identity,
+            self.cluster.seen.now,
+        ));
         self.edit(Kind::Pod, &pod.meta, edits);
-        if seals {
+        let was_unsealed = pod
+            .meta
+            .identity()
+            .is_some_and(|old| old.state < State::Sealed);
+        if was_unsealed && self.identity.state == State::Sealed {
             self.chain.push(Action::normal(
                 "MemberSealed",
                 format!("Sealed {name}: it now starts only from its own data"),

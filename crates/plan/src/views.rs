@@ -14,6 +14,7 @@ pub struct Meta {
     pub name: String,
     pub uid: String,
     pub version: String,
+    pub created_at: Timestamp,
     /// For a Pod, when its grace period ends.
     pub deleted_at: Option<Timestamp>,
     pub owners: Vec<OwnerReference>,
@@ -29,6 +30,11 @@ impl From<&ObjectMeta> for Meta {
             name: meta.name.clone().unwrap_or_default(),
             uid: meta.uid.clone().unwrap_or_default(),
             version: meta.resource_version.clone().unwrap_or_default(),
+            created_at: meta
+                .creation_timestamp
+                .as_ref()
+                .map(|time| time.0)
+                .unwrap_or_default(),
             deleted_at: meta.deletion_timestamp.as_ref().map(|time| time.0),
             owners: meta.owner_references.clone().unwrap_or_default(),
             has_labels: has_labels(meta),
@@ -105,6 +111,8 @@ pub struct PodView {
     pub unready_since: Option<Timestamp>,
     /// Marked unready from outside, while its kubelet last said that all was well.
     pub kubelet_silent: bool,
+    /// Its kubelet has begun to start etcd.
+    pub initialized: bool,
     pub running_since: Option<Timestamp>,
     pub has_run: bool,
     pub trouble: Option<Trouble>,
@@ -171,11 +179,8 @@ impl From<&Pod> for PodView {
     fn from(pod: &Pod) -> Self {
         let meta = &pod.metadata;
         let (spec, status) = (pod.spec.as_ref(), pod.status.as_ref());
-        let created = meta
-            .creation_timestamp
-            .as_ref()
-            .map(|time| time.0)
-            .unwrap_or_default();
+        let view = Meta::from(meta);
+        let created = view.created_at;
         let since = |condition: &PodCondition| {
             condition
                 .last_transition_time
@@ -198,11 +203,12 @@ impl From<&Pod> for PodView {
         let ready = holds("Ready").is_some();
         let digest = |key| annotation(meta, key)?.parse().ok();
         Self {
-            meta: Meta::from(meta),
+            meta: view,
             ip: status.and_then(|status| status.pod_ip.clone()),
             node: spec.and_then(|spec| spec.node_name.clone()),
             unready_since: (!ready).then(|| condition(pod, "Ready").map_or(created, since)),
             kubelet_silent: !ready && holds("ContainersReady").is_some() && seal != Seal::Pending,
+            initialized: holds("Initialized").is_some(),
             running_since: running
                 .map(|state| state.started_at.as_ref().map_or(created, |time| time.0)),
             has_run: etcd.is_some_and(|etcd| etcd.container_id.is_some() || etcd.restart_count > 0),

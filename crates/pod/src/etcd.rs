@@ -27,10 +27,17 @@ impl Boot {
         let (peers, state) = match identity.state {
             State::Founding => (identity.peers.clone(), "new"),
             State::Joining => (identity.peers.clone(), "existing"),
-            // The seal: told to join, with no one to ask, an empty etcd exits at once.
-            _ => (format!("{member}={}", identity.peer_url), "existing"),
+            _ => return Self::sealed(member, identity),
         };
         Self { peers, state }
+    }
+
+    /// Told to join, with no one to ask, an empty etcd exits at once.
+    pub fn sealed(member: &str, identity: &Identity) -> Self {
+        Self {
+            peers: format!("{member}={}", identity.peer_url),
+            state: "existing",
+        }
     }
 }
 

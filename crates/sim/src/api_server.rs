@@ -108,6 +108,7 @@ impl World {
                 .collect(),
             disk: view.meta.uid.clone(),
             told: view.meta.identity().cloned(),
+            has_seal_patch: false,
             sees_gate_open: view.seal == Seal::FromBirth,
             is_misconfigured: flags.any(|flag| *flag == bad_flag),
             restores: view.restore_digest.is_some(),
@@ -180,12 +181,20 @@ impl World {
     fn apply(&mut self, target: &Target, edit: Edit) -> Option<()> {
         let Target { kind, name, .. } = target;
         match edit {
-            Edit::Identity(identity) => self.meta_mut(*kind, name)?.identity = Some(Ok(*identity)),
+            Edit::Identity(identity) => {
+                self.meta_mut(*kind, name)?.identity = Some(Ok(*identity));
+                if let Some(sandbox) = self.sandboxes.get_mut(&target.uid) {
+                    sandbox.has_seal_patch = false;
+                }
+            }
             Edit::Labels(_) => self.meta_mut(*kind, name)?.has_labels = true,
             Edit::Extra(_, extra) => self.meta_mut(*kind, name)?.extra = extra,
             Edit::Owners(owners) => self.meta_mut(*kind, name)?.owners = owners,
             Edit::Finalizers(finalizers) => self.member_mut(name)?.finalizers = finalizers,
-            Edit::OpenGate(at) => self.pod_mut(name)?.seal = Seal::Since(at),
+            Edit::Seal(_, at) => {
+                self.pod_mut(name)?.seal = Seal::Since(at);
+                self.sandboxes.get_mut(&target.uid)?.has_seal_patch = true;
+            }
             Edit::Voter(on) => self.pod_mut(name)?.voter = on,
             Edit::Serving(on) => self.pod_mut(name)?.serving = on,
             Edit::Size(size) => {

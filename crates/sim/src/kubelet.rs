@@ -70,8 +70,8 @@ impl World {
         if matches!(pod.trouble, Some(Trouble::Ended(_))) {
             return;
         }
-        // A container can restart before the kubelet has heard of the latest patch.
-        if !self.one_in(4) {
+        // A container may start before the kubelet has heard of the latest patch. The first usually does.
+        if self.one_in(4) != pod.has_run {
             self.hear(&pod);
         }
         let words = self.restart_if_due(uid);
@@ -86,6 +86,13 @@ impl World {
         sandbox.sees_gate_open = pod.seal != Seal::Pending;
         if !keeps_founding && sandbox.told.as_ref() != pod.meta.identity() {
             sandbox.told = pod.meta.identity().cloned();
+        }
+        if let Some(told) = sandbox
+            .told
+            .as_mut()
+            .filter(|_| !keeps_founding && sandbox.has_seal_patch)
+        {
+            told.state = told.state.max(State::Sealed);
         }
     }
 
@@ -143,7 +150,7 @@ impl World {
         let sandbox = self.sandbox(&pod.meta.uid);
         (sandbox.node, sandbox.disk) = (Some(node), disks.swap_remove(0));
         if let Some(pod) = self.pod_mut(&pod.meta.name) {
-            (pod.node, pod.trouble) = (Some(node.to_string()), None);
+            (pod.node, pod.trouble, pod.initialized) = (Some(node.to_string()), None, true);
         }
     }
 

@@ -67,6 +67,8 @@ pub struct Sandbox {
     pub disk: String,
     /// The kubelet's copy of the identity, which lags behind the API server's.
     pub told: Option<Identity>,
+    /// In the API server's copy, the seal overrides what the identity would tell etcd.
+    pub has_seal_patch: bool,
     pub sees_gate_open: bool,
     pub is_misconfigured: bool,
     pub restores: bool,

@@ -196,3 +196,24 @@ async fn a_founding_that_cannot_start_takes_a_corrected_spec() {
     })
     .await;
 }
+
+#[tokio::test]
+async fn a_founding_goes_on_once_its_image_can_be_pulled() {
+    let namespace = Namespace::create().await;
+    // A kept lab remembers the images of earlier runs.
+    let version = format!("3.6.{}", fastrand::u32(100..990));
+    let cluster = namespace
+        .apply_cluster("etcd", json!({"version": version}))
+        .await;
+    cluster.says("Ready", "pull").await;
+    let volumes = cluster.volume_uids().await;
+    lab::load_etcd_as("3.6", &version).await;
+    cluster.ready().await;
+    cluster.audit(&e2e::Ledger::start(&cluster).await).await;
+    assert_eq!(cluster.volume_uids().await, volumes);
+    let notes = namespace.notes("PodDeleted").await;
+    assert!(
+        notes.iter().any(|note| note.contains("first start failed")),
+        "{notes:?}"
+    );
+}
