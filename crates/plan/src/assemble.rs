@@ -46,6 +46,7 @@ impl<'a> Cluster<'a> {
         cluster.choose_founding(all);
         if !cluster.is_abandoned() {
             cluster.hear_etcd();
+            cluster.retire_remnants();
         }
         crate::consistency::judge(&mut cluster);
         cluster.check_spec();
@@ -263,6 +264,23 @@ impl<'a> Cluster<'a> {
             let is_its_own =
                 |probe: &&Probe| Some(probe.member_id) == id && Some(probe.cluster_id) == self.id;
             member.probe = probes.get(&member.name).filter(is_its_own);
+        }
+    }
+
+    /// A member that has left etcd, of which only a deleted Pod remains, has nowhere to record it.
+    fn retire_remnants(&mut self) {
+        let has_roster = self.roster.is_some();
+        let is_remnant = |member: &mut Member| {
+            has_roster
+                && member.entry.is_none()
+                && member.state() >= State::Sealed
+                && member.volume.is_none()
+                && member.object.is_none()
+                && member.lasting_pod().is_none()
+        };
+        for mut member in self.members.extract_if(.., is_remnant) {
+            member.identity.state = State::Retired;
+            self.departed.push(member);
         }
     }
 

@@ -116,6 +116,9 @@ impl World {
             _ => return None,
         };
         let victim = disk.and_then(|disk| self.disks.get(&disk)?.data);
+        let is_stopping = self
+            .pod(action.subject())
+            .is_some_and(|pod| pod.meta.is_deleting());
         let link = self.links();
         let voters = victim
             .iter()
@@ -126,6 +129,7 @@ impl World {
             victim_was_working: victim.is_some_and(|data| {
                 let group = &self.groups[data.group];
                 is_up(data.member)
+                    && !is_stopping
                     && !data.altered
                     && group.leader.is_some()
                     && group.voters().any(|it| it.id == data.member)
@@ -164,7 +168,8 @@ impl World {
             return;
         }
         let (group, id) = (&self.groups[victim.group], victim.member);
-        let is_asked_for = self.stop_is_asked_for(before.voters);
+        let is_asked_for =
+            self.stop_is_asked_for(before.voters) || self.has_successor(victim.group);
         let is_volume = action
             .target()
             .is_some_and(|target| target.kind == Kind::PersistentVolumeClaim);
@@ -197,6 +202,17 @@ impl World {
         if let Some(violation) = violation {
             self.violate(violation);
         }
+    }
+
+    /// A recovery has taken effect, and goes on even if its EtcdRecovery is deleted.
+    fn has_successor(&self, group: usize) -> bool {
+        self.objects.volumes.iter().any(|volume| {
+            let data = self.disks.get(&volume.meta.uid).and_then(|disk| disk.data);
+            let is_recovered =
+                |it: &api::Identity| it.state == State::Sealed && it.ancestor.is_some();
+            data.is_some_and(|data| data.group > group)
+                && volume.meta.identity().is_some_and(is_recovered)
+        })
     }
 
     fn stop_is_asked_for(&self, voters: usize) -> bool {

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use e2e::{Cluster, Ledger, Namespace, lab};
+use e2e::{Cluster, Ledger, Namespace, eventually, lab};
 use fastrand::Rng;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -16,22 +16,23 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 /// Faults overlap freely, except that no one can survive losing most disks at once.
-async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> String {
-    let pods: Vec<Pod> = cluster.pods().await;
-    let Some(pod) = rng.choice(&pods) else {
-        return "nothing, as there is no Pod".into();
-    };
+/// Returns None if there was nothing to strike.
+async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> Option<String> {
+    let mut pods: Vec<Pod> = cluster.pods().await;
+    pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
+    let pod = rng.choice(&pods)?;
     let (name, node) = (pod.name_any(), rng.u8(1..=3).to_string());
-    match rng.u32(..20) {
+    Some(match rng.u32(..20) {
         0..=3 => {
-            _ = cluster
+            cluster
                 .namespace
                 .try_kubectl(&["delete", "pod", &name, "--wait=false"], "")
-                .await;
+                .await
+                .ok()?;
             format!("deleted Pod {name}")
         }
         4..=7 => {
-            _ = lab::signal(pod, "KILL").await;
+            lab::signal(pod, "KILL").await.ok()?;
             format!("killed etcd in {name}")
         }
         8..=10 => {
@@ -79,7 +80,7 @@ async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> String
             cluster.wipe(&member).await;
             format!("wiped {member}")
         }
-    }
+    })
 }
 
 #[tokio::test]
@@ -97,7 +98,10 @@ async fn chaos_loses_no_acknowledged_write() {
             "out of time after {} faults; raise CHAOS_MINUTES",
             number - 1
         );
-        let fault = strike(&cluster, &ledger, &mut rng).await;
+        let fault = eventually("a target", async || {
+            strike(&cluster, &ledger, &mut rng).await
+        })
+        .await;
         println!(
             "{:>5} s  fault {number}: {fault}",
             began.elapsed().as_secs()
