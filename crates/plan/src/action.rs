@@ -92,7 +92,7 @@ pub enum Action {
     CheckPod(Box<Pod>),
     Edit(Target, Vec<Edit>),
     Delete(Target),
-    /// For a Pod whose node does not confirm its end. Only once its member has left etcd.
+    /// For a Pod whose node does not confirm its end. Only once its member has left etcd, or its task is spent.
     ForceDelete(Target),
     /// A deletion that the disruption budget may refuse.
     Evict(Target),

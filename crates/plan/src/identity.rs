@@ -11,7 +11,14 @@ pub fn advance(cluster: &Cluster, member: &Member) -> Identity {
     let first_founder_decides = cluster.members.first().is_some_and(|first| {
         first.name != member.name && first.state() == State::Founding && !first.obstructed
     });
-    if cluster.id.is_none() || (identity.state == State::Founding && first_founder_decides) {
+    if identity.state == State::Founding && first_founder_decides {
+        return identity;
+    }
+    if cluster.id.is_none() {
+        // It formed while it was suspended, and has stopped since. Founders get no new Pods.
+        if cluster.reported_id().is_some() {
+            identity.state = identity.state.max(State::Joining);
+        }
         return identity;
     }
     if let (None, Some(probe)) = (identity.cluster_id, member.probe) {

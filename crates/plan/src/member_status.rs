@@ -114,6 +114,13 @@ fn status(cluster: &Cluster, member: &Member, object: &MemberView) -> EtcdMember
 /// Why a member is not ready, as a sentence about it.
 pub fn ailment(cluster: &Cluster, member: &Member) -> String {
     let name = &member.name;
+    if cluster.is_paused()
+        && member
+            .pod
+            .is_some_and(|pod| repair::is_on_lost_node(cluster, pod))
+    {
+        return format!("{name} cannot be stopped, as it is on a node that is lost");
+    }
     if let Some(breakage) = repair::diagnose(cluster, member) {
         let advice = match repair::is_enabled(cluster) {
             true => "",

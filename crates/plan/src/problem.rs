@@ -85,6 +85,8 @@ pub enum Wait {
     Learner(String),
     #[error("waiting for {other} to be healthy before disrupting {member}")]
     OtherVoter { member: String, other: String },
+    #[error("waiting for {other} to come back, since etcd will not admit {member} without it")]
+    Admission { member: String, other: String },
     #[error("waiting for the step on {0} to finish")]
     Claimed(String),
     #[error("waiting for {0} to leave the client Service")]

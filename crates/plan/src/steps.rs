@@ -2,7 +2,7 @@
 
 use api::{Claim, State, names};
 
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, quorum};
 use crate::member::Member;
 use crate::problem::Wait;
 use crate::repair::{self, wants_replacement};
@@ -237,6 +237,22 @@ fn reserve(cluster: &Cluster) -> Step {
 fn admit(cluster: &Cluster, joiner: &Member) -> Step {
     let name = &joiner.name;
     let Some(entry) = joiner.entry else {
+        // etcd refuses, however often it is asked, unless those that run could outvote the rest.
+        let stopped = || {
+            cluster
+                .voters()
+                .filter(|voter| voter.is_down() && voter.probe.is_none())
+        };
+        let voters = cluster.voter_count();
+        if let Some(other) = stopped()
+            .next()
+            .filter(|_| voters - stopped().count() < quorum(voters + 1))
+        {
+            return Step::Wait(Wait::Admission {
+                member: name.clone(),
+                other: other.name.clone(),
+            });
+        }
         let peer_url = joiner.identity.peer_url.clone();
         return call(
             cluster,

@@ -10,7 +10,8 @@ use crate::member::Member;
 use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::{
-    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding, growth, seal,
+    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding, growth,
+    repair, seal,
 };
 
 /// Why a Pod is deleted without the gate. Completes "Deleted Pod x: ".
@@ -137,8 +138,11 @@ pub fn is_outdated(cluster: &Cluster, member: &Member) -> bool {
 /// Another member has been given the cluster's settings and cannot start, perhaps because of them.
 fn target_is_suspect(cluster: &Cluster, member: &Member) -> bool {
     let has_failed = |pod: &PodView| {
-        let blames_disk =
-            matches!(&pod.trouble, Some(Trouble::Crashed { words, .. }) if words.disk.is_some());
+        let blames_disk = match &pod.trouble {
+            Some(Trouble::Crashed { words, .. }) => words.disk.is_some(),
+            Some(Trouble::Unschedulable(why)) => repair::blames_volume(why),
+            _ => false,
+        };
         pod.settings_digest == Some(cluster.target_digest) && pod.is_stuck() && !blames_disk
     };
     let is_proven = |other: &Member| {

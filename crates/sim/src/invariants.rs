@@ -1,11 +1,11 @@
 //! The promises, stated against the model's truth and in none of the planner's terms.
 
 use api::{Id, State, names};
-use plan::{Action, Call, Edit, Kind};
+use plan::{Action, Call, Edit, Entry, Kind, Object};
 
 use crate::operator::Moment;
 use crate::raft::Link;
-use crate::world::{Acknowledged, Data, World};
+use crate::world::{Acknowledged, Data, NAME, NAMESPACE, World};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Violation {
@@ -202,6 +202,17 @@ impl World {
         if let Some(violation) = violation {
             self.violate(violation);
         }
+    }
+
+    /// The limit of the third promise: a creation takes no precondition, so one that outlasts the
+    /// whole life of a Memory member's Pod starts it again, empty.
+    pub fn would_revive_memory_member(&self, late: &Action) -> bool {
+        let has_served = |entry: &Entry| self.served.contains(&entry.id);
+        let url = names::peer_url(NAMESPACE, NAME, late.subject());
+        let mut entries = self.groups.iter().flat_map(|group| &group.roster);
+        matches!(late, Action::Create(Object::Pod(_)))
+            && self.is_in_memory()
+            && entries.any(|entry| entry.peer_url == url && has_served(entry))
     }
 
     /// A recovery has taken effect, and goes on even if its EtcdRecovery is deleted.

@@ -140,6 +140,9 @@ impl Sim {
         world.seconds += seconds;
         let now = world.seconds;
         for write in self.late.extract_if(.., |write| write.lands_at <= now) {
+            if world.would_revive_memory_member(&write.action) {
+                continue;
+            }
             world.note(|| format!("late: {}", describe(&write.action)));
             _ = world.send(&write.action, write.looked);
         }

@@ -171,3 +171,13 @@ fn the_user_settles_a_dispute_that_keeps_a_sound_member_down() {
     let sim = sim.after(&[DeleteMember(0), DeletePod(0)]).settle();
     assert!(sim.has_converged() && sim.violation().is_none());
 }
+
+#[test]
+fn a_pause_says_which_member_is_on_a_lost_node() {
+    let sim = healthy(1).after(&[Wipe(0)]).settle();
+    let status = sim.after(&[CrashNode(0), Scale(0)]).settle().status();
+    assert!(
+        status.conditions[0].message.contains("node that is lost"),
+        "{status:?}"
+    );
+}

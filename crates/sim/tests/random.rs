@@ -54,6 +54,16 @@ fn every_seed_keeps_the_promises() {
     );
 }
 
+/// These lie beyond the default range, and reach corners of the planner that it does not.
+#[test]
+fn the_rare_seeds_keep_the_promises() {
+    let rare = [18_505, 63_817, 80_647, 91_257, 156_719, 166_018, 295_005];
+    let failed = rare
+        .into_iter()
+        .flat_map(|seed| failures(seed..seed + 1, None));
+    assert_eq!(Vec::from_iter(failed), []);
+}
+
 #[test]
 fn a_seed_always_gives_the_same_run() {
     for seed in 0..20 {

@@ -235,12 +235,7 @@ fn leftovers(cluster: &Cluster, active: Option<&EtcdRecovery>) -> Vec<Chain> {
             .as_ref()
             .is_some_and(|task| Some(&task.recovery) != active)
     };
-    let tasks = cluster
-        .seen
-        .objects
-        .pods
-        .iter()
-        .filter(|pod| is_spent(pod) && !pod.meta.is_deleting());
+    let tasks = cluster.seen.objects.pods.iter().filter(|pod| is_spent(pod));
     let seeds = cluster
         .seeds
         .iter()
@@ -248,12 +243,18 @@ fn leftovers(cluster: &Cluster, active: Option<&EtcdRecovery>) -> Vec<Chain> {
     let volumes = seeds
         .filter_map(|seed| seed.volume)
         .filter(|volume| !volume.meta.is_deleting());
-    let tasks = tasks.map(|pod| Target::of(Kind::Pod, &pod.meta));
-    let volumes = volumes.map(|volume| Target::of(Kind::PersistentVolumeClaim, &volume.meta));
-    tasks
-        .chain(volumes)
-        .map(|target| vec![Action::Delete(target)])
-        .collect()
+    let tasks = tasks.filter_map(|pod| {
+        let target = Target::of(Kind::Pod, &pod.meta);
+        match pod.meta.deleted_at {
+            None => Some(Action::Delete(target)),
+            // The next recovery needs its name, and it has nothing left to write that is wanted.
+            Some(end) => (end < cluster.seen.now && repair::is_on_lost_node(cluster, pod))
+                .then_some(Action::ForceDelete(target)),
+        }
+    });
+    let volumes =
+        volumes.map(|volume| Action::Delete(Target::of(Kind::PersistentVolumeClaim, &volume.meta)));
+    tasks.chain(volumes).map(|action| vec![action]).collect()
 }
 
 fn prepare(cluster: &Cluster, recovery: &EtcdRecovery, seed: &Member) -> Outcome {
@@ -329,7 +330,14 @@ fn after_commit(cluster: &Cluster, seed: &Member) -> (Stage, Outcome) {
         .members
         .first()
         .is_some_and(|member| member.identity.token == seed.identity.token);
-    match cluster.id {
+    let is_lost = |member: &&Member| {
+        repair::diagnose(cluster, member).is_some()
+            || (member.volume_is_going() && member.is_down())
+    };
+    // It may have grown, and then lost a voter, before it first served.
+    let needed = cluster.members.iter().filter(|_| cluster.roster.is_none());
+    let lost = [seed].into_iter().chain(needed).find(is_lost);
+    match (cluster.id, lost) {
         _ if !is_current => (
             Stage::None,
             outcome(
@@ -338,19 +346,17 @@ fn after_commit(cluster: &Cluster, seed: &Member) -> (Stage, Outcome) {
                 "its members have been replaced since".into(),
             ),
         ),
-        Some(id) if cluster.members.iter().any(Member::is_ready) || cluster.is_paused() => {
+        (Some(id), _) if cluster.members.iter().any(Member::is_ready) || cluster.is_paused() => {
             let message = format!("the cluster serves again, with the ID {id}");
             (
                 Stage::Committed,
                 outcome(RecoveryPhase::Complete, "Recovered", message),
             )
         }
-        _ if repair::diagnose(cluster, seed).is_some()
-            || (seed.volume_is_going() && seed.is_down()) =>
-        {
+        (_, Some(lost)) => {
             let message = format!(
                 "the recovered member {}; the old volumes are kept, and another EtcdRecovery can restore a snapshot",
-                ailment(cluster, seed)
+                ailment(cluster, lost)
             );
             (Stage::None, failed("SeedLost", message))
         }
