@@ -140,7 +140,11 @@ fn target_is_suspect(cluster: &Cluster, member: &Member) -> bool {
     let has_failed = |pod: &PodView| {
         let blames_disk = match &pod.trouble {
             Some(Trouble::Crashed { words, .. }) => words.disk.is_some(),
-            Some(Trouble::Unschedulable(why)) => repair::blames_volume(why),
+            // The scheduler also names the volume when the settings rule its node out. Only a
+            // member that is stuck already can afford that doubt.
+            Some(Trouble::Unschedulable(why)) => {
+                repair::blames_volume(why) && member.pod.is_some_and(PodView::is_stuck)
+            }
             _ => false,
         };
         pod.settings_digest == Some(cluster.target_digest) && pod.is_stuck() && !blames_disk
