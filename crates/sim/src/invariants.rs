@@ -39,6 +39,7 @@ pub enum Violation {
 pub struct Before {
     /// The data of the member that it stops, removes or destroys.
     victim: Option<Data>,
+    /// It has run since before the look, and its Pod is not being deleted.
     victim_was_working: bool,
     voters: usize,
     voters_up: usize,
@@ -89,7 +90,7 @@ impl World {
         members.any(|etcd| self.groups[etcd.data.group].leader.is_some())
     }
 
-    pub fn before(&self, action: &Action) -> Option<Before> {
+    pub fn before(&self, action: &Action, looked: Moment) -> Option<Before> {
         let (disk, destroys_data) = match action {
             Action::Delete(target) | Action::Evict(target) | Action::ForceDelete(target) => {
                 match target.kind {
@@ -128,8 +129,9 @@ impl World {
             victim,
             victim_was_working: victim.is_some_and(|data| {
                 let group = &self.groups[data.group];
-                is_up(data.member)
-                    && !is_stopping
+                self.running().any(|etcd| {
+                    etcd.data.member == data.member && etcd.process.started <= looked.seconds
+                }) && !is_stopping
                     && !data.altered
                     && group.leader.is_some()
                     && group.voters().any(|it| it.id == data.member)

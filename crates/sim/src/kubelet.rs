@@ -121,7 +121,12 @@ impl World {
             .map(|name| Some(usable(name)?.meta.uid.clone()))
             .collect::<Option<Vec<_>>>()
         else {
-            return self.refuse(pod, "persistentvolumeclaim not found");
+            let missing = claims
+                .iter()
+                .find(|name| usable(name).is_none())
+                .cloned()
+                .unwrap_or_default();
+            return self.refuse(pod, &format!("persistentvolumeclaim {missing:?} not found"));
         };
         let pinned = disks.iter().find_map(|uid| Some(self.disks.get(uid)?.node));
         let load = |node: &usize| {

@@ -373,7 +373,7 @@ fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<String, Probe>) {
 impl World {
     /// Carries out one of an operator's requests, between the checks of the invariants.
     pub fn send(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
-        let (before, forbidden) = (self.before(action), self.forbids(action));
+        let (before, forbidden) = (self.before(action, looked), self.forbids(action));
         let result = self.carry_out(action);
         match result {
             Ok(()) => match forbidden {

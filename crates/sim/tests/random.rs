@@ -57,7 +57,9 @@ fn every_seed_keeps_the_promises() {
 /// These lie beyond the default range, and reach corners of the planner that it does not.
 #[test]
 fn the_rare_seeds_keep_the_promises() {
-    let rare = [18_505, 63_817, 80_647, 91_257, 156_719, 166_018, 295_005];
+    let rare = [
+        18_505, 63_817, 80_647, 91_257, 156_719, 166_018, 295_005, 493_177, 507_616,
+    ];
     let failed = rare
         .into_iter()
         .flat_map(|seed| failures(seed..seed + 1, None));

@@ -26,9 +26,13 @@ pub(super) fn result<'a>(cluster: &Cluster, task: &'a PodView) -> Result<&'a Rep
         (None, Some(Trouble::Ended(why))) => Err(Unfinished::Failed(format!(
             "Pod {name} ended without an answer: {why}"
         ))),
-        (None, Some(Trouble::Unschedulable(why))) if repair::blames_volume(why) => Err(
-            Unfinished::Failed(format!("Pod {name} cannot run where its volume is: {why}")),
-        ),
+        (None, Some(Trouble::Unschedulable(why)))
+            if repair::blames_volume(why) || names_deleted_volume(cluster, why) =>
+        {
+            Err(Unfinished::Failed(format!(
+                "Pod {name} cannot run where its volume is: {why}"
+            )))
+        }
         _ if repair::is_on_lost_node(cluster, task) => Err(Unfinished::Failed(format!(
             "Pod {name} is on a node that is lost"
         ))),
@@ -37,6 +41,13 @@ pub(super) fn result<'a>(cluster: &Cluster, task: &'a PodView) -> Result<&'a Rep
         ),
         (None, _) => Err(Unfinished::Waiting(format!("waiting for Pod {name}"))),
     }
+}
+
+fn names_deleted_volume(cluster: &Cluster, scheduler_message: &str) -> bool {
+    cluster.members.iter().any(|member| {
+        (member.volume.is_none() || member.volume_is_going())
+            && scheduler_message.contains(&names::volume(&member.name))
+    })
 }
 
 pub(super) struct Tasks<'a> {
@@ -94,7 +105,8 @@ impl<'a> Tasks<'a> {
                 continue;
             }
             match self.inspect(member, &mut actions) {
-                Ok(log) => logs.extend(log.map(|log| (log, member))),
+                // A learner that never heard from a leader has a log, but nothing in it.
+                Ok(log) => logs.extend(log.filter(|log| log.index > 0).map(|log| (log, member))),
                 Err(Unfinished::Waiting(why)) => waits.push(why),
                 Err(Unfinished::Failed(why)) => failures.push(format!("{} ({why})", member.name)),
             }
