@@ -4,7 +4,7 @@
 use api::{EtcdMemberSpec, Identity, MemberSettings, State, WhenDeleted};
 use pod::metadata::{Child, allowed_extra};
 
-use crate::cluster::{Cluster, Ownership, ownership};
+use crate::cluster::{Cluster, Ownership, ownership, quorum};
 use crate::identity::advance;
 use crate::member::Member;
 use crate::recovery::Stage;
@@ -257,8 +257,12 @@ impl<'a> Upkeep<'a> {
         {
             return Some(Discard::OldPeers);
         }
+        // A quorum that has just returned may rest on a member whose kubelet has yet to say so.
+        let rest_have_quorum = || {
+            cluster.voters().filter(|it| it.is_in_quorum()).count() >= quorum(cluster.voter_count())
+        };
         let cannot_hurt = match cluster.roster {
-            Some(_) => member.down_for(cluster.seen.now, START_SECONDS),
+            Some(_) => member.down_for(cluster.seen.now, START_SECONDS) && rest_have_quorum(),
             None => !cluster.has_formed() && !founding::can_form(cluster),
         };
         let may_help = is_outdated(cluster, member) && !target_is_suspect(cluster, member);
