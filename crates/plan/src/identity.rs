@@ -15,8 +15,8 @@ pub fn advance(cluster: &Cluster, member: &Member) -> Identity {
         return identity;
     }
     if cluster.id.is_none() {
-        // It formed while it was suspended, and has stopped since. Founders get no new Pods.
-        if cluster.reported_id().is_some() {
+        // It has formed and stopped again before we could say so here, and founders get no new Pods.
+        if cluster.has_formed() {
             identity.state = identity.state.max(State::Joining);
         }
         return identity;
