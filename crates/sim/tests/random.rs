@@ -59,7 +59,7 @@ fn every_seed_keeps_the_promises() {
 fn the_rare_seeds_keep_the_promises() {
     let rare = [
         18_505, 63_817, 80_647, 91_257, 156_719, 166_018, 295_005, 493_177, 507_616, 583_690,
-        764_410,
+        764_410, 887_292,
     ];
     let failed = rare
         .into_iter()

@@ -116,6 +116,8 @@ impl Pair {
         };
         if let (Remove(slot), Ok(())) = (step, answer) {
             self.retire(slot);
+            // Added again within the second, the URL would get the same ID, which etcd has barred.
+            tokio::time::sleep(Duration::from_secs(1)).await;
         }
         self.compare_lists().await;
         answer.err()

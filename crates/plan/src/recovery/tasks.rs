@@ -111,6 +111,18 @@ impl<'a> Tasks<'a> {
                 Err(Unfinished::Failed(why)) => failures.push(format!("{} ({why})", member.name)),
             }
         }
+        // One that was on its way out for its data still voted, and may be ahead of the rest.
+        let condemned = self
+            .cluster
+            .members
+            .iter()
+            .filter(|member| named.is_empty() && member.identity.keep_volume);
+        failures.extend(condemned.map(|member| {
+            format!(
+                "{} (its data was found to be wrong or unreadable)",
+                member.name
+            )
+        }));
         let best = logs
             .into_iter()
             .max_by_key(|(log, _)| *log)
