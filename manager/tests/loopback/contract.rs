@@ -14,6 +14,8 @@ use crate::process::eventually;
 
 /// etcd's 5 s, and time to notice a connection or its loss.
 const SETTLING: Duration = Duration::from_secs(6);
+/// Without quorum, etcd holds a membership call for as long as the caller waits.
+const NO_ANSWER: Duration = Duration::from_secs(20);
 const SLOTS: usize = 5;
 
 /// A number names a slot, which has a peer URL of its own. Slot 0 founds, leads and takes the calls.
@@ -185,17 +187,22 @@ impl Pair {
             let member = members.find(|member| member.peer_urls()[0] == self.urls[slot]);
             member.map_or(1, etcd_client::Member::id)
         };
-        let answer = match step {
-            Add(slot) => {
-                let learner = Some(MemberAddOptions::new().with_is_learner());
-                let url = self.urls[slot].clone();
-                client.member_add([url], learner).await.map(drop)
+        let call = async {
+            match step {
+                Add(slot) => {
+                    let learner = Some(MemberAddOptions::new().with_is_learner());
+                    let url = self.urls[slot].clone();
+                    client.member_add([url], learner).await.map(drop)
+                }
+                Promote(slot) => client.member_promote(id(slot)).await.map(drop),
+                Remove(slot) => client.member_remove(id(slot)).await.map(drop),
+                Start(_) | Kill(_) => unreachable!(),
             }
-            Promote(slot) => client.member_promote(id(slot)).await.map(drop),
-            Remove(slot) => client.member_remove(id(slot)).await.map(drop),
-            Start(_) | Kill(_) => unreachable!(),
         };
-        answer.map_err(classify)
+        match tokio::time::timeout(NO_ANSWER, call).await {
+            Ok(answer) => answer.map_err(classify),
+            Err(_) => Err(Refusal::NoQuorum),
+        }
     }
 
     async fn compare_lists(&mut self) {
