@@ -5,7 +5,7 @@ net() { ip -netns "$LAB-$1" "${@:2}"; } # net HOST ARGS...
 
 create_network() {
   local n other
-  echo "nameserver $CONTROL" >"$LAB_DIR/resolv.conf"
+  printf 'nameserver %s\nsearch %s\n' "$CONTROL" "$LAB_DOMAIN" >"$LAB_DIR/resolv.conf"
   ip netns add "$LAB-control"
   net control link set lo up
   # Left to itself, a bridge changes its address when a port leaves, and strands the other nodes.

@@ -10,6 +10,11 @@ LAB=etcd-lab-$(sha256sum <<<"$LAB_DIR" | head -c 8)
 PIDS=/run/$LAB
 LAB_TIMEOUT=${LAB_TIMEOUT:-180}
 LAB_DNS_CACHE=${LAB_DNS_CACHE:-0}
+# The caller's domain counts only for a new lab: an existing one keeps its own.
+WANTED_DOMAIN=${LAB_DOMAIN:-}
+DEFAULT_DOMAIN=cluster.local
+LAB_DOMAIN=$(cat "$LAB_DIR/domain" 2>/dev/null || echo "$DEFAULT_DOMAIN")
+export LAB_DOMAIN
 
 CONTROL=10.77.0.1
 PODS=10.78.0.0/16

@@ -3,6 +3,8 @@
 
 # Never the caller's lab, which may hold a demo.
 LAB_DIR=$(realpath -m "${TEST_LAB_DIR:-$CACHE/labs/test}")
+# Not cluster.local, so that code which assumes that domain fails.
+export LAB_DOMAIN=${LAB_DOMAIN:-corp.test}
 
 # Always the whole workspace: selecting a package would change its dependencies' features and
 # rebuild them.
