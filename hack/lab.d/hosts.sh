@@ -17,16 +17,21 @@ running() { [[ -e $PIDS/$1 ]] && grep -qsaF "/run/netns/$LAB-$1" "/proc/$(<"$PID
 
 first_process() { pgrep --parent "$(<"$PIDS/$1")"; }
 
+# A process that outlives its caller must not keep the caller's locks and pipes open.
+close_inherited_files() {
+  local fd
+  for fd in "/proc/$BASHPID/fd"/*; do
+    fd=${fd##*/}
+    ((fd <= 2)) || exec {fd}>&-
+  done
+}
+
 start_host() {
-  local name=$1 fd
+  local name=$1
   rm -f "$LAB_DIR/$name/booted"
   [[ $name == control ]] || create_cgroup "$LAB-$name"
   (
-    # A host outlives its caller, so it must not keep the caller's locks and pipes open.
-    for fd in "/proc/$BASHPID/fd"/*; do
-      fd=${fd##*/}
-      ((fd <= 2)) || exec {fd}>&-
-    done
+    close_inherited_files
     cd "$LAB_DIR/$name" || exit
     exec env -i PATH="$PATH" HOME="$PWD" ETCD_OPERATOR_CACHE="$CACHE" LAB_DIR="$LAB_DIR" \
       LAB_TIMEOUT="$LAB_TIMEOUT" LAB_DNS_CACHE="$LAB_DNS_CACHE" \
