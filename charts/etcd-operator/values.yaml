@@ -13,6 +13,9 @@ etcdImageRepository: quay.io/coreos/etcd
 # in those namespaces and no cluster-wide rights.
 watchNamespaces: []
 
+# The DNS domain of Services, for the names in certificates. If empty, it is found from DNS.
+clusterDomain: ""
+
 crds:
   # Turn this off in every release but one, or where someone else installs files/*.yaml.
   install: true

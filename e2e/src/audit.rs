@@ -56,6 +56,7 @@ impl Cluster<'_> {
         let holds: BTreeMap<_, _> = status
             .conditions
             .iter()
+            .take(4)
             .map(|it| (it.type_.as_str(), it.status == "True"))
             .collect();
         assert_eq!(
@@ -67,6 +68,14 @@ impl Cluster<'_> {
                 ("Degraded", false)
             ]
             .into()
+        );
+
+        let others = &status.conditions[4..];
+        assert_eq!(
+            others
+                .iter()
+                .any(|it| it.type_ == "CertificatesValid" && it.status == "True"),
+            spec.tls.is_some()
         );
 
         let mut leaders = BTreeSet::new();

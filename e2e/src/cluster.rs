@@ -208,13 +208,31 @@ impl Cluster<'_> {
             .cluster_ip
     }
 
-    /// A connection to one member, past the Service.
-    pub async fn dial(&self, member: &str) -> etcd_client::Client {
-        let address = eventually("the Pod's address", async || {
+    pub async fn address(&self, member: &str) -> String {
+        eventually("the Pod's address", async || {
             self.namespace.get::<Pod>(member).await?.status?.pod_ip
         })
-        .await;
-        crate::etcd(&address).await
+        .await
+    }
+
+    /// A connection to one member, past the Service.
+    pub async fn dial(&self, member: &str) -> etcd_client::Client {
+        eventually("a login", async || {
+            self.access()
+                .await
+                .connect(&self.address(member).await)
+                .await
+                .ok()
+        })
+        .await
+    }
+
+    /// Deletes a member's EtcdMember, and waits for its successor.
+    pub async fn replace(&self, member: &str) {
+        self.namespace
+            .kubectl(&["delete", "etcdmember", member])
+            .await;
+        self.replaced(member).await;
     }
 
     /// Asks for a recovery of the cluster as it is now, and waits until that is finished.

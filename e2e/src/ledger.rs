@@ -9,6 +9,7 @@ use k8s_openapi::api::core::v1::Service;
 use kube::Api;
 use tokio::task::JoinHandle;
 
+use crate::access::Keyring;
 use crate::{Cluster, until};
 
 pub const PREFIX: &str = "ledger/";
@@ -18,6 +19,8 @@ struct Record {
     /// Each key's value is the key itself; this is the revision that it was written at.
     acknowledged: BTreeMap<String, i64>,
     violations: Vec<String>,
+    /// Why connections and calls failed, which is no violation by itself.
+    failures: Vec<String>,
 }
 
 pub struct Ledger {
@@ -31,6 +34,7 @@ impl Ledger {
         let writer = tokio::spawn(write(
             cluster.namespace.api(),
             format!("{}-client", cluster.name),
+            cluster.keyring(),
             Arc::clone(&record),
         ));
         let ledger = Self {
@@ -63,6 +67,10 @@ impl Ledger {
         record.acknowledged
     }
 
+    pub fn failures(&self) -> Vec<String> {
+        self.record.lock().unwrap().failures.clone()
+    }
+
     pub fn last_revision(&self) -> i64 {
         self.acknowledged().into_values().max().unwrap()
     }
@@ -74,10 +82,16 @@ impl Drop for Ledger {
     }
 }
 
-async fn write(services: Api<Service>, service: String, record: Arc<Mutex<Record>>) {
+async fn write(
+    services: Api<Service>,
+    service: String,
+    keyring: Keyring,
+    record: Arc<Mutex<Record>>,
+) {
     let run = fastrand::u32(..);
     let mut keys = (0..).map(|number| format!("{PREFIX}{run:08x}/{number:06}"));
     let mut newest: Option<i64> = None;
+    let note = |error| record.lock().unwrap().failures.push(format!("{error:?}"));
     loop {
         tokio::time::sleep(Duration::from_millis(100)).await;
         // The Service may have been deleted and made again, with another address.
@@ -90,14 +104,19 @@ async fn write(services: Api<Service>, service: String, record: Arc<Mutex<Record
             continue;
         };
         // A fresh connection now and then reaches every member that is in the Service.
-        let mut client = crate::etcd(&address).await;
+        let Some(access) = keyring.access().await else {
+            continue;
+        };
+        let Ok(mut client) = access.connect(&address).await.map_err(note) else {
+            continue;
+        };
         for key in keys.by_ref().take(10) {
             // Not even a member without quorum may answer as if it had never had data.
             let anything = GetOptions::new()
                 .with_prefix()
                 .with_count_only()
                 .with_serializable();
-            let Ok(seen) = client.get(PREFIX, Some(anything)).await else {
+            let Ok(seen) = client.get(PREFIX, Some(anything)).await.map_err(note) else {
                 break;
             };
             if seen.count() == 0 && record.lock().unwrap().acknowledged.len() > 5 {
@@ -107,7 +126,7 @@ async fn write(services: Api<Service>, service: String, record: Arc<Mutex<Record
                     .violations
                     .push(format!("a read before {key} came back empty"));
             }
-            let Ok(reply) = client.put(&*key, &*key, None).await else {
+            let Ok(reply) = client.put(&*key, &*key, None).await.map_err(note) else {
                 break;
             };
             let revision = reply.header().unwrap().revision();

@@ -1,16 +1,19 @@
 //! What the end-to-end tests share. They drive the operator only through Kubernetes, and check it
 //! only through Kubernetes and etcd. Everything here panics on failure.
 
+mod access;
 mod audit;
 mod cluster;
 pub mod faults;
 pub mod lab;
 mod ledger;
 mod namespace;
+pub mod pki;
 mod store;
 
 use std::time::{Duration, Instant};
 
+pub use access::Access;
 pub use audit::{OperatorRequests, Request};
 pub use cluster::Cluster;
 pub use ledger::Ledger;
@@ -42,13 +45,7 @@ pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
     eventually(what, async || holds().await.then_some(())).await;
 }
 
-/// A connection to one address, on which no call hangs.
+/// A plain connection to one address, on which no call hangs.
 pub async fn etcd(host: &str) -> etcd_client::Client {
-    let options = etcd_client::ConnectOptions::new()
-        .with_connect_timeout(Duration::from_secs(2))
-        .with_timeout(Duration::from_secs(5));
-    let endpoint = format!("http://{host}:2379");
-    etcd_client::Client::connect([endpoint], Some(options))
-        .await
-        .unwrap()
+    Access::default().connect(host).await.unwrap()
 }

@@ -6,21 +6,22 @@ use serde_json::Value;
 
 const MAY_USE: &[(&str, &str)] = &[
     ("manager", "agent operator"),
-    ("operator", "api membership observe plan"),
-    ("observe", "api membership plan"),
-    ("plan", "api backup pod"),
+    ("operator", "api membership observe plan tls"),
+    ("observe", "api membership plan tls"),
+    ("plan", "api backup pod tls"),
     ("pod", "api backup"),
-    ("agent", "backup membership transport"),
+    ("agent", "backup membership tls transport"),
     ("api", ""),
     ("backup", ""),
-    ("membership", ""),
+    ("membership", "tls"),
+    ("tls", ""),
     ("transport", ""),
-    ("sim", "api backup plan"),
+    ("sim", "api backup plan tls"),
     ("e2e", "api"),
 ];
 
 /// These decide or build, and do no I/O.
-const PURE: &[&str] = &["api", "backup", "plan", "pod", "sim"];
+const PURE: &[&str] = &["api", "backup", "plan", "pod", "sim", "tls"];
 const IO: &[&str] = &["aws-sdk-s3", "etcd-client", "tokio"];
 
 #[test]

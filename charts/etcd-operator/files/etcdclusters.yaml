@@ -907,13 +907,18 @@ spec:
                     type: object
                 type: object
               auth:
-                description: "etcd's authentication. Not supported yet: a cluster that enables it is Blocked."
+                description: etcd's authentication. With it on, EtcdUsers give applications their access.
                 properties:
+                  allowPlaintext:
+                    description: Allow auth without tls.client, so that passwords cross the network in the clear.
+                    type: boolean
                   enabled:
                     description: Turn on etcd's authentication. Needs tls.client, and cannot be turned off again.
                     type: boolean
                   rootCredentialsSecretRef:
-                    description: A Secret whose key "password" holds the root user's password.
+                    description: >-
+                      A Secret whose key "password" holds the root user's password. Changing it there
+                      changes it in etcd.
                     properties:
                       name:
                         default: ""
@@ -1077,7 +1082,7 @@ spec:
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
-                    - message: write a duration with its unit, such as 90s, 10m or 1h30m
+                    - message: write a duration with its unit, such as 90s, 10m, 1h30m or 30d
                       rule: self.matches('^([0-9]{1,6}[dhms])+$')
                 type: object
               replicas:
@@ -1210,13 +1215,13 @@ spec:
                   on.
                 type: boolean
               tls:
-                description: "TLS for clients and peers. Not supported yet: a cluster that sets it is Blocked."
+                description: "TLS for clients and peers. `{client: {managed: {}}, peer: {managed: {}}}` needs no more care."
                 properties:
                   client:
                     description: TLS on the client port. Cannot be added or removed after creation.
                     properties:
                       certManager:
-                        description: Have cert-manager issue the certificates. Set either this or serverSecretRef.
+                        description: Have cert-manager issue the certificates.
                         properties:
                           operatorClientIssuerRef:
                             description: >-
@@ -1257,6 +1262,48 @@ spec:
                         required:
                         - serverIssuerRef
                         type: object
+                      managed:
+                        description: "Have the operator issue and renew the certificates. `managed: {}` is enough."
+                        properties:
+                          caSecretRef:
+                            description: >-
+                              A Secret with the tls.crt and tls.key of the CA to sign with. If unset, the
+                              operator makes a CA, and renews it.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                          clientAuth:
+                            description: Whether clients must show a certificate. Defaults to Required.
+                            enum:
+                            - Required
+                            - None
+                            type: string
+                          duration:
+                            description: >-
+                              How long each certificate lives, from 1m to 3650d. It is renewed after two
+                              thirds of that. Defaults to 90d.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a duration with its unit, such as 90s, 10m, 1h30m or 30d
+                              rule: self.matches('^([0-9]{1,6}[dhms])+$')
+                          extraNames:
+                            description: >-
+                              More DNS names and IP addresses for the server certificate, such as a load
+                              balancer's. At most 64.
+                            items:
+                              maxLength: 253
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a DNS name or an IP address, without a scheme, a port or spaces
+                                rule: isIP(self) || self.matches('^([*][.])?([-A-Za-z0-9_]{1,63}[.]?)+$')
+                            maxItems: 64
+                            type: array
+                        type: object
                       operatorClientSecretRef:
                         description: >-
                           A Secret with the operator's tls.crt and tls.key. Setting it makes etcd require
@@ -1268,10 +1315,19 @@ spec:
                             maxLength: 253
                             type: string
                         type: object
+                      retiredCAs:
+                        description: >-
+                          What becomes of a CA that has been replaced. With Keep, the default, its client
+                          certificates work until it expires. With Drop they stop once the members have
+                          moved on.
+                        enum:
+                        - Keep
+                        - Drop
+                        type: string
                       serverSecretRef:
                         description: >-
-                          A Secret with the members' tls.crt, tls.key and ca.crt. Set either this or
-                          certManager.
+                          A Secret with the members' tls.crt, tls.key and ca.crt. Set exactly one of
+                          this, certManager and managed.
                         properties:
                           name:
                             default: ""
@@ -1281,17 +1337,19 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-validations:
-                    - message: set exactly one of serverSecretRef and certManager
-                      rule: has(self.serverSecretRef) != has(self.certManager)
+                    - message: "set exactly one of serverSecretRef, certManager and 'managed: {}'"
+                      rule: "[has(self.serverSecretRef), has(self.certManager), has(self.managed)].exists_one(it, it)"
                     - message: >-
                         with certManager, use certManager.operatorClientIssuerRef instead of
                         operatorClientSecretRef
                       rule: "!has(self.certManager) || !has(self.operatorClientSecretRef)"
+                    - message: "with managed, the operator issues its own certificate: remove operatorClientSecretRef"
+                      rule: "!has(self.managed) || !has(self.operatorClientSecretRef)"
                   peer:
                     description: Mutual TLS between members. Cannot be added or removed after creation.
                     properties:
                       certManager:
-                        description: Have cert-manager issue the certificate. Set either this or secretRef.
+                        description: Have cert-manager issue the certificates.
                         properties:
                           issuerRef:
                             description: The issuer of the peer certificate.
@@ -1313,10 +1371,34 @@ spec:
                         required:
                         - issuerRef
                         type: object
+                      managed:
+                        description: "Have the operator issue and renew the certificates. `managed: {}` is enough."
+                        properties:
+                          caSecretRef:
+                            description: >-
+                              A Secret with the tls.crt and tls.key of the CA to sign with. If unset, the
+                              operator makes a CA, and renews it.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                          duration:
+                            description: >-
+                              How long each certificate lives, from 1m to 3650d. It is renewed after two
+                              thirds of that. Defaults to 90d.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write a duration with its unit, such as 90s, 10m, 1h30m or 30d
+                              rule: self.matches('^([0-9]{1,6}[dhms])+$')
+                        type: object
                       secretRef:
                         description: >-
-                          A Secret with the peers' tls.crt, tls.key and ca.crt. Set either this or
-                          certManager.
+                          A Secret with the peers' tls.crt, tls.key and ca.crt. Set exactly one of this,
+                          certManager and managed.
                         properties:
                           name:
                             default: ""
@@ -1326,8 +1408,8 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-validations:
-                    - message: set exactly one of secretRef and certManager
-                      rule: has(self.secretRef) != has(self.certManager)
+                    - message: "set exactly one of secretRef, certManager and 'managed: {}'"
+                      rule: "[has(self.secretRef), has(self.certManager), has(self.managed)].exists_one(it, it)"
                 type: object
               topologySpreadConstraints:
                 description: Topology spread constraints of member Pods.
@@ -1463,8 +1545,8 @@ spec:
                 has(oldSelf.tls.peer))
             - message: "auth cannot be turned off: keep auth.enabled true"
               rule: "!(has(oldSelf.auth) && has(oldSelf.auth.enabled) && oldSelf.auth.enabled) || (has(self.auth) && has(self.auth.enabled) && self.auth.enabled)"
-            - message: "auth would send passwords in the clear: set tls.client, or set auth.enabled to false"
-              rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || (has(self.tls) && has(self.tls.client))"
+            - message: "auth would send passwords in the clear: set tls.client, or accept that with auth.allowPlaintext"
+              rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || (has(self.tls) && has(self.tls.client)) || (has(self.auth.allowPlaintext) && self.auth.allowPlaintext)"
             - message: "auth needs a root password: set auth.rootCredentialsSecretRef, or set auth.enabled to false"
               rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || has(self.auth.rootCredentialsSecretRef)"
             - message: "pausing a Memory cluster would lose its data: keep replicas above 0, or delete the cluster"
@@ -1491,8 +1573,8 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  Ready, Available, Progressing and Degraded. Their messages say what is awaited,
-                  or what to do.
+                  Ready, Available, Progressing and Degraded, and CertificatesValid under TLS.
+                  Their messages say what is awaited, or what to do.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2661,6 +2743,76 @@ spec:
               selector:
                 description: The label selector of the cluster's Pods.
                 type: string
+              tls:
+                description: The certificates in use.
+                properties:
+                  client:
+                    description: The client port.
+                    properties:
+                      authorities:
+                        description: The CAs that are trusted.
+                        items:
+                          properties:
+                            notAfter:
+                              description: When it expires.
+                              format: date-time
+                              type: string
+                            retired:
+                              description: >-
+                                It has been replaced, and is trusted for those who still hold certificates from
+                                it.
+                              type: boolean
+                            sha256:
+                              default: ""
+                              description: The fingerprint of its certificate.
+                              type: string
+                            subject:
+                              default: ""
+                              description: The CA's subject.
+                              type: string
+                          type: object
+                        type: array
+                      notAfter:
+                        description: >-
+                          The earliest expiry among the certificates that the members showed in a
+                          handshake.
+                        format: date-time
+                        type: string
+                    type: object
+                  peer:
+                    description: The peer port.
+                    properties:
+                      authorities:
+                        description: The CAs that are trusted.
+                        items:
+                          properties:
+                            notAfter:
+                              description: When it expires.
+                              format: date-time
+                              type: string
+                            retired:
+                              description: >-
+                                It has been replaced, and is trusted for those who still hold certificates from
+                                it.
+                              type: boolean
+                            sha256:
+                              default: ""
+                              description: The fingerprint of its certificate.
+                              type: string
+                            subject:
+                              default: ""
+                              description: The CA's subject.
+                              type: string
+                          type: object
+                        type: array
+                      notAfter:
+                        description: >-
+                          The earliest expiry among the certificates that the members showed in a
+                          handshake.
+                        format: date-time
+                        type: string
+                    type: object
+                type: object
             type: object
         required:
         - spec

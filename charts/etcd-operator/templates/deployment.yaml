@@ -33,6 +33,7 @@ spec:
             - {{ printf "--operator-image=%s" $image | quote }}
             - {{ printf "--etcd-image-repository=%s" (.Values.etcdImageRepository | default "") | quote }}
             - {{ printf "--watch-namespace=%s" (include "etcd-operator.namespaces" .) | quote }}
+            - {{ printf "--cluster-domain=%s" (.Values.clusterDomain | default "") | quote }}
             - {{ printf "--log-format=%s" .Values.log.format | quote }}
             - {{ printf "--log-level=%s" .Values.log.level | quote }}
           ports:

@@ -11,6 +11,7 @@ impl Schema<'_> {
         for field in path.split('.') {
             node = match field {
                 "*" => &mut node["additionalProperties"],
+                "[]" => &mut node["items"],
                 _ => &mut node["properties"][field],
             };
             assert!(node.is_object(), "the schema has no field {path}");
@@ -53,10 +54,7 @@ pub fn cluster(root: &mut Schema) {
         "self <= 15",
         "at most 15 members are supported, and every one slows writes: use 3, 5 or 7",
     );
-    spec.at("repair.unreachableAfter").rule(
-        "self.matches('^([0-9]{1,6}[dhms])+$')",
-        "write a duration with its unit, such as 90s, 10m or 1h30m",
-    );
+    duration(&mut spec.at("repair.unreachableAfter"));
     let on_disk = "self.storage.medium != 'Memory'";
     spec.rule(
         &format!("{on_disk} || self.replicas > 0"),
@@ -99,6 +97,48 @@ pub fn recovery(root: &mut Schema) {
     .rule(
         "self == oldSelf",
         "a recovery cannot be edited: delete it, and create another",
+    );
+}
+
+pub fn user(root: &mut Schema) {
+    cluster_ref(root);
+    let name = "(has(self.spec.username) && self.spec.username != '' ? self.spec.username : self.metadata.name)";
+    root.rule(
+        &format!("{name} != 'root'"),
+        "root is the cluster's own user: set another spec.username",
+    )
+    .rule(
+        &format!("{name}.matches('^[A-Za-z0-9][-A-Za-z0-9._@]{{0,63}}$')"),
+        "set spec.username to at most 64 letters, digits, dots, dashes, underscores and @",
+    )
+    .rule(
+        "size(self.metadata.name) <= 128",
+        "use a name of at most 128 characters",
+    );
+    let spec = &mut root.at("spec");
+    spec.rule(
+        "self.credential != 'Certificate' || !has(self.passwordSecretRef)",
+        "a Certificate user has no password: remove passwordSecretRef, or set credential to Password",
+    );
+    spec.at("clusterRef").rule(
+        "self == oldSelf",
+        "a user cannot move to another cluster: create another EtcdUser",
+    );
+    spec.at("permissions.[]").rule(
+        "has(self.prefix) != has(self.key)",
+        "set exactly one of prefix and key; for all keys, write prefix: \"\"",
+    );
+    spec.at("secretTemplate.name").rule(
+        "self == '' || !format.dns1123Subdomain().validate(self).hasValue()",
+        "a Secret's name has only lower-case letters, digits, dashes and dots",
+    );
+    metadata(&mut spec.at("secretTemplate"));
+}
+
+fn duration(field: &mut Schema) {
+    field.rule(
+        "self.matches('^([0-9]{1,6}[dhms])+$')",
+        "write a duration with its unit, such as 90s, 10m, 1h30m or 30d",
     );
 }
 
@@ -154,20 +194,22 @@ fn typed_settings(spec: &mut Schema) {
         );
 
     resources(&mut spec.at("resources"));
+    metadata(&mut spec.at("additionalMetadata"));
+}
+
+fn metadata(metadata: &mut Schema) {
     for map in ["labels", "annotations"] {
-        spec.at("additionalMetadata").at(map).set("maxProperties", json!(256)).rule(
+        metadata.at(map).set("maxProperties", json!(256)).rule(
             "self.all(key, !format.qualifiedName().validate(key).hasValue())",
             "write each key as name or example.com/name, where the name has at most 63 letters, \
              digits, dashes, dots and underscores",
         );
     }
-    spec.at("additionalMetadata.labels.*")
-        .set("maxLength", json!(63))
-        .rule(
-            "!format.labelValue().validate(self).hasValue()",
-            "a label's value may hold only letters, digits, dashes, dots and underscores: \
+    metadata.at("labels.*").set("maxLength", json!(63)).rule(
+        "!format.labelValue().validate(self).hasValue()",
+        "a label's value may hold only letters, digits, dashes, dots and underscores: \
          use an annotation for other text",
-        );
+    );
 }
 
 /// A test on a quantity that leaves a malformed one to the rule that says how to write it.
@@ -245,25 +287,43 @@ fn security(spec: &mut Schema) {
         "auth cannot be turned off: keep auth.enabled true",
     )
     .rule(
-        &format!("{off} || (has(self.tls) && has(self.tls.client))"),
-        "auth would send passwords in the clear: set tls.client, or set auth.enabled to false",
+        &format!("{off} || (has(self.tls) && has(self.tls.client)) || (has(self.auth.allowPlaintext) && self.auth.allowPlaintext)"),
+        "auth would send passwords in the clear: set tls.client, or accept that with auth.allowPlaintext",
     )
     .rule(
         &format!("{off} || has(self.auth.rootCredentialsSecretRef)"),
         "auth needs a root password: set auth.rootCredentialsSecretRef, or set auth.enabled to false",
     );
-    spec.at("tls.client")
-        .rule(
-            "has(self.serverSecretRef) != has(self.certManager)",
-            "set exactly one of serverSecretRef and certManager",
+    let one_source = |secret| {
+        (
+            format!(
+                "[has(self.{secret}), has(self.certManager), has(self.managed)].exists_one(it, it)"
+            ),
+            format!("set exactly one of {secret}, certManager and 'managed: {{}}'"),
         )
+    };
+    for (port, secret) in [("client", "serverSecretRef"), ("peer", "secretRef")] {
+        let (rule, message) = one_source(secret);
+        duration(
+            &mut spec
+                .at("tls")
+                .at(port)
+                .rule(&rule, &message)
+                .at("managed.duration"),
+        );
+    }
+    spec.at("tls.client")
         .rule(
             "!has(self.certManager) || !has(self.operatorClientSecretRef)",
             "with certManager, use certManager.operatorClientIssuerRef instead of operatorClientSecretRef",
+        )
+        .rule(
+            "!has(self.managed) || !has(self.operatorClientSecretRef)",
+            "with managed, the operator issues its own certificate: remove operatorClientSecretRef",
         );
-    spec.at("tls.peer").rule(
-        "has(self.secretRef) != has(self.certManager)",
-        "set exactly one of secretRef and certManager",
+    spec.at("tls.client.managed.extraNames.[]").rule(
+        "isIP(self) || self.matches('^([*][.])?([-A-Za-z0-9_]{1,63}[.]?)+$')",
+        "write a DNS name or an IP address, without a scheme, a port or spaces",
     );
 }
 

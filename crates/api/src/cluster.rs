@@ -5,7 +5,9 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Auth, Location, MemberSettings, Restore, Tls, is_default};
+use crate::{
+    Auth, ClientTls, Location, MemberSettings, PeerTls, Restore, Tls, TlsStatus, is_default,
+};
 
 /// The etcd cluster to run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -46,10 +48,10 @@ pub struct EtcdClusterSpec {
     #[serde(default = "default_progress_deadline")]
     #[schemars(range(min = 1))]
     pub progress_deadline_seconds: i32,
-    /// TLS for clients and peers. Not supported yet: a cluster that sets it is Blocked.
+    /// TLS for clients and peers. `{client: {managed: {}}, peer: {managed: {}}}` needs no more care.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<Tls>,
-    /// etcd's authentication. Not supported yet: a cluster that enables it is Blocked.
+    /// etcd's authentication. With it on, EtcdUsers give applications their access.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auth: Option<Auth>,
     /// Where a new cluster gets its first data. Ignored once the cluster is founded.
@@ -89,6 +91,27 @@ impl EtcdClusterSpec {
         }
     }
 
+    pub fn client_tls(&self) -> Option<&ClientTls> {
+        self.tls.as_ref()?.client.as_ref()
+    }
+
+    pub fn peer_tls(&self) -> Option<&PeerTls> {
+        self.tls.as_ref()?.peer.as_ref()
+    }
+
+    /// The Secret with the root password, if auth is asked for.
+    pub fn root_secret(&self) -> Option<&str> {
+        let auth = self
+            .auth
+            .as_ref()
+            .filter(|auth| auth.enabled == Some(true))?;
+        Some(
+            auth.root_credentials_secret_ref
+                .as_ref()
+                .map_or("", |it| &it.name),
+        )
+    }
+
     pub fn restore_source(&self) -> Option<&Location> {
         Some(&self.bootstrap.as_ref()?.restore.as_ref()?.source)
     }
@@ -126,8 +149,8 @@ pub struct EtcdClusterStatus {
     /// The generation of the spec that this status describes.
     #[serde(skip_serializing_if = "is_default")]
     pub observed_generation: i64,
-    /// Ready, Available, Progressing and Degraded. Their messages say what is awaited, or what
-    /// to do.
+    /// Ready, Available, Progressing and Degraded, and CertificatesValid under TLS. Their messages
+    /// say what is awaited, or what to do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The number of voters that are healthy and in the client Service.
@@ -154,6 +177,9 @@ pub struct EtcdClusterStatus {
     /// Whether etcd's authentication is on.
     #[serde(skip_serializing_if = "is_default")]
     pub auth_enabled: bool,
+    /// The certificates in use.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tls: Option<TlsStatus>,
     /// The target that the operator is working towards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<ObservedSpec>,

@@ -4,7 +4,7 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::admission::{self, Schema};
-use crate::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdSnapshot};
+use crate::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser};
 
 /// Every CustomResourceDefinition, with its admission rules.
 pub fn crds() -> Vec<Value> {
@@ -13,6 +13,7 @@ pub fn crds() -> Vec<Value> {
         crd::<EtcdMember>(admission::member),
         crd::<EtcdRecovery>(admission::recovery),
         crd::<EtcdSnapshot>(admission::snapshot),
+        crd::<EtcdUser>(admission::user),
     ]
 }
 

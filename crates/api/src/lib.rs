@@ -17,6 +17,7 @@ mod recovery;
 mod security;
 mod settings;
 mod snapshot;
+mod user;
 mod version;
 
 pub use cluster::*;
@@ -30,6 +31,7 @@ pub use recovery::*;
 pub use security::*;
 pub use settings::*;
 pub use snapshot::*;
+pub use user::*;
 pub use version::Version;
 
 /// Zero and false values are left out of stored objects.

@@ -32,6 +32,13 @@ pub const SETTINGS_ANNOTATION: &str = "etcd-operator.cozystack.io/settings";
 pub const RESTORE_ANNOTATION: &str = "etcd-operator.cozystack.io/restore";
 /// Lists the keys that came from `additionalMetadata`, so that they can be taken off again.
 pub const EXTRA_KEYS_ANNOTATION: &str = "etcd-operator.cozystack.io/additional-keys";
+/// The CAs that a Pod trusts, as PEM. etcd reads them only when it starts.
+pub const CLIENT_CA_ANNOTATION: &str = "etcd-operator.cozystack.io/client-ca";
+pub const PEER_CA_ANNOTATION: &str = "etcd-operator.cozystack.io/peer-ca";
+/// Changed on a Pod after a renewal, since that makes its kubelet refresh the files at once.
+pub const RENEWED_ANNOTATION: &str = "etcd-operator.cozystack.io/renewed";
+/// On an EtcdUser's Secret: that EtcdUser's name.
+pub const USER_ANNOTATION: &str = "etcd-operator.cozystack.io/user";
 pub const PEER_AUTO_TLS_ANNOTATION: &str = "etcd-operator.cozystack.io/peer-auto-tls";
 
 /// The readiness gate of a Pod that was created unsealed.
@@ -50,6 +57,36 @@ pub fn is_cluster_name(text: &str) -> bool {
 
 pub fn client_service(cluster: &str) -> String {
     format!("{cluster}-client")
+}
+
+/// The same for any object's name.
+pub fn is_object_name(text: &str) -> bool {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "-.".contains(c);
+    text.len() <= 253 && text.starts_with(char::is_alphanumeric) && text.chars().all(is_allowed)
+}
+
+/// Where applications find the cluster.
+pub fn connection_secret(cluster: &str) -> String {
+    format!("{cluster}-connection")
+}
+
+/// The checked certificates that members mount.
+pub fn certificates_secret(cluster: &str) -> String {
+    format!("{cluster}-certificates")
+}
+
+/// `port` is `client` or `peer`.
+pub fn ca_secret(cluster: &str, port: &str) -> String {
+    format!("{cluster}-{port}-ca")
+}
+
+pub fn root_client_secret(cluster: &str) -> String {
+    format!("{cluster}-root-client")
+}
+
+/// The root password, and those before it.
+pub fn passwords_secret(cluster: &str) -> String {
+    format!("{cluster}-root-passwords")
 }
 
 pub fn volume(member: &str) -> String {
@@ -76,10 +113,20 @@ pub fn client_url(namespace: &str, cluster: &str, member: &str) -> String {
     format!("http://{member}.{cluster}.{namespace}.svc:{CLIENT_PORT}")
 }
 
+/// One of the URLs above, with the scheme that its port has.
+pub fn with_tls(url: String, tls: bool) -> String {
+    if tls {
+        url.replacen("http://", "https://", 1)
+    } else {
+        url
+    }
+}
+
 /// The member of this cluster that a peer URL belongs to, if it is one of ours.
 pub fn member_of_peer_url<'a>(namespace: &str, cluster: &str, url: &'a str) -> Option<&'a str> {
-    let (member, _) = url.strip_prefix("http://")?.split_once('.')?;
-    (url == peer_url(namespace, cluster, member)).then_some(member)
+    let (scheme, host) = url.split_once("://")?;
+    let (member, _) = host.split_once('.')?;
+    (url == with_tls(peer_url(namespace, cluster, member), scheme == "https")).then_some(member)
 }
 
 /// The cluster's name and five characters drawn from `entropy`, as Kubernetes generates names.
@@ -119,6 +166,7 @@ mod tests {
     fn only_our_own_peer_urls_name_a_member() {
         let member = |url| member_of_peer_url("ns", "a", url);
         assert_eq!(member("http://a-x.a.ns.svc:2380"), Some("a-x"));
+        assert_eq!(member("https://a-x.a.ns.svc:2380"), Some("a-x"));
         assert_eq!(member("http://a-x.a.other.svc:2380"), None);
         assert_eq!(member("http://10.0.0.1:2380"), None);
     }

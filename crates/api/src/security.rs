@@ -1,5 +1,6 @@
 //! TLS and authentication fields.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,16 +19,79 @@ pub struct Tls {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct ClientTls {
-    /// A Secret with the members' tls.crt, tls.key and ca.crt. Set either this or certManager.
+    /// A Secret with the members' tls.crt, tls.key and ca.crt. Set exactly one of this,
+    /// certManager and managed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub server_secret_ref: Option<LocalRef>,
     /// A Secret with the operator's tls.crt and tls.key. Setting it makes etcd require client
     /// certificates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operator_client_secret_ref: Option<LocalRef>,
-    /// Have cert-manager issue the certificates. Set either this or serverSecretRef.
+    /// Have cert-manager issue the certificates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cert_manager: Option<ClientCertManager>,
+    /// Have the operator issue and renew the certificates. `managed: {}` is enough.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub managed: Option<ManagedClientTls>,
+    /// What becomes of a CA that has been replaced. With Keep, the default, its client
+    /// certificates work until it expires. With Drop they stop once the members have moved on.
+    #[serde(rename = "retiredCAs", skip_serializing_if = "Option::is_none")]
+    pub retired_cas: Option<RetiredCas>,
+}
+
+impl ClientTls {
+    pub fn requires_certificates(&self) -> bool {
+        self.operator_client_secret_ref.is_some()
+            || self
+                .cert_manager
+                .as_ref()
+                .is_some_and(|it| it.operator_client_issuer_ref.is_some())
+            || self
+                .managed
+                .as_ref()
+                .is_some_and(|it| it.client_auth != Some(ClientAuth::None))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum RetiredCas {
+    Keep,
+    Drop,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ManagedTls {
+    /// How long each certificate lives, from 1m to 3650d. It is renewed after two thirds of
+    /// that. Defaults to 90d.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32))]
+    pub duration: Option<String>,
+    /// A Secret with the tls.crt and tls.key of the CA to sign with. If unset, the operator
+    /// makes a CA, and renews it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_secret_ref: Option<LocalRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct ManagedClientTls {
+    #[serde(flatten)]
+    pub issuance: ManagedTls,
+    /// More DNS names and IP addresses for the server certificate, such as a load balancer's.
+    /// At most 64.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 64), inner(length(max = 253)))]
+    pub extra_names: Vec<String>,
+    /// Whether clients must show a certificate. Defaults to Required.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_auth: Option<ClientAuth>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum ClientAuth {
+    Required,
+    None,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -44,12 +108,16 @@ pub struct ClientCertManager {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct PeerTls {
-    /// A Secret with the peers' tls.crt, tls.key and ca.crt. Set either this or certManager.
+    /// A Secret with the peers' tls.crt, tls.key and ca.crt. Set exactly one of this, certManager
+    /// and managed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub secret_ref: Option<LocalRef>,
-    /// Have cert-manager issue the certificate. Set either this or secretRef.
+    /// Have cert-manager issue the certificates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cert_manager: Option<PeerCertManager>,
+    /// Have the operator issue and renew the certificates. `managed: {}` is enough.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub managed: Option<ManagedTls>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -82,9 +150,50 @@ pub struct Auth {
     /// Turn on etcd's authentication. Needs tls.client, and cannot be turned off again.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
-    /// A Secret whose key "password" holds the root user's password.
+    /// A Secret whose key "password" holds the root user's password. Changing it there changes
+    /// it in etcd.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root_credentials_secret_ref: Option<LocalRef>,
+    /// Allow auth without tls.client, so that passwords cross the network in the clear.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_plaintext: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct TlsStatus {
+    /// The client port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client: Option<PortStatus>,
+    /// The peer port.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub peer: Option<PortStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct PortStatus {
+    /// The earliest expiry among the certificates that the members showed in a handshake.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_after: Option<Time>,
+    /// The CAs that are trusted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub authorities: Vec<AuthorityStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct AuthorityStatus {
+    /// The CA's subject.
+    pub subject: String,
+    /// The fingerprint of its certificate.
+    pub sha256: String,
+    /// When it expires.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_after: Option<Time>,
+    /// It has been replaced, and is trusted for those who still hold certificates from it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub retired: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -19,6 +19,11 @@ pub const SURVIVOR_DATA_DIR: &str = "SURVIVOR_DATA_DIR";
 pub const SNAPSHOT_NAME: &str = "SNAPSHOT_NAME";
 pub const SNAPSHOT_UID: &str = "SNAPSHOT_UID";
 pub const ENDPOINTS: &str = "ETCD_ENDPOINTS";
+pub const USERNAME: &str = "ETCD_USERNAME";
+pub const PASSWORD: &str = "ETCD_PASSWORD";
+pub const CA_PATH: &str = "ETCD_TLS_CA_PATH";
+pub const CERT_PATH: &str = "ETCD_TLS_CERT_PATH";
+pub const KEY_PATH: &str = "ETCD_TLS_KEY_PATH";
 
 pub const DATA_DIR: &str = "ETCD_DATA_DIR";
 pub const MEMBER_NAME: &str = "ETCD_MEMBER_NAME";

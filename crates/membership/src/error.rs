@@ -13,9 +13,24 @@ pub enum Error {
     /// etcd will take the call once the cluster has settled.
     #[error("{0}")]
     NotYet(&'static str),
+    /// The member is alive, and wants root to log in, perhaps again.
+    #[error("{0}")]
+    Denied(String),
+    #[error("the user name or the password is wrong")]
+    WrongPassword,
+    #[error("authentication is off")]
+    AuthIsOff,
     #[error("{0}")]
     Refused(String),
 }
+
+const DENIED: &[&str] = &[
+    "user name is empty",
+    "invalid auth token",
+    "permission denied",
+    "revision of auth store is old",
+    "revision in header is old",
+];
 
 const OUTDATED: &[&str] = &[
     "member not found",
@@ -25,6 +40,11 @@ const OUTDATED: &[&str] = &[
     "too many learner members",
     "not leader",
     "bad leader transferee",
+    "user name already exists",
+    "user name not found",
+    "role name already exists",
+    "role name not found",
+    "permission is not granted to the role",
 ];
 
 impl From<etcd_client::Error> for Error {
@@ -39,6 +59,12 @@ impl From<etcd_client::Error> for Error {
         } else if text.contains("unhealthy cluster") || text.contains("not enough started members")
         {
             Self::NotYet("etcd wants its voters to have been connected for 5 s")
+        } else if DENIED.iter().any(|sign| text.contains(sign)) {
+            Self::Denied(text.into())
+        } else if text.contains("authentication failed") {
+            Self::WrongPassword
+        } else if text.contains("authentication is not enabled") {
+            Self::AuthIsOff
         } else if OUTDATED.iter().any(|sign| text.contains(sign)) {
             Self::Outdated(text.into())
         } else {

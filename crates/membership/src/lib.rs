@@ -1,17 +1,22 @@
 //! etcd calls, each with a deadline, over one connection per member.
 
+mod auth;
+mod channel;
 mod error;
+mod greeting;
 
 use std::time::Duration;
 
-use etcd_client::{
-    AlarmAction, AlarmOptions, AlarmType, Client, ConnectOptions, GetOptions, MemberAddOptions,
-};
+use etcd_client::{AlarmAction, AlarmOptions, AlarmType, Client, GetOptions, MemberAddOptions};
 
+pub use auth::{AuthStatus, ROOT};
+pub use channel::Access;
 pub use error::Error;
-pub use etcd_client::{HashKvResponse as HashKv, Member, StatusResponse as Status};
+pub use etcd_client::{
+    HashKvResponse as HashKv, Member, Permission, PermissionType, StatusResponse as Status,
+};
+pub use greeting::{Greeting, greet};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than etcd's own 7 s, so that a call we give up on has nearly always ended.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
@@ -21,7 +26,10 @@ const HASH_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A connection to exactly one member. Clones share it.
 #[derive(Clone)]
-pub struct Connection(Client);
+pub struct Connection {
+    client: Client,
+    channel: etcd_client::Channel,
+}
 
 async fn within<T>(
     deadline: Duration,
@@ -34,12 +42,23 @@ async fn within<T>(
 impl Connection {
     /// Nothing is dialled until the first call.
     pub async fn open(url: &str) -> Result<Self, Error> {
-        let options = ConnectOptions::new().with_connect_timeout(CONNECT_TIMEOUT);
-        Ok(Self(Client::connect([url], Some(options)).await?))
+        Self::open_with(url, None, &Access::default()).await
+    }
+
+    /// `name` is the one that the member's certificate must have, if not the URL's host.
+    pub async fn open_with(url: &str, name: Option<&str>, access: &Access) -> Result<Self, Error> {
+        let channel = access.channel(url, name)?;
+        let client = Client::from_channel(channel.clone(), None).await?;
+        Ok(Self { client, channel })
+    }
+
+    /// For calls that set their own deadlines.
+    pub fn client(&self) -> Client {
+        self.client.clone()
     }
 
     pub async fn status(&self) -> Result<Status, Error> {
-        within(READ_TIMEOUT, self.0.maintenance_client().status()).await
+        within(READ_TIMEOUT, self.client.maintenance_client().status()).await
     }
 
     /// The member list is served from local state, so a linearizable read goes first. It also
@@ -47,14 +66,19 @@ impl Connection {
     pub async fn current_members(&self) -> Result<Vec<Member>, Error> {
         within(READ_TIMEOUT, async {
             let count_only = GetOptions::new().with_count_only();
-            match self.0.kv_client().get("health", Some(count_only)).await {
+            match self
+                .client
+                .kv_client()
+                .get("health", Some(count_only))
+                .await
+            {
                 // A CORRUPT alarm refuses the read only after the quorum has confirmed it.
                 Err(etcd_client::Error::GRpcStatus(status))
                     if status.code() == tonic::Code::DataLoss => {}
                 read => _ = read?,
             }
             Ok(self
-                .0
+                .client
                 .cluster_client()
                 .member_list()
                 .await?
@@ -66,7 +90,7 @@ impl Connection {
 
     pub async fn add_learner(&self, peer_url: &str) -> Result<(), Error> {
         let (mut client, learner) = (
-            self.0.cluster_client(),
+            self.client.cluster_client(),
             MemberAddOptions::new().with_is_learner(),
         );
         within(
@@ -78,23 +102,33 @@ impl Connection {
     }
 
     pub async fn promote(&self, id: u64) -> Result<(), Error> {
-        within(WRITE_TIMEOUT, self.0.cluster_client().member_promote(id))
-            .await
-            .map(drop)
+        within(
+            WRITE_TIMEOUT,
+            self.client.cluster_client().member_promote(id),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn remove(&self, id: u64) -> Result<(), Error> {
-        within(WRITE_TIMEOUT, self.0.cluster_client().member_remove(id))
-            .await
-            .map(drop)
+        within(
+            WRITE_TIMEOUT,
+            self.client.cluster_client().member_remove(id),
+        )
+        .await
+        .map(drop)
     }
 
     pub async fn hash(&self, revision: i64) -> Result<HashKv, Error> {
-        within(HASH_TIMEOUT, self.0.maintenance_client().hash_kv(revision)).await
+        within(
+            HASH_TIMEOUT,
+            self.client.maintenance_client().hash_kv(revision),
+        )
+        .await
     }
 
     pub async fn disarm_corrupt(&self, id: u64) -> Result<(), Error> {
-        let (mut client, mut of_member) = (self.0.maintenance_client(), AlarmOptions::new());
+        let (mut client, mut of_member) = (self.client.maintenance_client(), AlarmOptions::new());
         of_member.with_member(id);
         within(
             WRITE_TIMEOUT,
@@ -106,8 +140,11 @@ impl Connection {
 
     /// Only the leader takes this call.
     pub async fn move_leader(&self, to: u64) -> Result<(), Error> {
-        within(WRITE_TIMEOUT, self.0.maintenance_client().move_leader(to))
-            .await
-            .map(drop)
+        within(
+            WRITE_TIMEOUT,
+            self.client.maintenance_client().move_leader(to),
+        )
+        .await
+        .map(drop)
     }
 }

@@ -3,14 +3,14 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use api::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdSnapshot, names};
+use api::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser, names};
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt};
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
-use plan::{MemberView, Objects, PodView, VolumeView};
+use plan::{MemberView, Objects, PodView, SecretView, VolumeView};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::live::{Namespaced, children_selector, member_view};
@@ -32,6 +32,8 @@ pub struct Cache {
     pods: Index<Arc<PodView>>,
     services: Index<Arc<Service>>,
     budgets: Index<Arc<PodDisruptionBudget>>,
+    secrets: Index<Arc<SecretView>>,
+    users: Index<Arc<EtcdUser>>,
     /// These two hold only the unfinished ones.
     snapshots: Index<()>,
     recoveries: Index<Arc<EtcdRecovery>>,
@@ -48,6 +50,9 @@ impl Cache {
             services: self.services.of(key),
             budgets: self.budgets.of(key),
             recoveries: self.recoveries.of(key),
+            secrets: self.secrets.of(key),
+            users: self.users.of(key),
+            ..Objects::default()
         };
         Some((Some(cluster), objects))
     }
@@ -99,6 +104,18 @@ impl Cache {
                     },
                 )
                 .boxed(),
+            scope
+                .watch(
+                    watcher::Config::default(),
+                    &self.users,
+                    |it: &Guarded<EtcdUser>| {
+                        Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
+                    },
+                    Change::Cluster,
+                    |it| it.0.ok().map(Arc::new),
+                )
+                .boxed(),
+            scope.children(&self.secrets, |it: Secret| Some(Arc::new((&it).into()))),
             scope.children(&self.services, |it| Some(Arc::new(it))),
             scope.children(&self.budgets, |it| Some(Arc::new(it))),
         ];

@@ -1,9 +1,13 @@
 //! Gathers what the planner sees from Kubernetes and from etcd. It decides nothing.
 
+mod accounts;
 mod cache;
 mod comparisons;
+mod handshakes;
 mod live;
 mod probes;
+mod secrets;
+mod session;
 mod snapshot;
 
 use std::sync::Arc;
@@ -13,10 +17,11 @@ use api::EtcdCluster;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
-use plan::{Failure, Images, Observed};
+use plan::{Failure, Images, Observed, Plan, Site};
 
 pub use cache::{Cache, Change};
 pub use probes::Probes;
+pub use secrets::certificate_resource;
 pub use snapshot::snapshot;
 
 /// kube has no read timeout of its own.
@@ -68,25 +73,36 @@ fn decoded<K>(guarded: Guarded<K>) -> Result<K, Error> {
 pub struct Observer {
     client: Client,
     images: Arc<Images>,
+    site: Arc<Site>,
     key: Key,
+    handshakes: handshakes::Handshakes,
+    signatures: secrets::SignatureCache,
     pub probes: Probes,
     comparisons: comparisons::Comparisons,
 }
 
 impl Observer {
-    pub fn new(client: Client, images: Arc<Images>, key: Key) -> Self {
+    pub fn new(client: Client, images: Arc<Images>, site: Arc<Site>, key: Key) -> Self {
         Self {
             client,
             images,
+            site,
             key,
+            handshakes: Default::default(),
+            signatures: Default::default(),
             probes: Probes::default(),
             comparisons: comparisons::Comparisons::default(),
         }
     }
 
-    /// Starts a comparison of the members' data, unless one is under way.
-    pub fn compare(&mut self, request: &plan::Compare) {
-        self.comparisons.start(request, &self.probes);
+    /// Starts what the plan wants to know, unless that is under way. Later looks bring the results.
+    pub fn enquire(&mut self, seen: &Observed, plan: &Plan) {
+        if let Some(request) = &plan.compare {
+            self.comparisons.start(request, &self.probes);
+        }
+        for request in &plan.greetings {
+            self.handshakes.start(request, &seen.objects.pods);
+        }
     }
 
     /// Without a cache, the look is live.
@@ -97,27 +113,45 @@ impl Observer {
     ) -> Result<Observed, Error> {
         let cached = cache.and_then(|cache| cache.get(&self.key));
         let live = cached.is_none();
-        let (cluster, objects): (Option<Arc<EtcdCluster>>, _) = match cached {
+        let (cluster, mut objects): (Option<Arc<EtcdCluster>>, _) = match cached {
             Some(cached) => cached,
             None => live::read(&self.client, &self.key).await?,
         };
+        let mut credentials = plan::Credentials::default();
+        if let Some(cluster) = &cluster {
+            let reader = live::Reader {
+                client: &self.client,
+                namespace: &self.key.namespace,
+            };
+            secrets::add_named(&reader, cluster, &mut objects, live).await?;
+            credentials = plan::credentials(cluster, &objects);
+        }
         let pods = if cluster.is_some() {
             objects.pods.as_slice()
         } else {
             &[]
         };
-        let (nodes, probes) = tokio::join!(live::nodes(&self.client, pods), self.probes.ask(pods));
+        let (nodes, answers) = tokio::join!(
+            live::nodes(&self.client, pods),
+            self.probes.ask(&self.key, pods, credentials)
+        );
         Ok(Observed {
             namespace: self.key.namespace.clone(),
             name: self.key.name.clone(),
             now: Timestamp::now(),
             entropy: fastrand::u64(..),
             images: self.images.clone(),
+            site: self.site.clone(),
             live,
+            handshakes: self.handshakes.latest(pods),
+            signatures: self.signatures.of(&objects),
             cluster,
             objects,
             nodes,
-            probes,
+            probes: answers.probes,
+            denials: answers.denials,
+            accounts: answers.accounts,
+            lockout: answers.lockout,
             comparisons: self.comparisons.latest(),
             failures,
         })

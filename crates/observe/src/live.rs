@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use api::{EtcdCluster, EtcdMember, EtcdRecovery, names};
+use api::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdUser, names};
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::NamespaceResourceScope;
-use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
+use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Secret};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
@@ -64,16 +64,13 @@ impl Reader<'_> {
         }
     }
 
-    async fn recoveries(&self, cluster: &str) -> Result<Vec<Arc<EtcdRecovery>>, Error> {
-        let of_cluster = ListParams::default().fields(&format!("spec.clusterRef.name={cluster}"));
-        let list = self.list_by::<Guarded<EtcdRecovery>>(of_cluster).await?;
-        Ok(list
-            .into_iter()
-            .filter_map(|it| it.0.ok().map(Arc::new))
-            .collect())
+    /// The objects that name the cluster in their spec.
+    async fn referring<K: Namespaced>(&self, cluster: &str) -> Result<Vec<K>, Error> {
+        self.list_by(ListParams::default().fields(&format!("spec.clusterRef.name={cluster}")))
+            .await
     }
 
-    async fn get_each<K: Namespaced>(
+    pub async fn get_each<K: Namespaced>(
         &self,
         names: impl Iterator<Item = String>,
     ) -> Result<Vec<K>, Error> {
@@ -97,18 +94,29 @@ pub async fn read(
     let cluster = cluster.map(decoded).transpose()?.map(Arc::new);
 
     let selector = children_selector(Some(&key.name));
-    let (members, volumes, pods, services, budget, recoveries) = tokio::try_join!(
+    let (members, volumes, pods, services, budget, recoveries, users, secrets) = tokio::try_join!(
         reader.list::<Guarded<EtcdMember>>(&selector),
         reader.list::<PersistentVolumeClaim>(&selector),
         reader.list::<Pod>(&selector),
         reader.get_each([key.name.clone(), names::client_service(&key.name)].into_iter()),
         reader.get(&key.name),
-        reader.recoveries(&key.name),
+        reader.referring::<Guarded<EtcdRecovery>>(&key.name),
+        reader.referring::<Guarded<EtcdUser>>(&key.name),
+        reader.list::<Secret>(&selector),
     )?;
     let mut objects = Objects {
         services: services.into_iter().map(Arc::new).collect(),
         budgets: budget.into_iter().map(Arc::new).collect(),
-        recoveries,
+        recoveries: recoveries
+            .into_iter()
+            .filter_map(|it| it.0.ok().map(Arc::new))
+            .collect(),
+        users_in_doubt: users.iter().any(|it| it.0.is_err()),
+        users: users
+            .into_iter()
+            .filter_map(|it| it.0.ok().map(Arc::new))
+            .collect(),
+        secrets: secrets.iter().map(|it| Arc::new(it.into())).collect(),
         ..Objects::default()
     };
     add(&mut objects, &members, &volumes, &pods);

@@ -1,23 +1,38 @@
 //! Asks each member's etcd how it is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use api::{Id, names};
 use futures::future::join_all;
-use membership::{Connection, Member, Status};
-use plan::{Entry, PodView, Probe};
+use membership::{Connection, Error, Member, Status};
+use plan::{Accounts, Credentials, Entry, Lockout, PodView, Probe};
+
+use crate::Key;
+use crate::accounts::AccountReader;
+use crate::session::Session;
 
 /// One connection per Pod, kept between looks.
 #[derive(Default)]
 pub struct Probes {
     links: BTreeMap<String, Link>,
+    session: Session,
+    accounts: AccountReader,
 }
 
 struct Link {
-    address: SocketAddr,
+    url: String,
+    epoch: u32,
     connection: Connection,
+}
+
+#[derive(Default)]
+pub(crate) struct Answers {
+    pub probes: BTreeMap<String, Probe>,
+    pub denials: BTreeSet<String>,
+    pub accounts: Option<Arc<Accounts>>,
+    pub lockout: Option<Lockout>,
 }
 
 impl Probes {
@@ -25,31 +40,82 @@ impl Probes {
         self.links.get(pod).map(|link| &link.connection)
     }
 
-    pub(crate) async fn ask(&mut self, pods: &[Arc<PodView>]) -> BTreeMap<String, Probe> {
-        self.connect(pods).await;
-        let answers = join_all(self.links.iter().map(ask)).await;
-        let mut probes = BTreeMap::new();
-        for (name, probe, is_learner) in answers.into_iter().flatten() {
-            // A learner is asked again, to see whether it has reached what the voters just said.
-            let again = if is_learner {
-                self.links[name].connection.status().await.ok()
-            } else {
-                None
-            };
-            probes.insert(
-                name.clone(),
-                again
-                    .and_then(|status| convert(&status, None))
-                    .unwrap_or(probe),
+    pub(crate) async fn ask(
+        &mut self,
+        key: &Key,
+        pods: &[Arc<PodView>],
+        credentials: Credentials,
+    ) -> Answers {
+        self.session.update(credentials);
+        self.connect(key, pods).await;
+        let mut answers = self.ask_all().await;
+        if answers.denials.is_empty() {
+            self.session.lockout = None;
+        } else {
+            let denying = Vec::from_iter(
+                answers
+                    .denials
+                    .iter()
+                    .filter_map(|name| self.connection(name).cloned()),
             );
+            if self.session.log_in(&denying).await {
+                answers = self.ask_all().await;
+            }
         }
-        // A silent connection may be one whose other end is gone without a word.
-        self.links.retain(|name, _| probes.contains_key(name));
-        probes
+        answers.lockout = self.session.lockout.filter(|_| answers.accounts.is_none());
+        // A silent connection may be one whose other end is gone without a word, and one that
+        // is locked out may have been made with a certificate that has since been replaced.
+        let is_open =
+            |name: &String| answers.probes.contains_key(name) || answers.denials.contains(name);
+        self.links
+            .retain(|name, _| is_open(name) && answers.lockout.is_none());
+        answers
+    }
+
+    async fn ask_all(&mut self) -> Answers {
+        let mut answers = Answers::default();
+        let replies = join_all(self.links.iter().map(|(name, link)| ask(name, link))).await;
+        for ((name, link), reply) in self.links.iter().zip(replies) {
+            // A learner is asked again, to see whether it has reached what the voters just said.
+            let again = match &reply.status {
+                Some(status) if status.is_learner() => link.connection.status().await.ok(),
+                _ => None,
+            };
+            let probe = again
+                .or(reply.status)
+                .and_then(|status| convert(&status, reply.members));
+            answers
+                .probes
+                .extend(probe.map(|probe| (name.clone(), probe)));
+            answers
+                .denials
+                .extend(reply.is_denied.then(|| name.clone()));
+        }
+        // Members from before a recovery may still answer.
+        let in_quorum = answers
+            .probes
+            .iter()
+            .filter(|(_, probe)| probe.roster.is_some());
+        if let Some((name, probe)) = in_quorum.max_by_key(|(name, _)| self.links[*name].epoch) {
+            match self
+                .accounts
+                .read(
+                    &self.links[name].connection,
+                    probe.cluster_id,
+                    &self.session.credentials,
+                )
+                .await
+            {
+                Ok(accounts) => answers.accounts = Some(accounts),
+                Err(Error::Denied(_)) => _ = answers.denials.insert(name.clone()),
+                Err(error) => tracing::debug!(pod = name, %error, "cannot read the users"),
+            }
+        }
+        answers
     }
 
     /// Pods are dialled by address: looking a name up before it exists gets "no such name" cached.
-    async fn connect(&mut self, pods: &[Arc<PodView>]) {
+    async fn connect(&mut self, key: &Key, pods: &[Arc<PodView>]) {
         let mut old = std::mem::take(&mut self.links);
         for pod in pods
             .iter()
@@ -59,18 +125,19 @@ impl Probes {
                 continue;
             };
             let address = SocketAddr::new(ip, names::CLIENT_PORT);
-            let connection = match old
-                .remove(&pod.meta.name)
-                .filter(|link| link.address == address)
-            {
+            let url = names::with_tls(format!("http://{address}"), pod.trust.serves_clients);
+            let host = format!("{}.{}.{}.svc", pod.meta.name, key.name, key.namespace);
+            let connection = match old.remove(&pod.meta.name).filter(|link| link.url == url) {
                 Some(link) => Ok(link.connection),
-                None => Connection::open(&format!("http://{address}")).await,
+                None => Connection::open_with(&url, Some(&host), &self.session.access).await,
             };
             if let Ok(connection) = connection {
+                let epoch = pod.meta.identity().map_or(0, |it| it.epoch);
                 self.links.insert(
                     pod.meta.name.clone(),
                     Link {
-                        address,
+                        url,
+                        epoch,
                         connection,
                     },
                 );
@@ -79,19 +146,30 @@ impl Probes {
     }
 }
 
-async fn ask<'a>((name, link): (&'a String, &Link)) -> Option<(&'a String, Probe, bool)> {
-    let note = |error: &membership::Error| tracing::debug!(pod = name, %error, "probe failed");
-    let status = link.connection.status().await.inspect_err(note).ok()?;
-    let members = match status.is_learner() {
-        true => None,
-        false => link
-            .connection
-            .current_members()
-            .await
-            .inspect_err(note)
-            .ok(),
+#[derive(Default)]
+struct Reply {
+    status: Option<Status>,
+    members: Option<Vec<Member>>,
+    is_denied: bool,
+}
+
+async fn ask(name: &str, link: &Link) -> Reply {
+    let mut reply = Reply::default();
+    let calls = async {
+        if !reply
+            .status
+            .insert(link.connection.status().await?)
+            .is_learner()
+        {
+            reply.members = Some(link.connection.current_members().await?);
+        }
+        Ok::<_, Error>(())
     };
-    Some((name, convert(&status, members)?, status.is_learner()))
+    if let Err(error) = calls.await {
+        tracing::debug!(pod = name, %error, "probe failed");
+        reply.is_denied = matches!(error, Error::Denied(_));
+    }
+    reply
 }
 
 fn convert(status: &Status, members: Option<Vec<Member>>) -> Option<Probe> {

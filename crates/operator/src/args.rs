@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::ensure;
 use clap::ArgAction;
-use plan::Images;
+use plan::{Images, Site};
 
 const DEFAULT_ETCD_REPOSITORY: &str = "quay.io/coreos/etcd";
 
@@ -20,7 +20,8 @@ pub struct Args {
     /// Act only while holding a lease, so that several replicas can run
     #[arg(long, action = ArgAction::Set, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true")]
     pub(crate) leader_elect: bool,
-    /// The cluster's DNS domain. Members use names that end in .svc, which work under any domain
+    /// The cluster's DNS domain, for the names in certificates [default: from the DNS search list,
+    /// else cluster.local]
     #[arg(long, value_name = "DOMAIN")]
     cluster_domain: Option<String>,
     /// This program's own image, which snapshots and restores run
@@ -66,6 +67,31 @@ impl Args {
             etcd_repository: repository.into(),
             operator: operator.map(Into::into),
         })
+    }
+
+    pub(crate) fn site(&self, resolv_conf: &str) -> anyhow::Result<Site> {
+        let lists = resolv_conf
+            .lines()
+            .filter_map(|line| line.strip_prefix("search"));
+        let searched = lists
+            .flat_map(str::split_whitespace)
+            .filter_map(|it| it.strip_prefix("svc."))
+            .next_back();
+        let typed = self
+            .cluster_domain
+            .as_deref()
+            .map(str::trim)
+            .filter(|it| !it.is_empty());
+        let domain = typed
+            .or(searched)
+            .unwrap_or("cluster.local")
+            .trim_matches('.')
+            .to_ascii_lowercase();
+        ensure!(
+            api::names::is_object_name(&domain),
+            "--cluster-domain {domain:?} is not a DNS name; write it like cluster.local"
+        );
+        Ok(Site { domain })
     }
 
     /// None stands for all namespaces.
@@ -122,6 +148,19 @@ mod tests {
                 .images()
                 .is_err()
         );
+    }
+
+    #[test]
+    fn the_domain_is_typed_or_searched_for() {
+        let pod = "nameserver 10.0.0.10\nsearch svc.svc.corp.test svc.corp.test corp.test\n";
+        let domain = |flag, resolv_conf| parse(flag).site(resolv_conf).map(|it| it.domain).ok();
+        assert_eq!(domain("--cluster-domain=", pod).unwrap(), "corp.test");
+        assert_eq!(domain("--cluster-domain=", "").unwrap(), "cluster.local");
+        assert_eq!(
+            domain("--cluster-domain=.Other.Test.", pod).unwrap(),
+            "other.test"
+        );
+        assert_eq!(domain("--cluster-domain=a b", pod), None);
     }
 
     #[test]

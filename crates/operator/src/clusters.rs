@@ -19,7 +19,12 @@ use crate::workers::Bell;
 pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
     let mut worker = Worker {
         context,
-        observer: Observer::new(context.client.clone(), context.images.clone(), key.clone()),
+        observer: Observer::new(
+            context.client.clone(),
+            context.images.clone(),
+            context.site.clone(),
+            key.clone(),
+        ),
         key,
         failures: Vec::new(),
         look_live: false,
@@ -54,9 +59,7 @@ impl Worker<'_> {
             Err(error) => return self.report(error).await,
         };
         let plan = plan::plan(&seen);
-        plan.compare
-            .iter()
-            .for_each(|request| self.observer.compare(request));
+        self.observer.enquire(&seen, &plan);
         // After a write, the cache is known to be behind.
         self.look_live = plan.next == Next::LookLive || !plan.chains.is_empty();
         if plan.chains.is_empty() {

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use api::{EtcdCluster, EtcdMember, EtcdRecovery};
-use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use api::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdUser};
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, EvictParams, Patch, PatchParams, PostParams,
@@ -11,10 +11,10 @@ use kube::api::{
 };
 use kube::{Api, Resource};
 use observe::{Probes, bounded};
-use plan::{Action, Call, Chain, Edit, Failure, Kind, Object, Observed, Target};
+use plan::{Action, Call, Chain, Draft, Edit, Failure, Kind, Object, Observed, Target};
 use serde_json::json;
 
-use crate::{Context, events};
+use crate::{Context, accounts, events, secrets};
 
 /// A process that was frozen or starved must look again before it acts.
 const MAX_LOOK_AGE: Duration = Duration::from_secs(20);
@@ -106,6 +106,14 @@ impl Executor<'_> {
                 call(self.pods().evict(&target.name, &params)).await
             }
             Action::Etcd { via, call, .. } => self.tell_etcd(via, call).await,
+            Action::Account { via, change } => {
+                let connection = self.probes.connection(via).ok_or(Setback::Outdated)?;
+                Ok(accounts::send(connection, change).await?)
+            }
+            Action::WriteSecret(target, draft) => {
+                self.write_secret(target.as_ref(), draft, &post, &patch)
+                    .await
+            }
             Action::Announce(event) => {
                 if let Some(cluster) = &self.seen.cluster {
                     events::publish(self.context, cluster.object_ref(&()), event).await;
@@ -127,6 +135,9 @@ impl Executor<'_> {
             Kind::PersistentVolumeClaim => ApiResource::erase::<PersistentVolumeClaim>(&()),
             Kind::Pod => ApiResource::erase::<Pod>(&()),
             Kind::Service => ApiResource::erase::<Service>(&()),
+            Kind::Secret => ApiResource::erase::<Secret>(&()),
+            Kind::Certificate => observe::certificate_resource(),
+            Kind::EtcdUser => ApiResource::erase::<EtcdUser>(&()),
             Kind::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
         };
         Api::namespaced_with(self.context.client.clone(), &self.seen.namespace, &resource)
@@ -139,10 +150,50 @@ impl Executor<'_> {
             Object::Pod(pod) => json!(pod),
             Object::Service(service) => json!(service),
             Object::Budget(budget) => json!(budget),
+            Object::Certificate(parts) => {
+                json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "metadata": parts.0, "spec": parts.1})
+            }
         };
+        self.post(object.kind_and_metadata().0, body, params).await
+    }
+
+    async fn write_secret(
+        &self,
+        target: Option<&Target>,
+        draft: &Draft,
+        post: &PostParams,
+        patch: &PatchParams,
+    ) -> Result<(), Setback> {
+        let data = secrets::data(draft).map_err(|error| Setback::Refused(error.to_string()))?;
+        let Some(target) = target else {
+            let body = json!({"apiVersion": "v1", "kind": "Secret", "metadata": draft.metadata, "type": draft.kind, "data": data});
+            return self.post(Kind::Secret, body, post).await;
+        };
+        let mut body = plan::patch::merge_patch(target, &[]);
+        body["data"] = json!(data);
+        // The API server's answer to a bad patch may quote it.
+        match call(
+            self.api(Kind::Secret)
+                .patch(&target.name, patch, &Patch::Merge(body)),
+        )
+        .await
+        {
+            Err(Setback::Refused(why)) if why.contains("\"data\":") => {
+                Err(Setback::Refused("the API server finds it invalid".into()))
+            }
+            result => result,
+        }
+    }
+
+    async fn post(
+        &self,
+        kind: Kind,
+        body: serde_json::Value,
+        params: &PostParams,
+    ) -> Result<(), Setback> {
         let body =
             serde_json::from_value(body).map_err(|error| Setback::Refused(error.to_string()))?;
-        match bounded(self.api(object.kind_and_metadata().0).create(params, &body)).await {
+        match bounded(self.api(kind).create(params, &body)).await {
             // The CRD or the namespace is missing, and no watch will tell us when it is back.
             Err(observe::Error::Api(kube::Error::Api(status))) if status.is_not_found() => {
                 Err(Setback::Refused(status.message))
@@ -177,11 +228,17 @@ impl Executor<'_> {
             Call::DisarmCorrupt(id) => connection.disarm_corrupt(id.0).await,
             Call::MoveLeader(id) => connection.move_leader(id.0).await,
         };
-        result.map_err(|error| match error {
-            membership::Error::Outdated(_) => Setback::Outdated,
-            membership::Error::Refused(why) => Setback::Refused(why),
-            error => Setback::Delayed(error.to_string()),
-        })
+        Ok(result?)
+    }
+}
+
+impl From<membership::Error> for Setback {
+    fn from(error: membership::Error) -> Self {
+        match error {
+            membership::Error::Outdated(_) => Self::Outdated,
+            membership::Error::Refused(why) => Self::Refused(why),
+            error => Self::Delayed(error.to_string()),
+        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The running operator: watches, one worker per object, the executor, the lease and health.
 
+mod accounts;
 mod args;
 mod clusters;
 mod events;
@@ -8,6 +9,7 @@ mod health;
 mod lease;
 mod metrics;
 mod pace;
+mod secrets;
 mod snapshots;
 mod workers;
 
@@ -20,7 +22,7 @@ use kube::api::ListParams;
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Api, Client, Config};
 use observe::{Cache, bounded};
-use plan::Images;
+use plan::{Images, Site};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
@@ -37,6 +39,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
 struct Context {
     client: Client,
     images: Arc<Images>,
+    site: Arc<Site>,
     cache: Cache,
     leadership: Arc<Leadership>,
     health: Arc<Health>,
@@ -49,6 +52,8 @@ struct Context {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut stop = Box::pin(stop_signal()?);
     let images = Arc::new(args.images()?);
+    let site =
+        Arc::new(args.site(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default())?);
     let (health, metrics) = (Arc::new(Health::default()), Arc::new(Metrics::default()));
     health::serve(&args.health_probe_bind_address, health.routes()).await?;
     health::serve(&args.metrics_bind_address, metrics.routes()).await?;
@@ -62,6 +67,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let context = Arc::new(Context {
         client: client.clone(),
         images,
+        site,
         cache: Cache::default(),
         leadership: Arc::new(Leadership::new(args.leader_elect)),
         health,

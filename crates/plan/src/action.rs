@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use api::{
     AdditionalMetadata, Claim, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, EtcdMemberStatus,
-    EtcdRecoveryStatus, Id, Identity,
+    EtcdRecoveryStatus, EtcdUserStatus, Id, Identity,
 };
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -15,7 +15,7 @@ use k8s_openapi::jiff::Timestamp;
 use pod::Boot;
 use pod::metadata::Map;
 
-use crate::Meta;
+use crate::{AccountChange, Draft, Meta, Port};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -23,7 +23,28 @@ pub struct Plan {
     pub chains: Vec<Chain>,
     /// To start in the background, unless one is under way. Later looks bring the result.
     pub compare: Option<Compare>,
+    /// The same.
+    pub greetings: Vec<Greeting>,
     pub next: Next,
+}
+
+impl Plan {
+    pub(crate) fn of(chains: Vec<Chain>, next: Next) -> Self {
+        Self {
+            chains,
+            compare: None,
+            greetings: Vec::new(),
+            next,
+        }
+    }
+}
+
+/// Asks for a TLS handshake with one member under each identity, or for one without any.
+#[derive(Clone, Debug)]
+pub struct Greeting {
+    pub member: String,
+    pub port: Port,
+    pub identities: Vec<tls::Pair>,
 }
 
 /// Asks these members for the hash of their data up to one revision.
@@ -54,6 +75,10 @@ pub enum Kind {
     Pod,
     Service,
     PodDisruptionBudget,
+    Secret,
+    /// cert-manager's.
+    Certificate,
+    EtcdUser,
 }
 
 /// An object exactly as it was seen: a write fails if its UID or resource version has changed.
@@ -102,6 +127,12 @@ pub enum Action {
         member: String,
         call: Call,
     },
+    Account {
+        via: String,
+        change: AccountChange,
+    },
+    /// Creates a Secret, or changes the data of the one that is named.
+    WriteSecret(Option<Target>, Box<Draft>),
     /// An Event on the cluster.
     Announce(Event),
 }
@@ -113,6 +144,8 @@ pub enum Object {
     Pod(Box<Pod>),
     Service(Box<Service>),
     Budget(Box<PodDisruptionBudget>),
+    /// With its spec.
+    Certificate(Box<(ObjectMeta, serde_json::Value)>),
 }
 
 /// A change to part of an object. Pairs are the value as seen, then the new one.
@@ -135,6 +168,9 @@ pub enum Edit {
     ClusterStatus(Box<[EtcdClusterStatus; 2]>),
     RecoveryStatus(Box<[EtcdRecoveryStatus; 2]>),
     RecoveryEnd(Box<EtcdRecoveryStatus>),
+    UserStatus(Box<[EtcdUserStatus; 2]>),
+    CertificateSpec(serde_json::Value),
+    Renewed(String),
     Service(Arc<Service>, Box<Service>),
     Budget(Arc<PodDisruptionBudget>, Box<PodDisruptionBudget>),
 }
@@ -160,7 +196,10 @@ impl Edit {
     pub fn is_status(&self) -> bool {
         matches!(
             self,
-            Self::ClusterStatus(_) | Self::MemberStatus(_) | Self::RecoveryStatus(_)
+            Self::ClusterStatus(_)
+                | Self::MemberStatus(_)
+                | Self::RecoveryStatus(_)
+                | Self::UserStatus(_)
         )
     }
 }
@@ -173,6 +212,7 @@ impl Object {
             Self::Pod(pod) => (Kind::Pod, &pod.metadata),
             Self::Service(service) => (Kind::Service, &service.metadata),
             Self::Budget(budget) => (Kind::PodDisruptionBudget, &budget.metadata),
+            Self::Certificate(certificate) => (Kind::Certificate, &certificate.0),
         }
     }
 }
@@ -199,6 +239,7 @@ impl Action {
             Self::Edit(target, _)
             | Self::Delete(target)
             | Self::ForceDelete(target)
+            | Self::WriteSecret(Some(target), _)
             | Self::Evict(target) => Some(target),
             _ => None,
         }
@@ -215,6 +256,8 @@ impl Action {
                 .unwrap_or_default(),
             Self::CheckPod(pod) => pod.metadata.name.as_deref().unwrap_or_default(),
             Self::Etcd { member, .. } => member,
+            Self::Account { change, .. } => change.username(),
+            Self::WriteSecret(_, draft) => draft.metadata.name.as_deref().unwrap_or_default(),
             _ => self.target().map_or("", |target| &target.name),
         }
     }
@@ -247,6 +290,14 @@ impl std::fmt::Display for Action {
                 Call::DisarmCorrupt(_) => write!(f, "disarm the CORRUPT alarm of {name}"),
                 Call::MoveLeader(_) => write!(f, "hand leadership to {name}"),
             },
+            Self::Account { change, .. } => match change {
+                AccountChange::Enable(_) => write!(f, "turn auth on"),
+                AccountChange::AddUser(..) => write!(f, "add user {name}"),
+                AccountChange::SetPassword(..) => write!(f, "set the password of {name}"),
+                AccountChange::DeleteUser(_) => write!(f, "delete user {name}"),
+                _ => write!(f, "change the role of {name}"),
+            },
+            Self::WriteSecret(..) => write!(f, "write Secret {name}"),
             Self::Announce(event) => write!(f, "announce {}: {}", event.reason, event.note),
         }
     }

@@ -35,6 +35,7 @@ impl<'a> Cluster<'a> {
             strangers: Vec::new(),
             leader: None,
             claim: claim.and_then(Claim::parse),
+            certificates: Default::default(),
             problems: Vec::new(),
             halted: false,
         };
@@ -264,6 +265,7 @@ impl<'a> Cluster<'a> {
             let is_its_own =
                 |probe: &&Probe| Some(probe.member_id) == id && Some(probe.cluster_id) == self.id;
             member.probe = probes.get(&member.name).filter(is_its_own);
+            member.denies_us = self.seen.denials.contains(&member.name);
         }
     }
 

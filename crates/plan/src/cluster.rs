@@ -6,6 +6,7 @@ use api::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use pod::Parent;
 
+use crate::certificates::Certificates;
 use crate::member::Member;
 use crate::problem::Problem;
 use crate::recovery::Stage;
@@ -33,6 +34,7 @@ pub struct Cluster<'a> {
     pub strangers: Vec<&'a Entry>,
     pub leader: Option<Id>,
     pub claim: Option<Claim>,
+    pub certificates: Certificates,
     pub problems: Vec<Problem>,
     /// A problem makes every step a guess.
     pub halted: bool,
@@ -134,6 +136,17 @@ impl<'a> Cluster<'a> {
         format!("{namespace}-{name}-{uid}")
     }
 
+    pub fn peer_url(&self, member: &str) -> String {
+        let url = names::peer_url(self.parent.namespace, self.parent.name, member);
+        names::with_tls(url, self.spec.peer_tls().is_some())
+    }
+
+    /// What is in the way of a cluster without members may be this very cluster, made by another
+    /// operator.
+    pub fn may_write_secrets(&self) -> bool {
+        !self.halted && (self.problems.is_empty() || !self.members.is_empty())
+    }
+
     /// The identity of a member that is yet to join.
     pub fn new_identity(&self, name: &str) -> Identity {
         let sibling = self.members.first().map(|member| &member.identity);
@@ -149,7 +162,7 @@ impl<'a> Cluster<'a> {
                 .max()
                 .unwrap_or(0),
             state: State::Joining,
-            peer_url: names::peer_url(self.parent.namespace, self.parent.name, name),
+            peer_url: self.peer_url(name),
             data_dir: pod::DATA_DIR.into(),
             version: self.target.version.clone(),
             in_memory: self.target.storage.medium == Medium::Memory,

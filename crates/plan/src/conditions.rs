@@ -3,6 +3,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
+/// One condition's status, reason and message.
+#[derive(Clone)]
+pub struct Verdict(pub bool, pub &'static str, pub String);
+
 pub struct Conditions<'a> {
     old: &'a [Condition],
     new: Vec<Condition>,

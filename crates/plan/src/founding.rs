@@ -100,9 +100,8 @@ fn begin(cluster: &mut Cluster) -> Step {
 }
 
 fn peer_list<'n>(cluster: &Cluster, members: impl Iterator<Item = &'n str>) -> String {
-    let url = |name| names::peer_url(cluster.parent.namespace, cluster.parent.name, name);
     let pairs: Vec<_> = members
-        .map(|name| format!("{name}={}", url(name)))
+        .map(|name| format!("{name}={}", cluster.peer_url(name)))
         .collect();
     pairs.join(",")
 }

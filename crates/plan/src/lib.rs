@@ -3,8 +3,11 @@
 
 mod action;
 mod assemble;
+mod auth;
+mod certificates;
 mod cluster;
 mod conditions;
+mod connection;
 mod consistency;
 mod founding;
 mod gate;
@@ -20,6 +23,7 @@ mod problem;
 mod recovery;
 mod repair;
 mod seal;
+mod secrets;
 pub mod snapshot;
 mod spec_check;
 mod status;
@@ -31,9 +35,12 @@ mod views;
 use std::time::Duration;
 
 pub use action::*;
+pub use auth::{AccountChange, Accounts, Credentials, Grants, Lockout, Role, credentials};
+pub use certificates::{CertificateView, Port, Trust, uses_cert_manager};
 pub use last_words::{Disk, LastWords};
 pub use observed::*;
-pub use pod::Images;
+pub use pod::{Images, Site};
+pub use secrets::{Content, Draft, Entries, Fresh, SecretView, pair_entries, secret_names};
 pub use status::of_undecodable;
 pub use views::*;
 
@@ -47,11 +54,7 @@ pub fn plan(seen: &Observed) -> Plan {
     let plan = decide(seen);
     // A cache may be stale in any way, so it can only ever show that nothing needs doing.
     if !seen.live && !plan.chains.is_empty() {
-        return Plan {
-            chains: Vec::new(),
-            compare: None,
-            next: Next::LookLive,
-        };
+        return Plan::of(Vec::new(), Next::LookLive);
     }
     plan
 }
@@ -59,18 +62,24 @@ pub fn plan(seen: &Observed) -> Plan {
 fn decide(seen: &Observed) -> Plan {
     let object = seen.cluster.as_deref();
     let Some(object) = object.filter(|object| object.metadata.deletion_timestamp.is_none()) else {
-        let chains = [teardown::release_all(seen), recovery::without_cluster(seen)].concat();
-        return Plan {
-            chains,
-            compare: None,
-            next: Next::OnChange,
-        };
+        let chains = [
+            teardown::release_all(seen),
+            recovery::without_cluster(seen),
+            auth::users::without_cluster(seen),
+        ];
+        return Plan::of(chains.concat(), Next::OnChange);
     };
     let mut cluster = Cluster::assemble(seen, object);
+    let security = secure(&mut cluster);
     let mut chains = recovery::chains(&mut cluster);
     let step = match cluster.may_take_steps() {
         true => founding::step(&mut cluster).unwrap_or_else(|| steps::next(&cluster)),
         false => Step::Settled,
+    };
+    let step = match (step, security.awaited) {
+        (Step::Settled, Some(wait)) => Step::Wait(wait),
+        (Step::Wait(_), Some(wait)) if cluster.certificates.trust.is_none() => Step::Wait(wait),
+        (step, _) => step,
     };
     chains.extend(teardown::release_deleted(&cluster));
     chains.extend(network::chains(&cluster));
@@ -82,7 +91,8 @@ fn decide(seen: &Observed) -> Plan {
     }
     chains.extend(teardown::retain_volumes(&cluster));
     // What is left only tidies up, and does not keep the cluster from being Ready.
-    let busy = !chains.is_empty();
+    let busy = !chains.is_empty() || security.is_incomplete;
+    chains.extend(security.chains);
     if cluster.may_tend() {
         chains.extend(teardown::clear_departed(&cluster, &step));
     }
@@ -100,16 +110,61 @@ fn decide(seen: &Observed) -> Plan {
         }
     }
     let compare = consistency::due(&cluster);
-    let next = Next::After(wake(&cluster, &step, compare.is_some()));
+    let greetings = std::mem::take(&mut cluster.certificates.greetings);
+    let next = Next::After(wake(
+        &cluster,
+        &step,
+        compare.is_some() || !greetings.is_empty(),
+    ));
     Plan {
         chains,
         compare,
+        greetings,
         next,
     }
 }
 
+#[derive(Default)]
+struct Security {
+    chains: Vec<Chain>,
+    awaited: Option<problem::Wait>,
+    /// A Secret that applications expect of a Ready cluster is missing.
+    is_incomplete: bool,
+}
+
+/// Certificates, passwords and users. None of it disrupts a member, so it goes on in a suspended
+/// cluster too.
+fn secure(cluster: &mut Cluster) -> Security {
+    if !cluster.may_write_secrets() {
+        return Security::default();
+    }
+    cluster.certificates = certificates::review(cluster);
+    let auth = auth::review(cluster);
+    let (published, users) = (connection::chains(cluster), auth::users::chains(cluster));
+    let state = &mut cluster.certificates;
+    cluster
+        .problems
+        .extend(state.problem.clone().into_iter().chain(auth.problem));
+    Security {
+        is_incomplete: published
+            .iter()
+            .flatten()
+            .any(|action| action.target().is_none()),
+        awaited: state.awaited.clone().or(auth.awaited),
+        chains: [
+            std::mem::take(&mut state.chains),
+            auth.chains,
+            published,
+            users,
+        ]
+        .into_iter()
+        .flatten()
+        .collect(),
+    }
+}
+
 /// Kubernetes announces its changes. etcd's have to be polled for.
-fn wake(cluster: &Cluster, step: &Step, is_comparing: bool) -> Duration {
+fn wake(cluster: &Cluster, step: &Step, awaits_result: bool) -> Duration {
     let now = cluster.seen.now;
     let about_to_answer = |member: &member::Member| {
         let since = member.pod.and_then(|pod| pod.running_since);
@@ -117,7 +172,7 @@ fn wake(cluster: &Cluster, step: &Step, is_comparing: bool) -> Duration {
     };
     if cluster.members.iter().any(about_to_answer) {
         Duration::from_millis(200)
-    } else if is_comparing {
+    } else if awaits_result {
         Duration::from_secs(1)
     } else if matches!(step, Step::Settled) && (cluster.is_paused() || cluster.is_whole()) {
         AT_REST

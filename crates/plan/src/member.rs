@@ -15,6 +15,8 @@ pub struct Member<'a> {
     pub pod: Option<&'a PodView>,
     /// Only an answer that provably came from this member.
     pub probe: Option<&'a Probe>,
+    /// It answered only that the operator must log in.
+    pub denies_us: bool,
     pub entry: Option<&'a Entry>,
     /// Something that is not ours has the name of one of its objects, so it is left alone.
     pub obstructed: bool,
@@ -31,6 +33,7 @@ impl<'a> Member<'a> {
             object: None,
             pod: None,
             probe: None,
+            denies_us: false,
             entry: None,
             obstructed: false,
             pod_is_doomed: false,
@@ -86,6 +89,11 @@ impl<'a> Member<'a> {
     pub fn lasting_pod(&self) -> Option<&'a PodView> {
         self.pod
             .filter(|pod| !pod.meta.is_deleting() && !self.pod_is_doomed)
+    }
+
+    /// etcd runs there, whatever it said.
+    pub fn answers(&self) -> bool {
+        self.probe.is_some() || self.denies_us
     }
 
     /// It has just served a linearizable read.

@@ -151,6 +151,7 @@ pub fn ailment(cluster: &Cluster, member: &Member) -> String {
         None if pod.running_since.is_none() => format!("{name} is starting"),
         None if member.entry.is_some_and(|entry| entry.learner) => format!("{name} is catching up"),
         None if member.is_healthy() => format!("{name} is not in the client Service yet"),
+        None if member.denies_us => format!("{name} runs, and the operator cannot log in to it"),
         None if member.probe.is_some() => format!("{name} cannot reach a quorum"),
         None => format!("{name} does not answer"),
     }

@@ -1,14 +1,18 @@
 //! What the planner is told.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use api::{EtcdCluster, EtcdRecovery, Id};
+use api::{EtcdCluster, EtcdRecovery, EtcdUser, Id};
 use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::jiff::Timestamp;
 
-use crate::{MemberView, PodView, VolumeView};
+use tls::{Certificate, Fingerprint, Signatures};
+
+use crate::{
+    Accounts, CertificateView, Lockout, MemberView, PodView, Port, SecretView, VolumeView,
+};
 
 /// One look at one cluster. Kubernetes is read first and etcd after it, so that etcd's answers
 /// are never older than the resource versions that guard the plan's writes.
@@ -20,6 +24,7 @@ pub struct Observed {
     /// Random bits, for the name of a new member.
     pub entropy: u64,
     pub images: Arc<pod::Images>,
+    pub site: Arc<pod::Site>,
     /// Whether `objects` came from the API server and not from a cache. Only then does a missing
     /// object count as absent.
     pub live: bool,
@@ -30,6 +35,15 @@ pub struct Observed {
     pub nodes: BTreeMap<String, Option<Timestamp>>,
     /// Answers by Pod name. A Pod that did not answer is left out.
     pub probes: BTreeMap<String, Probe>,
+    /// The Pods that answered only that the operator must log in.
+    pub denials: BTreeSet<String>,
+    pub lockout: Option<Lockout>,
+    /// Unknown without quorum.
+    pub accounts: Option<Arc<Accounts>>,
+    /// Among the certificates in `objects.secrets`.
+    pub signatures: Arc<Signatures>,
+    /// The latest for each Pod and port.
+    pub handshakes: Vec<Handshake>,
     /// The last two comparisons of the members' data, oldest first.
     pub comparisons: Vec<Comparison>,
     /// The previous plan's actions that failed.
@@ -45,6 +59,25 @@ pub struct Objects {
     pub recoveries: Vec<Arc<EtcdRecovery>>,
     pub services: Vec<Arc<Service>>,
     pub budgets: Vec<Arc<PodDisruptionBudget>>,
+    /// With those that [`secret_names`](crate::secret_names) lists.
+    pub secrets: Vec<Arc<SecretView>>,
+    /// None if cert-manager is not installed, or has never been used.
+    pub certificates: Option<Vec<Arc<CertificateView>>>,
+    pub users: Vec<Arc<EtcdUser>>,
+    /// One of them could not be decoded, so a missing one is not absent.
+    pub users_in_doubt: bool,
+}
+
+/// What came of a [`Greeting`](crate::Greeting).
+#[derive(Clone, Debug)]
+pub struct Handshake {
+    pub pod_uid: String,
+    pub running_since: Timestamp,
+    pub port: Port,
+    pub at: Timestamp,
+    pub served: Option<Arc<Certificate>>,
+    /// Whether it took each leaf that it was shown. None if it did not say.
+    pub verdicts: BTreeMap<Fingerprint, Option<bool>>,
 }
 
 /// What the etcd at a Pod's address said. Addresses get reused, so it may be a stranger.

@@ -59,6 +59,9 @@ fn render(target: &Target, edit: &Edit) -> Value {
         Edit::RecoveryEnd(end) => {
             annotations(json!({names::END_ANNOTATION: json!({&target.name: end}).to_string()}))
         }
+        Edit::UserStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
+        Edit::CertificateSpec(spec) => json!({"spec": spec}),
+        Edit::Renewed(mark) => annotations(json!({names::RENEWED_ANNOTATION: mark})),
         Edit::Service(old, new) => diff(&**old, new),
         Edit::Budget(old, new) => diff(&**old, new),
     }

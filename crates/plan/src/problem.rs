@@ -2,14 +2,13 @@
 
 use api::{Id, Version};
 
-use crate::Kind;
+use crate::secrets::Fault;
+use crate::{Kind, Port};
 
 /// The variant's name is the condition's reason.
 #[derive(Clone, Debug, thiserror::Error, strum::IntoStaticStr)]
 pub enum Problem {
-    #[error(
-        "{field} is not supported by this release, which serves only plain HTTP without auth; create the cluster without it"
-    )]
+    #[error("{field} is not supported by this release; create the cluster without it")]
     Unsupported { field: &'static str },
     #[error("{kind} {name} belongs to something else; delete it, or give the cluster another name")]
     NotOurs { kind: Kind, name: String },
@@ -71,6 +70,73 @@ pub enum Problem {
     RestoreFailed(String),
     #[error("{0}")]
     RequestRefused(String),
+    #[error("Secret {name:?} ({field}) {fault}")]
+    Secret {
+        name: String,
+        field: &'static str,
+        fault: Fault,
+    },
+    #[error("spec.tls.{0}.managed.duration is out of range; set it from 1m to 3650d")]
+    InvalidDuration(Port),
+    #[error(
+        "cert-manager is not installed; install it, and the cluster goes on by itself, or use 'managed: {{}}' in place of certManager"
+    )]
+    CertManagerNotInstalled,
+    #[error(
+        "{member} refused the new {port} certificate {subject} in a handshake, so the old one stays in use; its log says why"
+    )]
+    CertificateRejected {
+        member: String,
+        port: Port,
+        subject: String,
+    },
+    #[error(
+        "the {port} certificates are expired or lost, and members do not trust the CA of the new ones, so they cannot be restarted one at a time; bring back the old CA, or restart them together (Memory storage is lost by that): kubectl delete pod -n {namespace} {pods}"
+    )]
+    TrustBroken {
+        port: Port,
+        namespace: String,
+        pods: String,
+    },
+    #[error(
+        "an earlier cluster of this name left members {0} peer TLS; recreate the cluster {0} spec.tls.peer, or delete its volumes"
+    )]
+    PeerTlsMismatch(&'static str),
+    #[error(
+        "the data has auth on, and the operator has no root password for it; set spec.auth, with that password"
+    )]
+    AuthRequiredNotConfigured,
+    #[error(
+        "etcd refuses the root password in Secret {secret}, and each earlier one; put in the one that the data has (after a restore, the one from when the snapshot was taken), and change it once the cluster is Ready"
+    )]
+    AuthCredentialsRejected { secret: String },
+}
+
+impl Problem {
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Secret { fault, .. } => fault.into(),
+            problem => problem.into(),
+        }
+    }
+}
+
+/// Why something is not done yet: someone must act, or it only takes time.
+pub enum Snag {
+    Problem(Problem),
+    Wait(Wait),
+}
+
+impl From<Problem> for Snag {
+    fn from(problem: Problem) -> Self {
+        Self::Problem(problem)
+    }
+}
+
+impl From<Wait> for Snag {
+    fn from(wait: Wait) -> Self {
+        Self::Wait(wait)
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -95,4 +161,26 @@ pub enum Wait {
         "waiting for the volume of {0} to grow; some storage drivers finish only once its Pod is deleted"
     )]
     VolumeGrowth(String),
+    #[error("waiting for Secret {0} to be written")]
+    Secret(String),
+    #[error(
+        "waiting for cert-manager to issue Certificate {certificate} ({why}); if this lasts, check its issuer, {issuer}"
+    )]
+    Issuer {
+        certificate: String,
+        issuer: String,
+        why: String,
+    },
+    #[error("waiting for {member} to restart, so that it trusts the new {port} CA")]
+    Trust { member: String, port: Port },
+    #[error(
+        "waiting for {member} to take the new certificate in a handshake; if this lasts, check that the operator may reach its port {port}"
+    )]
+    Proof { member: String, port: u16 },
+    #[error("giving clients 90 s to load the new CA from Secret {0}")]
+    Publication(String),
+    #[error("waiting for {member} to serve its new {port} certificate")]
+    Served { member: String, port: Port },
+    #[error("waiting for auth to be on, with the root password")]
+    Auth,
 }

@@ -42,7 +42,7 @@ pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
     if member.identity.differs {
         return Some(Breakage::DataDiffers);
     }
-    if member.obstructed || member.probe.is_some() || !cluster.has_formed() {
+    if member.obstructed || member.answers() || !cluster.has_formed() {
         return None;
     }
     if storage_is_gone(member) {

@@ -18,6 +18,8 @@ use crate::{Event, Next, Trouble};
 /// A cluster and its snapshot may be applied together, in either order.
 const CLUSTER_GRACE_SECONDS: i64 = 15;
 
+const AUTH_GRACE_SECONDS: i64 = 15 * 60;
+
 const EDITED: &str = "; the spec was edited after the Job had been created, and takes effect only in a new EtcdSnapshot";
 
 /// One live look at an unfinished snapshot. The Job is read before its Pods.
@@ -146,6 +148,16 @@ fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
             ),
         );
     };
+    if cluster.spec.root_secret().is_some()
+        && !cluster.status.as_ref().is_some_and(|it| it.auth_enabled)
+    {
+        let message =
+            format!("EtcdCluster {name} asks for auth, which is not on yet; see its status");
+        return match age_seconds(seen) < AUTH_GRACE_SECONDS {
+            true => Outcome(Pending, "ClusterNotReady", message),
+            false => Outcome(Failed, "AuthLatchTimeout", message),
+        };
+    }
     let endpoints = &sources(cluster, &seen.members);
     if endpoints.is_empty() {
         return Outcome(
@@ -154,13 +166,12 @@ fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
             format!("waiting for EtcdCluster {name} to have a ready member"),
         );
     }
-    let pull_secrets = &cluster.spec.settings.image_pull_secrets;
     *job = Some(
         pod::SnapshotJob {
             snapshot,
             image,
             endpoints,
-            pull_secrets,
+            cluster: &cluster.spec,
         }
         .build(),
     );
@@ -192,7 +203,12 @@ fn sources(cluster: &EtcdCluster, members: &[EtcdMember]) -> Vec<String> {
     let (namespace, name) = (cluster.namespace().unwrap_or_default(), cluster.name_any());
     ready
         .iter()
-        .map(|member| names::client_url(&namespace, &name, member))
+        .map(|member| {
+            names::with_tls(
+                names::client_url(&namespace, &name, member),
+                cluster.spec.client_tls().is_some(),
+            )
+        })
         .collect()
 }
 

@@ -1,6 +1,6 @@
 //! Finds what the spec asks for that cannot be done.
 
-use api::{EtcdCluster, EtcdClusterSpec, Medium, Version, names};
+use api::{EtcdCluster, Medium, Version, names};
 use pod::metadata::annotation;
 
 use crate::cluster::Cluster;
@@ -21,6 +21,18 @@ impl Cluster<'_> {
             .any(|member| member.identity.in_memory != wants_memory)
         {
             self.halt(Problem::MediumMismatch);
+        }
+        let wants_tls = self.spec.peer_tls().is_some();
+        if self
+            .members
+            .iter()
+            .any(|member| member.identity.peer_url.starts_with("https:") != wants_tls)
+        {
+            self.halt(Problem::PeerTlsMismatch(if wants_tls {
+                "without"
+            } else {
+                "with"
+            }));
         }
         let Some(first) = self.members.first().filter(|_| self.id.is_some()) else {
             return;
@@ -60,17 +72,7 @@ impl Cluster<'_> {
 }
 
 fn unsupported_field(object: &EtcdCluster) -> Option<&'static str> {
-    let EtcdClusterSpec { tls, auth, .. } = &object.spec;
-    if auth.as_ref().is_some_and(|auth| auth.enabled == Some(true)) {
-        Some("spec.auth")
-    } else if tls
-        .as_ref()
-        .is_some_and(|tls| tls.client.is_some() || tls.peer.is_some())
-    {
-        Some("spec.tls")
-    } else if annotation(&object.metadata, names::PEER_AUTO_TLS_ANNOTATION) == Some("true") {
-        Some("the peer-auto-tls annotation")
-    } else {
-        None
-    }
+    let wants_auto_tls =
+        annotation(&object.metadata, names::PEER_AUTO_TLS_ANNOTATION) == Some("true");
+    (wants_auto_tls && object.spec.peer_tls().is_none()).then_some("the peer-auto-tls annotation")
 }

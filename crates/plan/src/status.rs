@@ -5,17 +5,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::cluster::{Cluster, quorum};
-use crate::conditions::{self, Conditions};
+use crate::conditions::{self, Conditions, Verdict};
 use crate::member::Member;
 use crate::member_status::{ailment, running_version};
 use crate::problem::Problem;
 use crate::recovery::Stage;
 use crate::steps::Step;
-use crate::{Action, Chain, Edit, Trouble, consistency, growth, repair};
-
-/// One condition's status, reason and message.
-#[derive(Clone)]
-struct Verdict(bool, &'static str, String);
+use crate::{Action, Chain, Edit, Port, Trouble, auth, certificates, consistency, growth, repair};
 
 /// The write that brings the status up to date, then the Events for what changed in it.
 /// `busy` says that the plan has more to do than to report.
@@ -113,7 +109,7 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn status(self) -> (EtcdClusterStatus, Option<Action>) {
+    fn status(self) -> (EtcdClusterStatus, Vec<Action>) {
         let Self { cluster, old, .. } = self;
         let (available, degraded) = self.health();
         let progressing = self.progressing();
@@ -125,9 +121,9 @@ impl<'a> Report<'a> {
             _ => Verdict(false, progressing.1, progressing.2.clone()),
         };
         let old_reason = conditions::find(&old.conditions, "Ready").map(|it| it.reason.as_str());
-        let news = (self.old_phase != Some(phase) || old_reason != Some(ready.1))
-            .then(|| announcement(phase, &ready))
-            .flatten();
+        let is_news = self.old_phase != Some(phase) || old_reason != Some(ready.1);
+        let mut news = Vec::from_iter(announcement(phase, &ready).filter(|_| is_news));
+        let ready_reason = ready.1;
 
         let generation = cluster.object.metadata.generation.unwrap_or_default();
         let mut conditions = Conditions::new(&old.conditions, generation, cluster.seen.now);
@@ -138,6 +134,13 @@ impl<'a> Report<'a> {
             ("Degraded", degraded),
         ];
         for (kind, Verdict(holds, reason, message)) in verdicts {
+            conditions.set(kind, holds, reason, message);
+        }
+        for (kind, Verdict(holds, reason, message)) in side_conditions(cluster) {
+            let was = conditions::find(&old.conditions, kind).map(|it| it.reason.as_str());
+            if !holds && was != Some(reason) && reason != ready_reason {
+                news.push(Action::warning(reason, message.clone()));
+            }
             conditions.set(kind, holds, reason, message);
         }
         // A halted cluster has not taken up the volumes that it found.
@@ -169,7 +172,11 @@ impl<'a> Report<'a> {
             selector: format!("{}={}", names::CLUSTER_LABEL, cluster.parent.name),
             cluster_id: cluster.public_id().unwrap_or_default(),
             cluster_token: identity.map_or(&old.cluster_token, |it| &it.token).clone(),
-            auth_enabled: false,
+            auth_enabled: match cluster.accounts() {
+                Some(accounts) => accounts.enabled,
+                None => old.auth_enabled || cluster.seen.lockout.is_some(),
+            },
+            tls: certificates::status(cluster, old.tls.as_ref()),
             progress_deadline: self.deadline.map(Time),
             observed: Some(self.target),
         };
@@ -226,8 +233,18 @@ impl<'a> Report<'a> {
         if cluster.is_paused() {
             return both(false, false, "Paused", "spec.replicas is 0".into());
         }
+        if let Some(problem) = auth::lockout(cluster) {
+            return both(false, true, problem.reason(), problem.to_string());
+        }
+        if let Some(message) =
+            certificates::has_expired(cluster, Port::Client).filter(|_| cluster.has_formed())
+        {
+            return both(false, true, "CertificateExpired", message);
+        }
         if *ready == 0 && self.is_starting() {
-            let reason = if self.is_overdue() {
+            let reason = if let Some(problem @ Problem::CertManagerNotInstalled) = &self.problem {
+                problem.reason()
+            } else if self.is_overdue() {
                 "BootstrapFailed"
             } else {
                 "ClusterUnreachable"
@@ -311,7 +328,7 @@ impl<'a> Report<'a> {
             );
         }
         if let Some(problem) = &self.problem {
-            return Verdict(false, problem.into(), problem.to_string());
+            return problem.clone().into();
         }
         if cluster.spec.suspend {
             return Verdict(
@@ -415,6 +432,13 @@ impl<'a> Report<'a> {
     }
 }
 
+/// Conditions that warn, and leave Ready alone. Each is true while all is well.
+fn side_conditions(cluster: &Cluster) -> impl Iterator<Item = (&'static str, Verdict)> + use<> {
+    [("CertificatesValid", certificates::verdict(cluster))]
+        .into_iter()
+        .filter_map(|(kind, verdict)| Some((kind, verdict?)))
+}
+
 /// A problem that only shows once the API server or an agent has tried.
 fn reported_problem(cluster: &Cluster) -> Option<Problem> {
     let failed_restore =
@@ -425,7 +449,17 @@ fn reported_problem(cluster: &Cluster) -> Option<Problem> {
                 Some(Trouble::AgentFailed(why)) => Some(Problem::RestoreFailed(why.clone())),
                 _ => None,
             });
-    let refusal = cluster.seen.failures.iter().find(|failure| failure.refused);
+    let users = &cluster.seen.objects.users;
+    let mut refusals = cluster
+        .seen
+        .failures
+        .iter()
+        .filter(|failure| failure.refused);
+    let refusal = refusals.find(|failure| {
+        !users
+            .iter()
+            .any(|user| auth::users::concerns(user, failure))
+    });
     failed_restore.or(refusal.map(|failure| {
         let advice = match growth::is_asked_of(cluster, &failure.subject) {
             true => "a size cannot be taken back, so allow expansion on the StorageClass, or delete the EtcdMembers to have them replaced at the new size",

@@ -42,13 +42,15 @@ pub fn next(cluster: &Cluster) -> Step {
     // A resize could copy the wrong data, or remove the only right copy.
     let planned = std::iter::once_with(|| match consistency::is_in_doubt(cluster) {
         true => [Some(Step::Wait(Wait::Agreement)), None],
+        // Neither a new Pod nor a restarted one could join.
+        false if cluster.certificates.forbid_restarts => [None, None],
         false => [resize(cluster), roll(cluster)],
     });
     let candidates = (drop_stray_learner(cluster).into_iter())
         .chain(members().filter_map(|member| finish_removal(cluster, member)))
         .chain(members().filter_map(|member| remove_if_broken(cluster, member)))
         .chain(disarm(cluster))
-        .chain(finish_restart(cluster))
+        .chain(finish_restart(cluster).filter(|_| !cluster.certificates.forbid_restarts))
         .chain(planned.flatten().flatten())
         .chain(members().filter_map(|member| growth::awaited(cluster, member)));
     let mut first_wait = None;
@@ -241,7 +243,7 @@ fn admit(cluster: &Cluster, joiner: &Member) -> Step {
         let stopped = || {
             cluster
                 .voters()
-                .filter(|voter| voter.is_down() && voter.probe.is_none())
+                .filter(|voter| voter.is_down() && !voter.answers())
         };
         let voters = cluster.voter_count();
         if let Some(other) = stopped()

@@ -1,7 +1,9 @@
 //! Keeps each member's volume, EtcdMember and Pod in line with its identity. None of this
 //! disrupts a working member, so it goes on for all of them at once, with or without quorum.
 
-use api::{EtcdMemberSpec, Identity, MemberSettings, State, WhenDeleted};
+use api::{
+    EtcdMemberSpec, Identity, LocalRef, MemberSettings, MemberTls, State, WhenDeleted, names,
+};
 use pod::metadata::{Child, allowed_extra};
 
 use crate::cluster::{Cluster, Ownership, ownership, quorum};
@@ -29,6 +31,8 @@ enum Discard {
     SealedTooSoon,
     #[strum(to_string = "it is down, and the spec has changed")]
     Outdated,
+    #[strum(to_string = "it is down, and does not trust the only usable certificates")]
+    Stranded,
 }
 
 /// A member that has been down for this long, while the others work, is not merely starting.
@@ -68,7 +72,15 @@ pub fn first_object(cluster: &Cluster, name: &str, identity: &Identity) -> Actio
 
 pub fn check_pod(cluster: &Cluster, member: &Member) -> Action {
     let builder = builder(cluster, &member.name, &member.identity, &cluster.target);
-    Action::CheckPod(builder.pod(&cluster.seen.images, None).into())
+    Action::CheckPod(
+        builder
+            .pod(
+                &cluster.seen.images,
+                &cluster.certificates.for_pod().unwrap_or_default(),
+                None,
+            )
+            .into(),
+    )
 }
 
 fn builder<'a>(
@@ -104,11 +116,24 @@ fn object_spec(
         bootstrap: is_first,
         dormant: cluster.is_paused(),
         replicas: 1,
-        tls: None,
+        tls: member_tls(cluster),
         restore: restore
             .filter(|it| is_first && identity.born_from == Some(it.source.to_string()))
             .cloned(),
     }
+}
+
+fn member_tls(cluster: &Cluster) -> Option<MemberTls> {
+    let (client, peer) = (cluster.spec.client_tls(), cluster.spec.peer_tls());
+    let secret = || LocalRef {
+        name: names::certificates_secret(cluster.parent.name),
+    };
+    (client.is_some() || peer.is_some()).then(|| MemberTls {
+        client_server_secret_ref: client.map(|_| secret()),
+        peer_secret_ref: peer.map(|_| secret()),
+        client_mtls: client.is_some_and(|it| it.requires_certificates()),
+        peer_auto_tls: false,
+    })
 }
 
 fn restore<'a>(cluster: &'a Cluster, identity: &Identity) -> Option<pod::Restore<'a>> {
@@ -132,7 +157,12 @@ pub fn is_outdated(cluster: &Cluster, member: &Member) -> bool {
         }
         _ => cluster.voter_count() >= 3 || pod.is_stuck(),
     };
-    pod.settings_digest != Some(cluster.target_digest) || restore_is_outdated
+    let trust_is_outdated = cluster
+        .certificates
+        .trust
+        .as_ref()
+        .is_some_and(|it| *it != pod.trust);
+    pod.settings_digest != Some(cluster.target_digest) || restore_is_outdated || trust_is_outdated
 }
 
 /// Another member has been given the cluster's settings and cannot start, perhaps because of them.
@@ -236,12 +266,15 @@ impl<'a> Upkeep<'a> {
             return Some(Discard::Fenced);
         }
         let holds_data = identity.state >= State::Sealed && member.data_goes_with_pod();
-        let may_be_up = !member.is_down() || member.probe.is_some();
+        let may_be_up = !member.is_down() || member.answers();
         if holds_data || may_be_up || identity.state >= State::Retired {
             return None;
         }
         if matches!(pod.trouble, Some(Trouble::Ended(_))) {
             return Some(Discard::Ended);
+        }
+        if cluster.certificates.stranded.contains(&member.name) {
+            return Some(Discard::Stranded);
         }
         if seal::came_too_soon(pod, identity) {
             return Some(Discard::SealedTooSoon);
@@ -419,10 +452,11 @@ impl<'a> Upkeep<'a> {
             && !is_too_late
             && !cluster.is_paused()
             && cluster.recovery != Stage::Fenced
+            && let Some(tls) = cluster.certificates.for_pod()
         {
             let pod = self
                 .builder()
-                .pod(&cluster.seen.images, restore(cluster, identity));
+                .pod(&cluster.seen.images, &tls, restore(cluster, identity));
             self.chain.push(Action::Create(Object::Pod(pod.into())));
             self.chain.push(Action::normal(
                 "PodCreated",
@@ -482,7 +516,10 @@ impl<'a> Upkeep<'a> {
             return (pod.voter, pod.serving);
         }
         let may_serve = pod.serving
-            || (member.is_healthy() && is_sealed_throughout(member) && founding::is_over(cluster));
+            || (member.is_healthy()
+                && is_sealed_throughout(member)
+                && founding::is_over(cluster)
+                && cluster.is_guarded());
         (member.is_voter(), member.is_voter() && may_serve)
     }
 }

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference}
 use k8s_openapi::jiff::Timestamp;
 use pod::metadata::{annotation, found_extra, has_labels, label};
 
-use crate::LastWords;
+use crate::{LastWords, Trust};
 
 #[derive(Clone, Debug, Default)]
 pub struct Meta {
@@ -120,6 +120,9 @@ pub struct PodView {
     pub voter: bool,
     pub serving: bool,
     pub settings_digest: Option<u64>,
+    pub trust: Trust,
+    /// The mark that last made its kubelet refresh the certificates.
+    pub renewed: Option<String>,
     /// Set if it has the init containers that restore a snapshot.
     pub restore_digest: Option<u64>,
     /// Set if it is no member's Pod, but a task of a recovery.
@@ -217,6 +220,12 @@ impl From<&Pod> for PodView {
             voter: label(meta, names::ROLE_LABEL) == Some(names::VOTER),
             serving: label(meta, names::SERVING_LABEL) == Some("true"),
             settings_digest: digest(names::SETTINGS_ANNOTATION),
+            trust: Trust {
+                serves_clients: pod::tls::serves_clients(pod),
+                client: annotation(meta, names::CLIENT_CA_ANNOTATION).map(tls::fingerprints),
+                peer: annotation(meta, names::PEER_CA_ANNOTATION).map(tls::fingerprints),
+            },
+            renewed: annotation(meta, names::RENEWED_ANNOTATION).map(Into::into),
             restore_digest: digest(names::RESTORE_ANNOTATION),
             task: label(meta, names::RECOVERY_LABEL).map(|uid| Task {
                 recovery: uid.into(),

@@ -1,6 +1,6 @@
 //! The Pods that run `manager`'s agents: a snapshot's Job, and a seed's init containers.
 
-use api::{EtcdSnapshot, LocalRef, Location, names};
+use api::{EtcdClusterSpec, EtcdSnapshot, LocalRef, Location, names};
 use backup::env;
 use k8s_openapi::api::batch::v1::{
     Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement, PodFailurePolicyRule,
@@ -18,6 +18,7 @@ use crate::etcd::{DATA_DIR, DATA_VOLUME, requests, resources};
 use crate::hardening::{container, from_annotation, literal, mount, pod_spec};
 use crate::member::claim_volume;
 use crate::metadata::{controlled_by, map};
+use crate::tls::{self, Slot};
 
 const AGENT_CONTAINER: &str = "snapshot-agent";
 pub const RESTORE_CONTAINER: &str = "restore";
@@ -28,7 +29,7 @@ pub struct SnapshotJob<'a> {
     pub image: &'a str,
     /// The members to take it from, in order of preference.
     pub endpoints: &'a [String],
-    pub pull_secrets: &'a [LocalRef],
+    pub cluster: &'a EtcdClusterSpec,
 }
 
 impl SnapshotJob<'_> {
@@ -39,7 +40,7 @@ impl SnapshotJob<'_> {
         );
         let mut spec = PodSpec {
             restart_policy: Some("Never".into()),
-            ..pod_spec(self.pull_secrets)
+            ..pod_spec(&self.cluster.settings.image_pull_secrets)
         };
         let mut resources = requests("50m", "64Mi");
         resources.limits = Some([("memory".into(), Quantity("256Mi".into()))].into());
@@ -58,6 +59,7 @@ impl SnapshotJob<'_> {
         };
         let destination = &self.snapshot.spec.destination;
         connect(&mut spec, &mut agent, destination, Access::Write);
+        self.admit(&mut spec, &mut agent);
         spec.containers = vec![agent];
 
         let generation = self.snapshot.metadata.generation.unwrap_or_default();
@@ -93,6 +95,47 @@ impl SnapshotJob<'_> {
             }),
             status: None,
         }
+    }
+
+    /// Gives the agent what the operator itself gets into etcd with.
+    fn admit(&self, spec: &mut PodSpec, agent: &mut Container) {
+        let cluster = &self.snapshot.spec.cluster_ref.name;
+        let mut variables = Vec::new();
+        if let Some(client) = self.cluster.client_tls() {
+            let authorities =
+                tls::from_secret(cluster, vec![tls::item(tls::CLIENT_BUNDLE, "ca.crt")]);
+            tls::project(
+                spec,
+                agent,
+                "etcd-ca",
+                "/etc/etcd/pki/ca",
+                vec![authorities],
+            );
+            variables.push(literal(env::CA_PATH, "/etc/etcd/pki/ca/ca.crt"));
+            if client.requires_certificates() {
+                let identity = tls::from_secret(cluster, Slot::Operator.files("tls"));
+                tls::project(
+                    spec,
+                    agent,
+                    "etcd-client",
+                    "/etc/etcd/pki/client",
+                    vec![identity],
+                );
+                variables.push(literal(env::CERT_PATH, "/etc/etcd/pki/client/tls.crt"));
+                variables.push(literal(env::KEY_PATH, "/etc/etcd/pki/client/tls.key"));
+            }
+        }
+        if self.cluster.root_secret().is_some() {
+            let passwords = LocalRef {
+                name: names::passwords_secret(cluster),
+            };
+            variables.push(literal(env::USERNAME, "root"));
+            variables.push(EnvVar {
+                name: env::PASSWORD.into(),
+                ..from_secret(&passwords, "password")
+            });
+        }
+        agent.env.get_or_insert_default().extend(variables);
     }
 }
 

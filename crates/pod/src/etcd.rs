@@ -10,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::Member;
 use crate::hardening::{container, from_annotation, mount};
+use crate::tls::Tls;
 
 pub const ETCD_CONTAINER: &str = "etcd";
 pub const DATA_DIR: &str = "/var/lib/etcd";
@@ -48,7 +49,7 @@ pub(crate) fn image(repository: &str, version: &str) -> String {
     }
 }
 
-pub(crate) fn etcd_container(member: &Member, image: &str) -> Container {
+pub(crate) fn etcd_container(member: &Member, image: &str, tls: &Tls) -> Container {
     let ports = [
         ("client", CLIENT_PORT),
         ("peer", PEER_PORT),
@@ -69,11 +70,11 @@ pub(crate) fn etcd_container(member: &Member, image: &str) -> Container {
         volume_mounts: Some(vec![mount(DATA_VOLUME, DATA_DIR)]),
         readiness_probe: Some(readiness(Version::parse(&member.settings.version))),
         liveness_probe: Some(liveness()),
-        ..container(ETCD_CONTAINER, image, command(member))
+        ..container(ETCD_CONTAINER, image, command(member, tls))
     }
 }
 
-fn command(member: &Member) -> Vec<String> {
+fn command(member: &Member, tls: &Tls) -> Vec<String> {
     let Member {
         parent,
         name,
@@ -81,19 +82,30 @@ fn command(member: &Member) -> Vec<String> {
         ..
     } = member;
     let client_url = names::client_url(parent.namespace, parent.name, name);
+    let listen = |port, tls| names::with_tls(format!("http://0.0.0.0:{port}"), tls);
     let mut command = vec![
         "etcd".into(),
         format!("--name={name}"),
         format!("--data-dir={}", identity.data_dir),
-        format!("--listen-peer-urls=http://0.0.0.0:{PEER_PORT}"),
-        format!("--listen-client-urls=http://0.0.0.0:{CLIENT_PORT}"),
+        format!(
+            "--listen-peer-urls={}",
+            listen(PEER_PORT, tls.peer_authorities.is_some())
+        ),
+        format!(
+            "--listen-client-urls={}",
+            listen(CLIENT_PORT, tls.serves_clients)
+        ),
         format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
-        format!("--advertise-client-urls={client_url}"),
+        format!(
+            "--advertise-client-urls={}",
+            names::with_tls(client_url, tls.serves_clients)
+        ),
         format!("--initial-advertise-peer-urls={}", identity.peer_url),
         "--initial-cluster=$(PEERS)".into(),
         format!("--initial-cluster-token={}", identity.token),
         "--initial-cluster-state=$(STATE)".into(),
     ];
+    command.extend(tls.flags());
     command.extend(corruption_checks(Version::parse(&member.settings.version)));
     command.extend(option_flags(&member.settings.options));
     command

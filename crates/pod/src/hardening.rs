@@ -76,11 +76,15 @@ pub fn from_annotation(name: &str, annotation: &str) -> EnvVar {
         name: name.into(),
         value: None,
         value_from: Some(EnvVarSource {
-            field_ref: Some(ObjectFieldSelector {
-                field_path: format!("metadata.annotations['{annotation}']"),
-                api_version: None,
-            }),
+            field_ref: Some(annotation_field(annotation)),
             ..EnvVarSource::default()
         }),
+    }
+}
+
+pub fn annotation_field(annotation: &str) -> ObjectFieldSelector {
+    ObjectFieldSelector {
+        field_path: format!("metadata.annotations['{annotation}']"),
+        api_version: None,
     }
 }

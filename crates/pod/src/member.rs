@@ -12,6 +12,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 
 use crate::etcd::{self, DATA_VOLUME};
 use crate::metadata::{Child, annotate};
+use crate::tls::Tls;
 use crate::{Boot, Images, Parent, Restore, hardening};
 
 #[derive(Clone, Copy, Debug)]
@@ -83,7 +84,7 @@ impl Member<'_> {
         }
     }
 
-    pub fn pod(&self, images: &Images, restore: Option<Restore>) -> Pod {
+    pub fn pod(&self, images: &Images, tls: &Tls, restore: Option<Restore>) -> Pod {
         let boot = Boot::of(self.name, self.identity);
         let digest = settings_digest(self.settings).to_string();
         let mut metadata = self.metadata(Child::Member, self.name);
@@ -100,13 +101,15 @@ impl Member<'_> {
         let mut spec = PodSpec {
             hostname: Some(self.name.into()),
             subdomain: Some(self.parent.name.into()),
-            containers: vec![etcd::etcd_container(self, &image)],
             volumes: Some(vec![self.data_volume()]),
             affinity: Some(affinity.unwrap_or_else(|| self.prefer_apart())),
             topology_spread_constraints: Some(self.settings.topology_spread_constraints.clone()),
             readiness_gates: (self.identity.state < State::Sealed).then(|| vec![gate]),
             ..hardening::pod_spec(&self.settings.image_pull_secrets)
         };
+        let mut etcd = etcd::etcd_container(self, &image, tls);
+        tls.add_to(&mut metadata, &mut spec, &mut etcd, self.parent.name);
+        spec.containers = vec![etcd];
         if let Some(restore) = restore {
             annotate(
                 &mut metadata,

@@ -19,10 +19,11 @@ pub struct Parent<'a> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Child {
-    /// A Service or the disruption budget.
+    /// A Service, the disruption budget, or a Secret for applications.
     Shared,
     /// An EtcdMember or its Pod.
     Member,
+    /// A volume, or a Secret that must last as long.
     Volume,
 }
 
@@ -78,7 +79,7 @@ impl Parent<'_> {
         map([(NAME_LABEL, "etcd"), (names::CLUSTER_LABEL, self.name)])
     }
 
-    pub(crate) fn child(
+    pub fn child(
         &self,
         child: Child,
         name: &str,

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use api::{EtcdRecovery, names};
+use api::{EtcdRecovery, EtcdUser, names};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use plan::{Edit, Kind, MemberView, Meta, Object, PodView, Seal, Target, VolumeView};
+use plan::{
+    CertificateView, Edit, Kind, MemberView, Meta, Object, PodView, Seal, Target, VolumeView,
+};
 
 use crate::kubelet::{BAD_SNAPSHOT_COUNT, GRACE_SECONDS};
 use crate::world::{Sabotage, Sandbox, World};
@@ -52,6 +54,13 @@ impl World {
             Kind::EtcdMember => objects.members.iter().find_map(|it| view(&it.meta)),
             Kind::PersistentVolumeClaim => objects.volumes.iter().find_map(|it| view(&it.meta)),
             Kind::Pod => objects.pods.iter().find_map(|it| view(&it.meta)),
+            Kind::Secret => objects.secrets.iter().find_map(|it| view(&it.meta)),
+            Kind::Certificate => objects
+                .certificates
+                .iter()
+                .flatten()
+                .find_map(|it| view(&it.meta)),
+            Kind::EtcdUser => objects.users.iter().find_map(|it| whole(&it.metadata)),
         }
     }
 
@@ -84,6 +93,15 @@ impl World {
                 self.stamp(&mut service.metadata);
                 self.objects.services.push(service.into());
             }
+            Object::Certificate(parts) => {
+                let (mut metadata, spec) = *parts;
+                self.stamp(&mut metadata);
+                let view = CertificateView::new(&metadata, &serde_json::json!({"spec": spec}));
+                self.objects
+                    .certificates
+                    .get_or_insert_default()
+                    .push(view.into());
+            }
             Object::Budget(mut budget) => {
                 self.stamp(&mut budget.metadata);
                 self.objects.budgets.push(budget.into());
@@ -112,6 +130,9 @@ impl World {
             sees_gate_open: view.seal == Seal::FromBirth,
             is_misconfigured: flags.any(|flag| *flag == bad_flag),
             restores: view.restore_digest.is_some(),
+            trust: view.trust.clone(),
+            mounted: None,
+            came_late: false,
             process: None,
             crashes: 0,
             next_start: 0,
@@ -130,6 +151,10 @@ impl World {
                 &mut take(&mut objects.volumes, |it| it.meta.name == name)?.meta
             }
             Kind::Pod => &mut take(&mut objects.pods, |it| it.meta.name == name)?.meta,
+            Kind::Secret => &mut take(&mut objects.secrets, |it| it.meta.name == name)?.meta,
+            Kind::Certificate => {
+                &mut take(objects.certificates.as_mut()?, |it| it.meta.name == name)?.meta
+            }
             _ => return None,
         };
         meta.version = version;
@@ -165,6 +190,15 @@ impl World {
         })?;
         recovery.metadata.resource_version = Some(version);
         Some(recovery)
+    }
+
+    pub fn user_mut(&mut self, name: &str) -> Option<&mut EtcdUser> {
+        let version = self.next_version();
+        let user = take(&mut self.objects.users, |it| {
+            it.metadata.name.as_deref() == Some(name)
+        })?;
+        user.metadata.resource_version = Some(version);
+        Some(user)
     }
 
     pub fn edit(&mut self, target: &Target, edits: &[Edit]) -> Result<(), Rejection> {
@@ -219,6 +253,15 @@ impl World {
                 self.recovery_mut(name)?.metadata.annotations =
                     Some([(names::END_ANNOTATION.into(), text.into())].into());
             }
+            Edit::UserStatus(pair) => self.user_mut(name)?.status = pair.into_iter().last(),
+            Edit::Renewed(mark) => self.pod_mut(name)?.renewed = Some(mark),
+            Edit::CertificateSpec(spec) => {
+                self.meta_mut(*kind, name)?;
+                let certificate = take(self.objects.certificates.as_mut()?, |it| {
+                    it.meta.name == *name
+                })?;
+                (certificate.spec, certificate.unready) = (spec, Some("issuing".into()));
+            }
             Edit::Service(_, mut service) => {
                 service.metadata.resource_version = Some(self.next_version());
                 *take(&mut self.objects.services, |it| {
@@ -253,6 +296,13 @@ impl World {
             Kind::EtcdRecovery => self.objects.recoveries.retain(|it| is_other(&it.metadata)),
             Kind::Service => self.objects.services.retain(|it| is_other(&it.metadata)),
             Kind::PodDisruptionBudget => self.objects.budgets.clear(),
+            Kind::EtcdUser => self.objects.users.retain(|it| is_other(&it.metadata)),
+            Kind::Secret => self.objects.secrets.retain(|it| it.meta.name != name),
+            Kind::Certificate => self
+                .objects
+                .certificates
+                .iter_mut()
+                .for_each(|all| all.retain(|it| it.meta.name != name)),
             _ => {
                 _ = self
                     .meta_mut(kind, name)
@@ -312,6 +362,7 @@ impl World {
         let recoveries = self.objects.recoveries.iter().map(|it| &it.metadata);
         let alive: Vec<_> = recoveries
             .chain(self.cluster.iter().map(|it| &it.metadata))
+            .chain(self.objects.users.iter().map(|it| &it.metadata))
             .filter_map(|it| it.uid.as_ref())
             .collect();
         let is_orphaned =
@@ -324,35 +375,49 @@ impl World {
                 .then(|| meta.name.clone().map(|name| (kind, name)))?
         };
         let objects = &self.objects;
-        let orphans: Vec<_> = (objects
-            .members
-            .iter()
-            .filter_map(|it| view(Kind::EtcdMember, &it.meta)))
-        .chain(
+        let mut orphans = Vec::from_iter(
+            objects
+                .members
+                .iter()
+                .filter_map(|it| view(Kind::EtcdMember, &it.meta)),
+        );
+        orphans.extend(
             objects
                 .pods
                 .iter()
                 .filter_map(|it| view(Kind::Pod, &it.meta)),
-        )
-        .chain(
+        );
+        orphans.extend(
             objects
                 .volumes
                 .iter()
                 .filter_map(|it| view(Kind::PersistentVolumeClaim, &it.meta)),
-        )
-        .chain(
+        );
+        orphans.extend(
             objects
                 .services
                 .iter()
                 .filter_map(|it| whole(Kind::Service, &it.metadata)),
-        )
-        .chain(
+        );
+        orphans.extend(
             objects
                 .budgets
                 .iter()
                 .filter_map(|it| whole(Kind::PodDisruptionBudget, &it.metadata)),
-        )
-        .collect();
+        );
+        orphans.extend(
+            objects
+                .secrets
+                .iter()
+                .filter_map(|it| view(Kind::Secret, &it.meta)),
+        );
+        orphans.extend(
+            objects
+                .certificates
+                .iter()
+                .flatten()
+                .filter_map(|it| view(Kind::Certificate, &it.meta)),
+        );
         for (kind, name) in orphans {
             self.delete(kind, &name);
         }

@@ -9,6 +9,7 @@ use api::{
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use plan::{Kind, Trouble};
 
+use crate::Security;
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
 use crate::world::{Data, NAME, NODES, Node, World};
 
@@ -48,6 +49,7 @@ pub enum Event {
     RecoverFromNamed(usize),
     RecoverFromBackup,
     DeleteRecoveries,
+    Secure(Security),
 }
 
 impl Event {
@@ -106,7 +108,7 @@ impl World {
         self.cluster = Some(Arc::new(cluster));
     }
 
-    fn edit_spec(&mut self, edit: impl FnOnce(&mut EtcdClusterSpec)) {
+    pub fn edit_spec(&mut self, edit: impl FnOnce(&mut EtcdClusterSpec)) {
         if let Some(cluster) = self.cluster_mut() {
             edit(&mut cluster.spec);
             cluster.metadata.generation =
@@ -191,6 +193,7 @@ impl World {
                         .for_each(|member| member.status = Default::default());
                 }
             }
+            Event::Secure(change) => self.change_security(change),
             Event::Recreate => self.recreate(),
             Event::Wipe(pick) => self.harm(&member(pick), |_| None),
             Event::Damage(pick) => self.harm(&member(pick), |data| {

@@ -29,6 +29,12 @@ pub enum Violation {
     DeadLearnerPromoted(Id),
     ReadyWhileDown,
     ActedOnCache,
+    /// A member that serves does not trust the certificate of another, or the operator's.
+    CutOff(String),
+    /// A member was let into the client Service before the auth that is asked for was on.
+    ServedWithoutAuth,
+    /// A user that no EtcdUser made was changed.
+    UserTakenOver,
     /// Faults had stopped, but it neither reached the spec nor said why it could not.
     Stuck(String),
     /// It kept writing with nothing to do.
@@ -153,6 +159,23 @@ impl World {
         {
             self.violate(Violation::ReadyWhileDown);
         }
+        if let Action::Edit(target, edits) = action
+            && edits.iter().any(|edit| matches!(edit, Edit::Serving(true)))
+            && was_foreseeable
+            && self.wants_auth()
+            && self
+                .reachable(&self.sandboxes[&target.uid])
+                .is_some_and(|etcd| !self.has_auth(etcd.data.group))
+        {
+            self.violate(Violation::ServedWithoutAuth);
+        }
+        if !self
+            .auth
+            .values()
+            .all(|store| store.hand_made_user_is_intact())
+        {
+            self.violate(Violation::UserTakenOver);
+        }
         let Some(
             before @ Before {
                 victim: Some(victim),
@@ -214,11 +237,12 @@ impl World {
         let mut entries = self.groups.iter().flat_map(|group| &group.roster);
         matches!(late, Action::Create(Object::Pod(_)))
             && self.is_in_memory()
-            && entries.any(|entry| entry.peer_url == url && has_served(entry))
+            && entries
+                .any(|entry| entry.peer_url.replace("https:", "http:") == url && has_served(entry))
     }
 
     /// A recovery has taken effect, and goes on even if its EtcdRecovery is deleted.
-    fn has_successor(&self, group: usize) -> bool {
+    pub fn has_successor(&self, group: usize) -> bool {
         self.objects.volumes.iter().any(|volume| {
             let data = self.disks.get(&volume.meta.uid).and_then(|disk| disk.data);
             let is_recovered =

@@ -5,6 +5,7 @@ use backup::{LogEnd, Report};
 use plan::{Disk as Words, LastWords, PodView, Seal, Trouble};
 
 use crate::Violation;
+use crate::accounts::AuthStore;
 use crate::raft::Group;
 use crate::world::{Data, Disk, NODES, Node, Process, Sabotage, Sandbox, World};
 
@@ -32,7 +33,7 @@ impl World {
         let uids: Vec<String> = self.sandboxes.keys().cloned().collect();
         for uid in uids {
             if prompt || !self.one_in(4) {
-                self.sync(&uid);
+                self.sync(&uid, prompt);
             }
         }
     }
@@ -43,7 +44,7 @@ impl World {
             .expect("every Pod has a sandbox")
     }
 
-    fn sync(&mut self, uid: &str) {
+    fn sync(&mut self, uid: &str, prompt: bool) {
         let pod = self
             .objects
             .pods
@@ -67,7 +68,7 @@ impl World {
         if pod.task.is_some() {
             return self.run_task(&pod);
         }
-        if matches!(pod.trouble, Some(Trouble::Ended(_))) {
+        if matches!(pod.trouble, Some(Trouble::Ended(_))) || !self.mount(uid, prompt) {
             return;
         }
         // A container may start before the kubelet has heard of the latest patch. The first usually does.
@@ -396,7 +397,14 @@ impl World {
 
     fn restore(&mut self, claim: &str, disk: String, survivor: Option<Data>) -> Report {
         let member = names::member_of_volume(claim).unwrap_or_default();
-        let url = names::peer_url(crate::world::NAMESPACE, crate::world::NAME, member);
+        let has_tls = self
+            .cluster
+            .as_ref()
+            .is_some_and(|it| it.spec.peer_tls().is_some());
+        let url = names::with_tls(
+            names::peer_url(crate::world::NAMESPACE, crate::world::NAME, member),
+            has_tls,
+        );
         let (group, etcd) = (
             self.groups.len(),
             Group::found(Id(self.groups.len() as u64 + 1), [url.as_str()].into_iter()),
@@ -409,6 +417,11 @@ impl World {
             altered: false,
         };
         self.groups.push(etcd);
+        let store = match survivor {
+            Some(survivor) => self.auth.get(&survivor.group).cloned(),
+            None => (self.wants_auth() && self.rng.bool()).then(AuthStore::from_backup),
+        };
+        self.auth.extend(store.map(|store| (group, store)));
         self.tokens.push(claim.into());
         self.ancestors
             .extend(survivor.map(|survivor| (group, survivor)));

@@ -3,17 +3,21 @@
 //! One seed fixes a whole run. The invariants speak only of the model's own truth, never of what
 //! the planner believes, and are checked after every event.
 
+mod accounts;
 mod api_server;
 mod events;
 mod invariants;
 mod kubelet;
 mod operator;
+mod pki;
 pub mod raft;
 mod run;
+mod security;
 mod world;
 
 pub use events::Event;
 pub use invariants::Violation;
 pub use operator::Mishap;
 pub use run::{Sim, random_run};
+pub use security::{Security, Source};
 pub use world::Sabotage;

@@ -1,18 +1,18 @@
 //! An operator process, taken apart into steps between which anything can happen.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use api::{EtcdCluster, Id};
 use k8s_openapi::jiff::Timestamp;
 use plan::{
-    Action, Call, Chain, Compare, Comparison, Edit, Failure, Hash, Images, Kind, Next, Objects,
-    Observed, Probe,
+    Action, Call, Chain, Compare, Comparison, Credentials, Edit, Failure, Handshake, Hash, Images,
+    Kind, Lockout, Next, Objects, Observed, Probe, Site,
 };
 
 use crate::api_server::Rejection;
 use crate::raft::Refusal;
-use crate::world::{NAME, NAMESPACE, Sabotage, World};
+use crate::world::{DOMAIN, Data, NAME, NAMESPACE, Sabotage, World};
 
 /// The executor refuses to act on an older look.
 const MAX_LOOK_SECONDS: i64 = 20;
@@ -57,6 +57,8 @@ enum Stage {
 pub struct Operator {
     number: usize,
     images: Arc<Images>,
+    site: Arc<Site>,
+    handshakes: Vec<Handshake>,
     stage: Stage,
     /// What an earlier look saw, to stand in for a cache that lags.
     stale: Option<Stored>,
@@ -74,6 +76,10 @@ impl Operator {
                 etcd_repository: "etcd".into(),
                 operator: Some("operator".into()),
             }),
+            site: Arc::new(Site {
+                domain: DOMAIN.into(),
+            }),
+            handshakes: Vec::new(),
             stage: Stage::Idle,
             stale: None,
             failures: Vec::new(),
@@ -139,6 +145,21 @@ impl Operator {
                 .chain([compare(world, request)])
                 .collect();
         }
+        let mut has_news = false;
+        for new in plan
+            .greetings
+            .iter()
+            .filter_map(|request| world.greet(request))
+        {
+            let is_same_port =
+                |old: &mut Handshake| old.pod_uid == new.pod_uid && old.port == new.port;
+            let old = self.handshakes.extract_if(.., is_same_port).next();
+            has_news |= old.is_none_or(|old| {
+                (old.running_since, &old.served, &old.verdicts)
+                    != (new.running_since, &new.served, &new.verdicts)
+            });
+            self.handshakes.push(new);
+        }
         let is_request =
             |action: &Action| !matches!(action, Action::Announce(_) | Action::CheckPod(_));
         let requests = |chain: Chain| {
@@ -149,7 +170,7 @@ impl Operator {
         };
         if !plan.chains.is_empty() {
             self.stage = Stage::Acting(plan.chains.into_iter().map(requests).collect(), looked);
-        } else if plan.compare.is_some() && is_in_dispute(world) {
+        } else if has_news || (plan.compare.is_some() && is_in_dispute(world)) {
             // The result arrives within a second, however far the clock is about to jump.
             self.wake.0 = world.seconds;
         } else if let Next::After(delay) = plan.next {
@@ -160,7 +181,17 @@ impl Operator {
     }
 
     fn observe(&self, world: &mut World, (cluster, mut objects): Stored, live: bool) -> Observed {
-        let mut probes = probes(world, &objects);
+        let credentials = cluster
+            .as_ref()
+            .map(|it| plan::credentials(it, &objects))
+            .unwrap_or_default();
+        let mut denials = BTreeMap::new();
+        let mut probes = probes(world, &objects, &credentials, &mut denials);
+        let in_quorum = probes.values().filter(|probe| probe.roster.is_some());
+        let group = in_quorum.map(|probe| probe.cluster_id.0 as usize - 1).max();
+        let accounts = group
+            .filter(|_| credentials.follow_accounts)
+            .map(|group| Arc::new(world.accounts(group, &credentials)));
         if world.sabotage == Some(Sabotage::QuorumGate) {
             blind_the_gate(&mut objects, &mut probes);
         }
@@ -180,6 +211,12 @@ impl Operator {
             nodes: nodes.collect(),
             entropy: world.rng.u64(..),
             images: self.images.clone(),
+            site: self.site.clone(),
+            lockout: denials.values().find_map(|it| *it),
+            denials: BTreeSet::from_iter(denials.into_keys()),
+            accounts,
+            signatures: world.signatures.clone(),
+            handshakes: self.handshakes.clone(),
             live,
             cluster,
             objects,
@@ -274,7 +311,12 @@ pub fn describe(action: &Action) -> String {
     )
 }
 
-fn probes(world: &World, objects: &Objects) -> BTreeMap<String, Probe> {
+fn probes(
+    world: &World,
+    objects: &Objects,
+    credentials: &Credentials,
+    denials: &mut BTreeMap<String, Option<Lockout>>,
+) -> BTreeMap<String, Probe> {
     let mut rosters = vec![None; world.groups.len()];
     let mut ask = |uid| {
         let sandbox = world
@@ -283,7 +325,11 @@ fn probes(world: &World, objects: &Objects) -> BTreeMap<String, Probe> {
             .filter(|sandbox| !world.is_hidden(sandbox))?;
         let etcd = world
             .reachable(sandbox)
-            .filter(|etcd| etcd.process.serves)?;
+            .filter(|etcd| etcd.process.serves && world.connects(sandbox, credentials))?;
+        let admission = world.admit(sandbox, etcd.data.group, credentials);
+        admission
+            .map_err(|lockout| denials.insert(sandbox.name.clone(), lockout))
+            .ok()?;
         let group = &world.groups[etcd.data.group];
         let reads =
             group.leader.is_some() && group.voters().any(|voter| voter.id == etcd.data.member);
@@ -325,7 +371,7 @@ fn compare(world: &World, request: &Compare) -> Comparison {
         .sandboxes
         .values()
         .filter(|sandbox| request.members.contains(&sandbox.name) && !world.is_hidden(sandbox));
-    let hash = |data: crate::world::Data| {
+    let hash = |data: Data| {
         (
             data.member,
             Hash {
@@ -402,14 +448,13 @@ impl World {
                 self.check_deletion(target)?;
                 self.force_delete(&target.name);
             }
-            Action::Etcd { via, call, .. } => {
-                self.call_etcd(via, call).map_err(|refusal| match refusal {
-                    Refusal::NoQuorum | Refusal::Unhealthy | Refusal::NotInSync => {
-                        Rejection::NotYet
-                    }
-                    _ => Rejection::Conflict,
-                })?
+            Action::Etcd { via, call, .. } => self.call_etcd(via, call)?,
+            Action::Account { via, change } => {
+                let group = self.server(via)?.group;
+                self.groups[group].leader.ok_or(Refusal::NoQuorum)?;
+                self.auth.entry(group).or_default().apply(change)?;
             }
+            Action::WriteSecret(target, draft) => self.write_secret(target.as_ref(), draft)?,
             Action::CheckPod(_) | Action::Announce(_) => {}
         }
         if !matches!(action, Action::Edit(..) | Action::Create(_)) {
@@ -418,15 +463,17 @@ impl World {
         Ok(())
     }
 
-    fn call_etcd(&mut self, via: &str, call: &Call) -> Result<(), Refusal> {
+    fn server(&self, via: &str) -> Result<Data, Refusal> {
         let mut sandboxes = self
             .sandboxes
             .values()
             .filter(|sandbox| sandbox.name == via);
-        let server = sandboxes
-            .find_map(|sandbox| self.reachable(sandbox))
-            .ok_or(Refusal::NoQuorum)?
-            .data;
+        let etcd = sandboxes.find_map(|sandbox| self.reachable(sandbox));
+        Ok(etcd.ok_or(Refusal::NoQuorum)?.data)
+    }
+
+    fn call_etcd(&mut self, via: &str, call: &Call) -> Result<(), Refusal> {
+        let server = self.server(via)?;
         let link = self.links();
         let reached = |id: Id| {
             self.disks
@@ -451,5 +498,14 @@ impl World {
             Call::DisarmCorrupt(id) => group.alarm = group.alarm.filter(|blamed| blamed != id),
         }
         Ok(())
+    }
+}
+
+impl From<Refusal> for Rejection {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::NoQuorum | Refusal::Unhealthy | Refusal::NotInSync => Self::NotYet,
+            _ => Self::Conflict,
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::events::backup;
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
 use crate::operator::{LateWrite, Operator, describe};
 use crate::world::{Data, Node, World};
-use crate::{Event, Mishap, Sabotage, Violation};
+use crate::{Event, Mishap, Sabotage, Security, Source, Violation};
 
 const UNREACHABLE_AFTER: &str = "60s";
 /// Longer than every wait of the planner's, and than a kubelet's back-off.
@@ -62,6 +62,34 @@ impl Sim {
                 restore: Some(backup()),
             })
         })
+    }
+
+    /// With TLS on both ports from this source, and auth if `auth`.
+    pub fn secured(mut self, source: Source, auth: bool) -> Self {
+        self.world.delete(
+            plan::Kind::Secret,
+            &api::names::connection_secret(crate::world::NAME),
+        );
+        self.world
+            .set_root_password(crate::accounts::FIRST_PASSWORD);
+        let changes = [
+            Security::UseForClients(source, true),
+            Security::UseForPeers(source),
+        ];
+        let changes = changes
+            .into_iter()
+            .chain(auth.then_some(Security::EnableAuth));
+        changes.for_each(|change| self.world.change_security(change));
+        self
+    }
+
+    pub fn pods(&self) -> Vec<String> {
+        self.world
+            .objects
+            .pods
+            .iter()
+            .map(|pod| pod.meta.uid.clone())
+            .collect()
     }
 
     pub fn recording(mut self) -> Self {
@@ -144,11 +172,21 @@ impl Sim {
                 continue;
             }
             world.note(|| format!("late: {}", describe(&write.action)));
-            _ = world.send(&write.action, write.looked);
+            if let (Ok(()), plan::Action::Create(plan::Object::Pod(_))) =
+                (world.send(&write.action, write.looked), &write.action)
+            {
+                let named = world
+                    .sandboxes
+                    .values_mut()
+                    .filter(|it| it.name == write.action.subject());
+                named.for_each(|sandbox| sandbox.came_late = true);
+            }
         }
         world.collect_garbage();
         world.run_kubelets(!self.is_rough);
+        world.run_cert_manager();
         world.serve_client();
+        world.check_trust();
     }
 
     fn next_mishap(&mut self) -> Option<Mishap> {
@@ -215,6 +253,10 @@ impl Sim {
         };
         self.status().phase == "Running"
             && world.is_in_full_health()
+            && world.certificates_are_in_force()
+            && world
+                .running()
+                .all(|etcd| world.accounts_are_in_force(etcd.data.group))
             && world.objects.members.len() == replicas
             && world.objects.members.iter().all(is_current)
             && !world.objects.volumes.iter().any(is_spent)
@@ -272,6 +314,7 @@ impl Sim {
         if self.spec().is_some_and(|spec| spec.suspend) {
             self.world.happen(Event::Suspend(false));
         }
+        self.world.mend_secrets();
         // At most one node stays lost.
         let lost = self
             .world
@@ -283,6 +326,14 @@ impl Sim {
         lost.into_iter()
             .for_each(|node| self.world.happen(Event::CrashNode(node)));
         self = self.settle();
+        if self
+            .status()
+            .conditions
+            .iter()
+            .any(|it| it.reason == "TrustBroken")
+        {
+            self = self.after(&[Event::DeleteAllPods]).settle();
+        }
         if self.violation().is_some() || self.has_converged() {
             return self;
         }
@@ -356,12 +407,16 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
         1 => sim.restored(),
         _ => sim,
     };
+    let is_secured = matches!(seed % 8, 3 | 6);
+    if is_secured {
+        sim = sim.secured(Source::random(rng), rng.bool());
+    }
     sim.world.transcript = record.then(Vec::new);
     sim.world.sabotage = sabotage;
     sim.operators.extend(rng.bool().then(|| Operator::new(1)));
     // Most runs begin from a formed cluster, and the rest strike at the founding.
     if rng.u32(..4) > 0 {
-        (0..5).for_each(|_| sim.tick(2));
+        (0..if is_secured { 8 } else { 5 }).for_each(|_| sim.tick(2));
     }
     sim.is_rough = true;
     for _ in 0..rng.u32(1..6) {
@@ -369,7 +424,10 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
         for _ in 0..rng.u32(..longest) {
             sim.tick([1, 1, 1, 2, 5, 25][rng.usize(..6)]);
         }
-        sim.world.happen(Event::random(rng));
+        sim.world.happen(match is_secured && rng.bool() {
+            true => Event::Secure(Security::random(rng)),
+            false => Event::random(rng),
+        });
     }
     (0..rng.u32(..16)).for_each(|_| sim.tick(1));
     sim.finish()

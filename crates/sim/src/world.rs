@@ -5,13 +5,16 @@ use std::sync::Arc;
 
 use api::{EtcdCluster, Id, Identity, names};
 use k8s_openapi::jiff::Timestamp;
-use plan::{Objects, PodView};
+use plan::{Meta, Objects, PodView, SecretView, Trust};
+use tls::{Certificate, Fingerprint, Signatures};
 
 use crate::Violation;
+use crate::accounts::AuthStore;
 use crate::raft::{Group, Link};
 
 pub const NAMESPACE: &str = "ns";
 pub const NAME: &str = "c";
+pub const DOMAIN: &str = "cluster.local";
 pub const NODES: usize = 5;
 
 /// A safeguard to take out, to show that the simulator notices.
@@ -72,6 +75,11 @@ pub struct Sandbox {
     pub sees_gate_open: bool,
     pub is_misconfigured: bool,
     pub restores: bool,
+    pub trust: Trust,
+    /// The kubelet's copy of the members' Secret.
+    pub mounted: Option<Arc<SecretView>>,
+    /// Its creation was held up, perhaps for so long that its CAs are no longer in use.
+    pub came_late: bool,
     pub process: Option<Process>,
     pub crashes: u32,
     pub next_start: i64,
@@ -113,6 +121,13 @@ pub struct World {
     pub tokens: Vec<String>,
     /// For a group that was recovered from a survivor: that survivor's data.
     pub ancestors: BTreeMap<usize, Data>,
+    /// By group. One that is left out has auth off.
+    pub auth: BTreeMap<usize, AuthStore>,
+    /// Every certificate, and the key that signed it.
+    pub issued: Vec<(Arc<Certificate>, Option<Fingerprint>)>,
+    pub signatures: Arc<Signatures>,
+    /// The operator can no longer know what the members' kubelets hold.
+    pub certificates_were_lost: bool,
     pub acknowledged: Option<Acknowledged>,
     /// The members that have ever been in the client Service.
     pub served: BTreeSet<Id>,
@@ -133,12 +148,25 @@ pub struct Running {
 
 impl World {
     pub fn new(seed: u64) -> Self {
+        // Someone else's, so that a run without TLS spends no steps on it.
+        let meta = Meta {
+            name: names::connection_secret(NAME),
+            ..Meta::default()
+        };
+        let connection = SecretView {
+            meta,
+            ..SecretView::default()
+        };
         Self {
             rng: fastrand::Rng::with_seed(seed),
             seconds: 1_000_000,
             version: 0,
             cluster: None,
-            objects: Objects::default(),
+            objects: Objects {
+                secrets: vec![connection.into()],
+                certificates: Some(Vec::new()),
+                ..Objects::default()
+            },
             nodes: [Node::Up; NODES],
             hidden_node: None,
             disks: BTreeMap::new(),
@@ -146,6 +174,10 @@ impl World {
             groups: Vec::new(),
             tokens: Vec::new(),
             ancestors: BTreeMap::new(),
+            auth: BTreeMap::new(),
+            issued: Vec::new(),
+            signatures: Arc::default(),
+            certificates_were_lost: false,
             acknowledged: None,
             served: BTreeSet::new(),
             surprises: 0,

@@ -1,7 +1,9 @@
 //! Each operation, with a crash, a lost reply and a late write at every one of its steps.
 
+use plan::Port;
 use sim::Event::*;
-use sim::{Event, Mishap, Sim};
+use sim::Security::*;
+use sim::{Event, Mishap, Sim, Source};
 
 fn healthy(replicas: i32) -> Sim {
     Sim::new(1, replicas).settle()
@@ -180,4 +182,78 @@ fn a_pause_says_which_member_is_on_a_lost_node() {
         status.conditions[0].message.contains("node that is lost"),
         "{status:?}"
     );
+}
+
+fn secured(source: Source) -> Sim {
+    Sim::new(1, 3).secured(source, true).settle()
+}
+
+#[test]
+fn founding_with_tls_and_auth() {
+    for source in [Source::Managed, Source::Secrets, Source::CertManager] {
+        survives_every_interruption(Sim::new(1, 3).secured(source, true), &[]);
+    }
+}
+
+#[test]
+fn replacing_both_cas() {
+    let events = [
+        ReplaceCa(Port::Client),
+        ReplaceCa(Port::Peer),
+        DropRetiredCas,
+    ]
+    .map(Secure);
+    survives_every_interruption(secured(Source::Managed), &events);
+    let events = [
+        UseForClients(Source::CertManager, false),
+        UseForPeers(Source::Managed),
+    ]
+    .map(Secure);
+    survives_every_interruption(secured(Source::Secrets), &events);
+}
+
+#[test]
+fn changing_passwords_and_users() {
+    let start = secured(Source::Secrets)
+        .after(&[Secure(PutUser(0))])
+        .settle();
+    survives_every_interruption(
+        start,
+        &[ChangePassword, DeleteUser(0), PutUser(1), PutUser(2)].map(Secure),
+    );
+}
+
+#[test]
+fn renewal_restarts_no_one_even_after_expiry_or_while_suspended() {
+    let start = secured(Source::Managed);
+    for events in [
+        &[Secure(Age(70))][..],
+        &[Secure(Age(100))],
+        &[Suspend(true), Secure(Age(70))],
+        &[Secure(LoseCertificates)],
+    ] {
+        let renewed = start.clone().after(events).settle();
+        assert_ne!(renewed.status().tls, start.status().tls, "{events:?}");
+        let end = renewed.after(&[Suspend(false)]).settle();
+        assert!(
+            end.has_converged() && end.violation().is_none(),
+            "{events:?}"
+        );
+        assert_eq!(end.pods(), start.pods(), "{events:?}");
+    }
+}
+
+#[test]
+fn a_broken_secret_changes_nothing_and_members_still_come_back() {
+    let start = secured(Source::Secrets);
+    let end = start
+        .clone()
+        .after(&[Secure(Break(Port::Peer)), DeletePod(0)])
+        .settle();
+    let status = end.status();
+    assert_eq!(
+        (status.phase.as_str(), status.ready_members, status.tls),
+        ("Blocked", 3, start.status().tls)
+    );
+    assert_eq!(status.conditions[0].reason, "SecretKeyMissing");
 }

@@ -1,5 +1,6 @@
 //! Scenarios that disturb the operator, the nodes or DNS, and so run one at a time.
 
+mod certificates;
 mod chaos;
 mod nodes;
 mod objects;

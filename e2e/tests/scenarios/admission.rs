@@ -85,7 +85,7 @@ async fn bad_specs_are_refused_with_the_fix() {
         ),
         (
             json!({"tls": {"client": {}}}),
-            "exactly one of serverSecretRef and certManager",
+            "exactly one of serverSecretRef, certManager and",
         ),
         (
             json!({"tls": {"client": {"certManager": {"serverIssuerRef": issuer}, "operatorClientSecretRef": secret}}}),
@@ -93,7 +93,19 @@ async fn bad_specs_are_refused_with_the_fix() {
         ),
         (
             json!({"tls": {"peer": {"secretRef": secret, "certManager": {"issuerRef": issuer}}}}),
-            "exactly one of secretRef and certManager",
+            "exactly one of secretRef, certManager and",
+        ),
+        (
+            json!({"tls": {"client": {"managed": {}, "operatorClientSecretRef": secret}}}),
+            "remove operatorClientSecretRef",
+        ),
+        (
+            json!({"tls": {"client": {"managed": {"extraNames": ["https://etcd:2379"]}}}}),
+            "without a scheme",
+        ),
+        (
+            json!({"tls": {"peer": {"managed": {"duration": "90"}}}}),
+            "with its unit",
         ),
         (restore(json!({})), "exactly one of s3 and pvc"),
         (restore(json!({"s3": s3})), "set s3.key"),

@@ -157,22 +157,17 @@ async fn the_running_version_is_reported_and_gates_nothing() {
 #[tokio::test]
 async fn what_is_not_built_blocks_and_starts_nothing() {
     let namespace = Namespace::create().await;
-    let tls = json!({"client": {"serverSecretRef": {"name": "server"}}});
-    let auth = json!({"enabled": true, "rootCredentialsSecretRef": {"name": "root"}});
-    for (name, spec) in [
-        ("tls", json!({"tls": tls})),
-        ("auth", json!({"tls": tls, "auth": auth})),
-    ] {
-        let cluster = namespace.apply_cluster(name, spec).await;
-        cluster.phase("Blocked").await;
-        assert!(
-            cluster
-                .reason("Ready", "Unsupported")
-                .await
-                .contains(&format!("spec.{name}"))
-        );
-        assert!(cluster.pods().await.is_empty() && cluster.volumes().await.is_empty());
-    }
+    let mut cluster = namespace.cluster("etcd", json!({}));
+    cluster.manifest["metadata"]["annotations"] =
+        json!({"etcd-operator.cozystack.io/peer-auto-tls": "true"});
+    namespace.apply(&cluster.manifest).await;
+    assert!(
+        cluster
+            .reason("Ready", "Unsupported")
+            .await
+            .contains("peer-auto-tls")
+    );
+    assert!(cluster.pods().await.is_empty() && cluster.volumes().await.is_empty());
 }
 
 #[tokio::test]

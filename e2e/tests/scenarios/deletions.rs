@@ -150,7 +150,7 @@ async fn volumes_copied_at_different_instants_come_to_agree() {
 #[tokio::test]
 async fn a_manifest_that_asks_for_tls_never_serves_found_data_in_the_clear() {
     let namespace = Namespace::create().await;
-    let (cluster, _ledger) = namespace.running(json!({"replicas": 1})).await;
+    let (cluster, ledger) = namespace.running(json!({"replicas": 1})).await;
     let volumes = cluster.volume_uids().await;
     namespace
         .kubectl(&["delete", "etcdcluster", "etcd", "--cascade=foreground"])
@@ -159,8 +159,25 @@ async fn a_manifest_that_asks_for_tls_never_serves_found_data_in_the_clear() {
     namespace
         .apply_cluster("etcd", json!({"replicas": 1, "tls": tls}))
         .await;
-    cluster.reason("Ready", "Unsupported").await;
+    cluster.reason("Ready", "SecretNotFound").await;
     e2e::pause(3).await;
     assert!(cluster.pods().await.is_empty());
     assert_eq!(cluster.volume_uids().await, volumes);
+
+    // Peer URLs are part of the data, so only the client port can take up TLS this way.
+    for (tls, reason) in [("peer", "PeerTlsMismatch"), ("client", "Reconciled")] {
+        namespace
+            .kubectl(&["delete", "etcdcluster", "etcd", "--cascade=foreground"])
+            .await;
+        let cluster = namespace
+            .apply_cluster(
+                "etcd",
+                json!({"replicas": 1, "tls": {tls: {"managed": {}}}}),
+            )
+            .await;
+        cluster.reason("Ready", reason).await;
+        if tls == "client" {
+            cluster.audit(&ledger).await;
+        }
+    }
 }

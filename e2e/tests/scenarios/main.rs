@@ -1,6 +1,7 @@
 //! Scenarios that keep to a namespace of their own, and so run side by side.
 
 mod admission;
+mod auth;
 mod children;
 mod create;
 mod deletions;
@@ -10,3 +11,5 @@ mod membership;
 mod recovery;
 mod scale;
 mod snapshots;
+mod tls;
+mod users;

@@ -35,17 +35,28 @@ async fn dead_cut_off_and_corrupt_members_are_passed_over() {
 }
 
 #[tokio::test]
-async fn an_etcd_with_authentication_gets_refused_plainly() {
-    let (mut etcd, volume) = (Etcd::start("3.6").await, TempDir::new().unwrap());
-    etcd.client.role_add("root").await.unwrap();
-    etcd.client.user_add("root", "pass", None).await.unwrap();
-    etcd.client.user_grant_role("root", "root").await.unwrap();
-    etcd.client.auth_enable().await.unwrap();
-    let snapshot = Run::snapshot(&etcd.url).volume(&volume, "");
-    snapshot.gets_refused("requires authentication");
-    let (survivor, seed) = (etcd.kill(), Seed::new("3.6"));
-    let restore = Run::restore(&seed).survivor(&survivor.data_dir);
-    restore.gets_refused("requires authentication");
+async fn with_auth_on_a_snapshot_needs_the_password_and_a_survivor_does_not() {
+    for minor in ["3.5", "3.6", "3.7"] {
+        let (mut etcd, volume) = (Etcd::start(minor).await, TempDir::new().unwrap());
+        etcd.client.role_add("root").await.unwrap();
+        etcd.client.user_add("root", "pass", None).await.unwrap();
+        etcd.client.user_grant_role("root", "root").await.unwrap();
+        etcd.client.auth_enable().await.unwrap();
+        let snapshot = || Run::snapshot(&etcd.url).volume(&volume, "");
+        let as_root = |password| {
+            snapshot()
+                .with("ETCD_USERNAME", "root")
+                .with("ETCD_PASSWORD", password)
+        };
+        snapshot().gets_refused("requires authentication");
+        as_root("other").may_be_retried("check ETCD_PASSWORD");
+        assert_eq!(as_root("pass\n").stores().revision, 4);
+        let (survivor, seed) = (etcd.kill(), Seed::new(minor));
+        assert_eq!(
+            Run::restore(&seed).survivor(&survivor.data_dir).restores(),
+            4
+        );
+    }
 }
 
 struct Stores {

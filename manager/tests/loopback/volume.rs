@@ -44,9 +44,13 @@ async fn wrong_settings_are_named() {
         (env::SNAPSHOT_NAME, &"n".repeat(250), "too long"),
         (env::SNAPSHOT_UID, "", "SNAPSHOT_UID is empty or unset"),
         (env::ENDPOINTS, ",", "names no member"),
-        (env::ENDPOINTS, &tls, "not supported yet"),
-        ("ETCD_TLS_CA_PATH", "/ca.crt", "not supported yet"),
-        ("ETCD_PASSWORD", "password", "not supported yet"),
+        (env::ENDPOINTS, &tls, "ETCD_TLS_CA_PATH is empty or unset"),
+        ("ETCD_TLS_CA_PATH", "/ca.crt", "starts with https://"),
+        (
+            "ETCD_PASSWORD",
+            "password",
+            "ETCD_USERNAME is empty or unset",
+        ),
     ] {
         let snapshot = Run::snapshot(&etcd.url).volume(&volume, "");
         snapshot.with(variable, value).gets_refused(words);

@@ -6,6 +6,8 @@ use etcd_client::{AlarmAction, AlarmType, Client, GetOptions, ResponseHeader};
 use tokio::time::timeout;
 use transport::describe;
 
+use super::access::Access;
+
 const READ_DEADLINE: Duration = Duration::from_secs(10);
 /// An alarm with this member ID is about the whole cluster.
 const EVERY_MEMBER: u64 = 0;
@@ -24,10 +26,11 @@ impl Unfit {
 
 impl From<etcd_client::Error> for Unfit {
     fn from(error: etcd_client::Error) -> Self {
-        if needs_auth(&error) {
-            return Self::NeedsAuth;
+        let reason = reason(&error);
+        match error.into() {
+            membership::Error::Denied(_) => Self::NeedsAuth,
+            _ => Self::Because(reason),
         }
-        Self::Because(reason(&error))
     }
 }
 
@@ -42,10 +45,9 @@ pub struct Member {
 
 impl Member {
     /// Succeeds if it is neither behind, cut off nor known to be corrupt.
-    pub async fn probe(endpoint: &str) -> Result<Self, Unfit> {
+    pub async fn probe(endpoint: &str, access: &Access) -> Result<Self, Unfit> {
         in_time(async {
-            // A client with several endpoints would spread its calls over them.
-            let mut client = Client::connect([endpoint], None).await?;
+            let mut client = access.connect(endpoint).await?;
             let header = read(&mut client).await?;
             let alarms = client.alarm(AlarmAction::Get, AlarmType::None, None);
             if alarms.await?.alarms().iter().any(|raised| {
@@ -80,10 +82,6 @@ async fn read(client: &mut Client) -> Result<ResponseHeader, Unfit> {
     let options = GetOptions::new().with_count_only();
     let header = client.get("health", Some(options)).await?.take_header();
     header.ok_or_else(|| Unfit::Because("its answer had no revision".into()))
-}
-
-pub fn needs_auth(error: &etcd_client::Error) -> bool {
-    reason(error).contains("user name is empty")
 }
 
 pub fn reason(error: &etcd_client::Error) -> String {

@@ -1,5 +1,6 @@
 //! Streams a snapshot from etcd to a store, where it appears only once its hash is checked.
 
+pub mod access;
 mod agreement;
 pub mod member;
 pub mod source;
@@ -19,13 +20,6 @@ use source::Source;
 
 const DEADLINE_MINUTES: u64 = 25;
 const MAX_UID_BYTES: usize = 128;
-const TLS_AND_AUTH_VARIABLES: [&str; 5] = [
-    "ETCD_USERNAME",
-    "ETCD_PASSWORD",
-    "ETCD_TLS_CA_PATH",
-    "ETCD_TLS_CERT_PATH",
-    "ETCD_TLS_KEY_PATH",
-];
 
 #[derive(clap::Args)]
 pub struct SnapshotArgs {
@@ -39,6 +33,8 @@ pub struct SnapshotArgs {
     /// Marks what is stored. Only a run with the same UID may overwrite it
     #[arg(long, env = env::SNAPSHOT_UID)]
     uid: Option<String>,
+    #[command(flatten)]
+    access: access::AccessArgs,
     #[command(flatten)]
     store: StoreArgs,
     #[command(flatten)]
@@ -62,13 +58,13 @@ pub async fn snapshot(args: SnapshotArgs) -> ExitCode {
 
 async fn take(args: &SnapshotArgs) -> Result<Artifact> {
     let mut stop = Stop::after_minutes("snapshot", DEADLINE_MINUTES)?;
-    refuse_tls_and_auth()?;
     let endpoints = source::parse_endpoints(required(&args.endpoints, env::ENDPOINTS)?)?;
+    let access = args.access.read(&endpoints)?;
     let name = required(&args.name, env::SNAPSHOT_NAME)?;
     let uid = checked_uid(required(&args.uid, env::SNAPSHOT_UID)?)?;
 
     let (destination, uri) = stop.guard(args.store.destination(name, uid)).await?;
-    let mut source = stop.guard(Source::first_fit(&endpoints)).await?;
+    let mut source = stop.guard(Source::first_fit(&endpoints, &access)).await?;
     let mut upload = stop.guard(destination.begin(source.size)).await?;
     match stop.guard(copy(&mut source, &mut upload)).await {
         Ok(verified) => Ok(Artifact {
@@ -100,17 +96,6 @@ async fn copy(source: &mut Source, upload: &mut Upload) -> Result<Verified> {
     let verified = verifier.finish().map_err(damaged)?;
     upload.finish().await?;
     Ok(verified)
-}
-
-fn refuse_tls_and_auth() -> Result<()> {
-    let is_set = |name: &&str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-    match TLS_AND_AUTH_VARIABLES.into_iter().find(is_set) {
-        Some(name) => Err(Error::Permanent(format!(
-            "{name} is set, but snapshots of an etcd with TLS or authentication are \
-             not supported yet; use etcdctl snapshot save"
-        ))),
-        None => Ok(()),
-    }
 }
 
 /// The UID goes into an HTTP header and a file name.

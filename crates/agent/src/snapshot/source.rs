@@ -8,6 +8,7 @@ use futures::future::join_all;
 use tokio::time::timeout;
 use transport::{Error, Result};
 
+use super::access::Access;
 use super::agreement;
 use super::member::{Member, Unfit, reason};
 use crate::integrity::HASH_BYTES;
@@ -20,9 +21,7 @@ pub fn parse_endpoints(list: &str) -> Result<Vec<&str>> {
     let problem = if endpoints.is_empty() {
         "names no member; list their client URLs"
     } else if list.contains('@') {
-        "holds a user name, but authentication is not supported yet; use etcdctl snapshot save"
-    } else if endpoints.iter().any(|e| e.starts_with("https://")) {
-        "holds an https URL, but TLS is not supported yet; use etcdctl snapshot save"
+        "holds a user name; give that in ETCD_USERNAME, and the password in ETCD_PASSWORD"
     } else {
         return Ok(endpoints);
     };
@@ -43,16 +42,21 @@ pub struct Source {
 
 impl Source {
     /// The first of `endpoints` that is fit and holds the same data as most of those that are.
-    pub async fn first_fit(endpoints: &[&str]) -> Result<Self> {
+    pub async fn first_fit(endpoints: &[&str], access: &Access) -> Result<Self> {
         let mut refusals = Vec::new();
         let mut fit: Vec<Member> = Vec::new();
-        let probes = join_all(endpoints.iter().map(|endpoint| Member::probe(endpoint))).await;
+        let probes = join_all(
+            endpoints
+                .iter()
+                .map(|endpoint| Member::probe(endpoint, access)),
+        )
+        .await;
         for (endpoint, probe) in endpoints.iter().zip(probes) {
             match probe {
                 // A member that has two addresses must not vouch for itself.
                 Ok(member) if fit.iter().any(|other| other.id == member.id) => {}
                 Ok(member) => fit.push(member),
-                Err(unfit) => refusals.push(pass_over(endpoint, unfit)?),
+                Err(unfit) => refusals.push(pass_over(endpoint, unfit, access)?),
             }
         }
         for member in agreement::majority(fit).await? {
@@ -63,7 +67,7 @@ impl Source {
                     tracing::info!(endpoint, revision, size, "copying a snapshot");
                     return Ok(source);
                 }
-                Err(unfit) => refusals.push(pass_over(&endpoint, unfit)?),
+                Err(unfit) => refusals.push(pass_over(&endpoint, unfit, access)?),
             }
         }
         Err(Error::Retryable(format!(
@@ -111,12 +115,9 @@ impl Source {
 }
 
 /// Words for why the member is not used, or an error if no other could be either.
-fn pass_over(endpoint: &str, unfit: Unfit) -> Result<String> {
+fn pass_over(endpoint: &str, unfit: Unfit, access: &Access) -> Result<String> {
     match unfit {
-        Unfit::NeedsAuth => Err(Error::Permanent(format!(
-            "{endpoint} requires authentication, which is not supported yet; \
-             use etcdctl snapshot save"
-        ))),
+        Unfit::NeedsAuth => Err(access.refusal(endpoint)),
         Unfit::Because(reason) => {
             tracing::warn!("passing over {endpoint}: {reason}");
             Ok(format!("{endpoint}: {reason}"))

@@ -1,5 +1,6 @@
 //! Runs the etcd image's own etcd on the copy, as a cluster of one that only we can reach.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::net::{Ipv4Addr, TcpListener};
@@ -9,11 +10,14 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
 use backup::Minor;
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
+use tls::{Purpose, Request};
 use transport::{Error, Result};
 
 use super::super::etcdutl::flag;
 use super::unusable;
+use crate::snapshot::access::Access;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const SIGKILL: i32 = 9;
@@ -23,6 +27,7 @@ const FIRST_WITH_MAX_LEARNERS: Minor = Minor(3, 6);
 /// Dropping it stops the process.
 pub struct Etcd {
     pub url: String,
+    pub access: Access,
     child: Child,
     log: PathBuf,
 }
@@ -33,7 +38,9 @@ impl Etcd {
             .map_err(|error| Error::Retryable(format!("cannot listen on loopback: {error}")))?;
         let log = data_dir.join("etcd.log");
         let log_file = File::create(&log).map_err(|error| Error::writing(&log, &error))?;
+        let (tls_flags, access) = root_access(data_dir)?;
         let mut command = Command::new(program);
+        command.args(tls_flags);
         command.args([
             flag("data-dir", data_dir),
             flag("force-new-cluster", "true"),
@@ -58,7 +65,12 @@ impl Etcd {
                 program.display()
             ))
         })?;
-        Ok(Self { url, child, log })
+        Ok(Self {
+            url,
+            access,
+            child,
+            log,
+        })
     }
 
     /// Waits until it exits, which it never should, and says why it did.
@@ -98,9 +110,42 @@ impl Drop for Etcd {
     }
 }
 
+/// The data may have auth on. A certificate in root's name, from a CA that only this one etcd
+/// trusts, gets in whatever the password is.
+fn root_access(folder: &Path) -> Result<(Vec<OsString>, Access)> {
+    let (now, day) = (Timestamp::now(), SignedDuration::from_hours(24));
+    let request = |common_name: &str, purpose| Request {
+        common_name: common_name.into(),
+        names: [Ipv4Addr::LOCALHOST.to_string()].into(),
+        purpose,
+        not_before: now - day,
+        not_after: now + day,
+    };
+    let failed =
+        |error| Error::Retryable(format!("cannot make a certificate for loopback: {error}"));
+    let authority =
+        tls::self_signed(&request("loopback", Purpose::Authority), None).map_err(failed)?;
+    let root =
+        tls::issue(&request(membership::ROOT, Purpose::Server), &authority).map_err(failed)?;
+    let mut flags = vec![flag("client-cert-auth", "true")];
+    for (name, pem) in [
+        ("trusted-ca-file", &*tls::to_pem(authority.chain())),
+        ("cert-file", &*tls::to_pem(root.chain())),
+        ("key-file", root.key.pem.expose()),
+    ] {
+        let path = folder.join(name);
+        fs::write(&path, pem).map_err(|error| Error::writing(&path, &error))?;
+        flags.push(flag(name, &path));
+    }
+    Ok((
+        flags,
+        Access::trusting(&[authority.leaf().clone()], Some(&root))?,
+    ))
+}
+
 fn free_loopback_url() -> io::Result<String> {
     let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-    Ok(format!("http://{address}"))
+    Ok(format!("https://{address}"))
 }
 
 /// The line that says why etcd gave up. Its own lines are JSON, and those of Go's runtime are not.

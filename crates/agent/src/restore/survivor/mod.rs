@@ -20,7 +20,8 @@ use super::data_dir::DataDir;
 use super::etcdutl::Etcdutl;
 use super::{Fetched, WRITE_BUFFER_BYTES};
 use crate::integrity::{Damage, Verifier};
-use crate::snapshot::member::{needs_auth, reason};
+use crate::snapshot::access::Access;
+use crate::snapshot::member::{Unfit, reason};
 use crate::snapshot::source::Source;
 use etcd::Etcd;
 use files::Files;
@@ -46,14 +47,18 @@ pub async fn fetch(survivor: &Path, etcdutl: &Etcdutl, data_dir: &DataDir) -> Re
 
     let (program, minor) = (etcdutl.etcd_beside(), etcdutl.version.minor);
     let mut etcd = Etcd::start(&program, minor, &data_dir.scratch_copy())?;
-    let (url, file) = (etcd.url.clone(), data_dir.scratch_download());
+    let (url, access, file) = (
+        etcd.url.clone(),
+        etcd.access.clone(),
+        data_dir.scratch_download(),
+    );
     let work = async {
         let outcome = async {
-            let mut client = until_applied(&url, cluster_id, end.index, survivor).await?;
+            let mut client = until_applied(&url, &access, cluster_id, end.index).await;
             clear_alarms(&mut client).await.map_err(|error| {
                 Error::Retryable(format!("cannot clear etcd's alarms: {}", reason(&error)))
             })?;
-            save_snapshot(&url, &file).await
+            save_snapshot(&url, &access, &file).await
         };
         let outcome = outcome.await;
         if let Err(Error::Retryable(_)) = outcome {
@@ -70,24 +75,19 @@ pub async fn fetch(survivor: &Path, etcdutl: &Etcdutl, data_dir: &DataDir) -> Re
     Ok(Fetched { file, name, time })
 }
 
-async fn until_applied(url: &str, cluster_id: u64, index: u64, survivor: &Path) -> Result<Client> {
+async fn until_applied(url: &str, access: &Access, cluster_id: u64, index: u64) -> Client {
     loop {
         let ask = async {
-            let mut client = Client::connect([url], None).await?;
-            client.status().await.map(|status| (client, status))
+            let mut client = access.connect(url).await?;
+            Ok::<_, Unfit>((client.status().await?, client))
         };
         match timeout(STATUS_DEADLINE, ask).await {
-            Ok(Ok((mut client, status)))
+            Ok(Ok((status, client)))
                 if status.header().map(|header| header.cluster_id()) == Some(cluster_id)
                     && status.raft_applied_index() > index =>
             {
-                // Older versions give their status to anyone.
-                return match client.get("health", None).await {
-                    Err(error) if needs_auth(&error) => Err(has_auth(survivor)),
-                    _ => Ok(client),
-                };
+                return client;
             }
-            Ok(Err(error)) if needs_auth(&error) => return Err(has_auth(survivor)),
             _ => sleep(POLL_INTERVAL).await,
         }
     }
@@ -109,14 +109,14 @@ async fn clear_alarms(client: &mut Client) -> std::result::Result<(), etcd_clien
     Ok(())
 }
 
-async fn save_snapshot(url: &str, path: &Path) -> Result<()> {
+async fn save_snapshot(url: &str, access: &Access, path: &Path) -> Result<()> {
     let unwritable = |error| Error::writing(path, &error);
     let damaged = |damage: Damage| {
         Error::Retryable(format!(
             "the snapshot of the survivor's copy was not used, as {damage}; check the volume"
         ))
     };
-    let mut source = Source::first_fit(&[url]).await?;
+    let mut source = Source::first_fit(&[url], access).await?;
     let file = File::create(path).await.map_err(unwritable)?;
     let mut file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
     let mut verifier = Verifier::new();
@@ -126,11 +126,6 @@ async fn save_snapshot(url: &str, path: &Path) -> Result<()> {
     }
     verifier.finish().map_err(damaged)?;
     file.flush().await.map_err(unwritable)
-}
-
-fn has_auth(survivor: &Path) -> Error {
-    let why = "it requires authentication, which is not supported yet";
-    unusable(survivor, why)
 }
 
 fn unusable(survivor: &Path, why: impl Display) -> Error {

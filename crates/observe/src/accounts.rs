@@ -1,0 +1,120 @@
+//! Reads etcd's users and roles, and again only when its auth revision has moved.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use api::{Access, Id};
+use futures::future::{join_all, try_join_all};
+use membership::{AuthStatus, Connection, Error, Permission, PermissionType};
+use plan::{Accounts, Credentials, Role};
+use tls::Sensitive;
+
+/// Each costs etcd a bcrypt hash. The rest are tried in later looks.
+const MAX_LOGINS_PER_LOOK: usize = 8;
+
+#[derive(Default)]
+pub struct AccountReader {
+    last: Option<(AuthStatus, Arc<Accounts>)>,
+    /// The logins that have been tried since the revision last moved.
+    tried: BTreeSet<(String, Sensitive)>,
+}
+
+impl AccountReader {
+    pub async fn read(
+        &mut self,
+        etcd: &Connection,
+        cluster_id: Id,
+        credentials: &Credentials,
+    ) -> Result<Arc<Accounts>, Error> {
+        let last = self
+            .last
+            .clone()
+            .filter(|(_, accounts)| accounts.cluster_id == cluster_id);
+        if let Some((_, accounts)) = last.as_ref().filter(|_| !credentials.follow_accounts) {
+            return Ok(accounts.clone());
+        }
+        // The revision comes first, so that a change during the rest shows in the next look.
+        let status = etcd.auth_status().await?;
+        let mut accounts = match last {
+            Some((before, accounts)) if before == status => accounts,
+            last => {
+                let mut accounts = list(etcd, cluster_id, status.enabled).await?;
+                // A password that worked counts until it is tried again, so that no status flaps.
+                accounts.logins = last.map(|(_, it)| it.logins.clone()).unwrap_or_default();
+                accounts
+                    .logins
+                    .retain(|login, works| *works && credentials.logins.contains(login));
+                self.tried.clear();
+                Arc::new(accounts)
+            }
+        };
+        let mut untried = Vec::from_iter(
+            credentials
+                .logins
+                .iter()
+                .filter(|it| !self.tried.contains(*it) && accounts.users.contains_key(&it.0)),
+        );
+        untried.sort_by_key(|it| (it.0 != membership::ROOT, accounts.logins.contains_key(*it)));
+        untried.truncate(MAX_LOGINS_PER_LOOK);
+        let answers = join_all(
+            untried
+                .iter()
+                .map(|(user, password)| etcd.log_in(user, password)),
+        )
+        .await;
+        for (login, answer) in untried.into_iter().zip(answers) {
+            if matches!(answer, Ok(_) | Err(Error::WrongPassword)) {
+                Arc::make_mut(&mut accounts)
+                    .logins
+                    .insert(login.clone(), answer.is_ok());
+                self.tried.insert(login.clone());
+            }
+        }
+        self.last = Some((status, accounts.clone()));
+        Ok(accounts)
+    }
+}
+
+async fn list(etcd: &Connection, cluster_id: Id, enabled: bool) -> Result<Accounts, Error> {
+    let (users, roles) = match enabled {
+        true => tokio::try_join!(etcd.users(), etcd.roles())?,
+        false => Default::default(),
+    };
+    let roles = Vec::from_iter(roles.iter().filter_map(|name| Role::parse(name)));
+    let read_user = async |user: &String| {
+        let is_named = roles.iter().any(|role| role.username == *user);
+        let held = if is_named {
+            etcd.roles_of(user).await?
+        } else {
+            Vec::new()
+        };
+        Ok::<_, Error>((user.clone(), BTreeSet::from_iter(held)))
+    };
+    let read_role = async |role: &Role| {
+        let permissions = etcd.permissions(&role.to_string()).await?;
+        Ok((role.clone(), permissions.iter().map(grant).collect()))
+    };
+    let (users, roles) = tokio::try_join!(
+        try_join_all(users.iter().map(read_user)),
+        try_join_all(roles.iter().map(read_role))
+    )?;
+    Ok(Accounts {
+        cluster_id,
+        enabled,
+        users: BTreeMap::from_iter(users),
+        roles: BTreeMap::from_iter(roles),
+        logins: BTreeMap::new(),
+    })
+}
+
+fn grant(permission: &Permission) -> ([Vec<u8>; 2], Access) {
+    let access = match PermissionType::try_from(permission.get_type()) {
+        Ok(PermissionType::Read) => Access::Read,
+        Ok(PermissionType::Write) => Access::Write,
+        _ => Access::ReadWrite,
+    };
+    (
+        [permission.key().into(), permission.range_end().into()],
+        access,
+    )
+}

@@ -1,0 +1,79 @@
+//! Reads what no watch brings: Secrets that others own, and cert-manager's Certificates.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use api::EtcdCluster;
+use k8s_openapi::api::core::v1::Secret;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
+use kube::{Api, ResourceExt};
+use plan::{CertificateView, Objects};
+use tls::{Fingerprint, Signatures};
+
+use crate::live::{Reader, children_selector};
+use crate::{Error, bounded};
+
+pub fn certificate_resource() -> ApiResource {
+    ApiResource::from_gvk(&GroupVersionKind::gvk(
+        "cert-manager.io",
+        "v1",
+        "Certificate",
+    ))
+}
+
+pub async fn add_named(
+    reader: &Reader<'_>,
+    cluster: &EtcdCluster,
+    objects: &mut Objects,
+    live: bool,
+) -> Result<(), Error> {
+    let secrets: Vec<Secret> = reader
+        .get_each(plan::secret_names(cluster, objects, live).into_iter())
+        .await?;
+    objects
+        .secrets
+        .extend(secrets.iter().map(|it| Arc::new(it.into())));
+    let name = cluster.name_any();
+    if !plan::uses_cert_manager(&name, &cluster.spec, objects) {
+        return Ok(());
+    }
+    let api: Api<DynamicObject> = Api::namespaced_with(
+        reader.client.clone(),
+        reader.namespace,
+        &certificate_resource(),
+    );
+    objects.certificates =
+        match bounded(api.list(&ListParams::default().labels(&children_selector(Some(&name)))))
+            .await
+        {
+            Err(Error::Api(kube::Error::Api(status))) if status.code == 404 => None,
+            list => Some(
+                list?
+                    .iter()
+                    .map(|it| Arc::new(CertificateView::new(&it.metadata, &it.data)))
+                    .collect(),
+            ),
+        };
+    Ok(())
+}
+
+/// Checks signatures only when the certificates have changed.
+#[derive(Default)]
+pub struct SignatureCache {
+    among: BTreeSet<Fingerprint>,
+    signatures: Arc<Signatures>,
+}
+
+impl SignatureCache {
+    pub fn of(&mut self, objects: &Objects) -> Arc<Signatures> {
+        let all = || objects.secrets.iter().flat_map(|it| it.all_certificates());
+        let among = all().map(|it| it.id).collect();
+        if among != self.among {
+            *self = Self {
+                among,
+                signatures: Arc::new(Signatures::among(all())),
+            };
+        }
+        self.signatures.clone()
+    }
+}

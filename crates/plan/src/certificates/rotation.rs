@@ -1,0 +1,469 @@
+//! Moves an offer into the members' Secret without cutting anyone off: trust both CAs, switch the
+//! leaves once every member has shown that it takes them, and drop the old CA once none is served.
+//! A renewal is the same with nothing to trust or drop.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use api::{RetiredCas, names};
+use serde::{Deserialize, Serialize};
+use tls::{Certificate, Pair};
+
+use super::{Bundle, Certificates, Leaves, Material, Port, managed};
+use crate::cluster::Cluster;
+use crate::member::Member;
+use crate::problem::{Problem, Snag, Wait};
+use crate::secrets::{self, Content, Entries, SecretView, pair_entries};
+use crate::{Action, Edit, Greeting, Handshake, Kind, PodView, Target};
+
+const RECORD_KEY: &str = "rotation";
+/// How long a kubelet may take to bring a new CA to the applications that mount it.
+const PUBLISH_SECONDS: i64 = 90;
+
+/// Stored in the Secret, so a field may be added with a default and none may change its meaning.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Record {
+    /// The fingerprints of CAs that were replaced while in use.
+    pub retired: BTreeSet<String>,
+    /// When the clients' bundle last gained a CA, in Unix seconds.
+    client_ca_added_at: i64,
+}
+
+impl Record {
+    pub fn of(secret: Option<&SecretView>) -> Self {
+        let text = secret.and_then(|it| it.text(RECORD_KEY).ok());
+        text.and_then(|it| serde_json::from_str(it).ok())
+            .unwrap_or_default()
+    }
+}
+
+pub struct Rotation<'a> {
+    cluster: &'a Cluster<'a>,
+    stored: Option<&'a SecretView>,
+    /// What the Secret is to hold next.
+    entries: Entries,
+    record: Record,
+    news: Vec<Action>,
+    /// The members that show another certificate than the Secret holds.
+    behind: BTreeSet<&'a str>,
+}
+
+/// The latest handshake with the process that runs now.
+pub fn handshake<'a>(cluster: &Cluster<'a>, pod: &PodView, port: Port) -> Option<&'a Handshake> {
+    let mut all = cluster.seen.handshakes.iter();
+    all.find(|it| {
+        it.port == port && it.pod_uid == pod.meta.uid && Some(it.running_since) == pod.running_since
+    })
+}
+
+impl<'a> Rotation<'a> {
+    pub fn new(cluster: &'a Cluster<'a>, stored: Option<&'a SecretView>) -> Self {
+        let entries = Entries::new();
+        Self {
+            cluster,
+            stored,
+            entries,
+            record: Record::of(stored),
+            news: Vec::new(),
+            behind: BTreeSet::new(),
+        }
+    }
+
+    fn pods(&self) -> impl Iterator<Item = (&'a Member<'a>, &'a PodView)> + use<'a> {
+        let members = self.cluster.members.iter();
+        members.filter_map(|member| Some((member, member.lasting_pod()?)))
+    }
+
+    fn running(&self) -> impl Iterator<Item = (&'a Member<'a>, &'a PodView)> + use<'a> {
+        self.pods().filter(|(_, pod)| pod.running_since.is_some())
+    }
+
+    pub fn advance(&mut self, port: Port, offer: Option<Material>, state: &mut Certificates) {
+        let current = state.of(port).clone();
+        state.forbid_restarts |= !self.is_usable(&current);
+        let mut next = current.clone();
+        let mut on_trial = None;
+        if let Some(offer) = offer {
+            next.authorities = self.bundle(port, &current, &offer.authorities);
+            match offer
+                .leaves
+                .map(|leaves| self.keep_identity(port, leaves, &current))
+            {
+                Some(leaves) if Some(&leaves) != current.leaves.as_ref() => {
+                    let verdict = self.may_switch(port, &current, &leaves, state, &mut on_trial);
+                    let is_routine = is_renewal(&current, &leaves);
+                    match verdict {
+                        Ok(()) => next.leaves = Some(self.announce(port, &current, leaves)),
+                        Err(_) => self.keep_staged(port),
+                    }
+                    // A routine renewal takes nothing from the cluster's readiness.
+                    match verdict {
+                        Ok(()) | Err(Snag::Wait(Wait::Proof { .. })) if is_routine => {}
+                        Ok(()) => state.note(self.awaits_write()),
+                        Err(snag) => state.note(snag),
+                    }
+                }
+                Some(_) => {}
+                None => {
+                    self.keep_staged(port);
+                    if !managed::is_renewing(port, &current, &state.fresh) {
+                        state.note(self.awaits_write());
+                    }
+                }
+            }
+        }
+        if next.authorities != current.authorities || !self.is_usable(&current) {
+            state.note(Wait::Secret(names::certificates_secret(
+                self.cluster.parent.name,
+            )));
+        }
+        self.watch(port, &current, on_trial, state);
+        if !next.authorities.is_empty() {
+            self.entries.insert(
+                port.bundle_key().into(),
+                Content::Certificates(next.authorities),
+            );
+        }
+        for (slot, pair) in port
+            .slots()
+            .into_iter()
+            .zip(next.leaves.iter().flat_map(Leaves::all))
+        {
+            self.entries.extend(pair_entries(slot.stem(), pair));
+        }
+    }
+
+    pub fn finish(mut self, state: &mut Certificates) {
+        let cluster = self.cluster;
+        if self.entries.is_empty() {
+            return;
+        }
+        let certificates = self.entries.values().flat_map(|content| match content {
+            Content::Certificates(all) => all.as_slice(),
+            _ => &[],
+        });
+        let trusted = Vec::from_iter(certificates);
+        self.record
+            .retired
+            .retain(|id| trusted.iter().any(|it| it.id.to_string() == *id));
+        self.hurry_kubelets(state);
+        self.entries.insert(
+            RECORD_KEY.into(),
+            Content::text(&serde_json::json!(self.record).to_string()),
+        );
+        let name = names::certificates_secret(cluster.parent.name);
+        let mut draft = cluster.lasting_draft(&name, secrets::OPAQUE, self.entries);
+        draft.fresh = std::mem::take(&mut state.fresh);
+        if let Some(write) = draft.write_over(self.stored) {
+            state.chains.push([vec![write], self.news].concat());
+        }
+    }
+
+    fn is_usable(&self, material: &Material) -> bool {
+        let is_trusted = |pair| self.cluster.is_trusted(pair, &material.authorities);
+        material
+            .leaves
+            .as_ref()
+            .is_some_and(|leaves| leaves.all().all(is_trusted))
+    }
+
+    /// The operator needs its certificate for as long as some member asks for one.
+    fn keep_identity(&self, port: Port, mut leaves: Leaves, current: &Material) -> Leaves {
+        if leaves.dialling.is_none() && self.pods().any(|(_, pod)| pod.trust.on(port).is_some()) {
+            leaves.dialling = current.leaves.as_ref().and_then(|it| it.dialling.clone());
+        }
+        leaves
+    }
+
+    /// The offered CAs, and those that someone may still depend on.
+    fn bundle(&mut self, port: Port, current: &Material, offered: &Bundle) -> Bundle {
+        let (cluster, now) = (self.cluster, self.cluster.seen.now);
+        let served = current.leaves.as_ref().map(|it| it.served.leaf().id);
+        let all_have_switched = self.running().all(|(_, pod)| {
+            handshake(cluster, pod, port)
+                .and_then(|it| it.served.as_ref())
+                .map(|it| it.id)
+                == served
+        });
+        let keeps_retired = port == Port::Client
+            && cluster.spec.client_tls().is_some_and(|it| {
+                it.requires_certificates() && it.retired_cas != Some(RetiredCas::Drop)
+            });
+        let mut bundle = offered.clone();
+        for old in &current.authorities {
+            if offered.contains(old) {
+                self.record.retired.remove(&old.id.to_string());
+                continue;
+            }
+            let depends = |pair| {
+                cluster.trusted_until(pair, [old]).is_some()
+                    && cluster.trusted_until(pair, offered).is_none()
+            };
+            let is_needed = current.leaves.iter().flat_map(Leaves::all).any(depends);
+            if is_needed {
+                self.record.retired.insert(old.id.to_string());
+            }
+            let is_retired = self.record.retired.contains(&old.id.to_string());
+            // One with a successor of the same key is never missed.
+            let has_successor = offered
+                .iter()
+                .any(|it| it.public_key == old.public_key && it.subject == old.subject);
+            if old.is_valid_at(now)
+                && !has_successor
+                && (is_needed || !all_have_switched || (is_retired && keeps_retired))
+            {
+                bundle.push(old.clone());
+            } else {
+                self.news.push(Action::normal(
+                    "AuthorityDropped",
+                    format!("Dropping the {port} CA {}", old.subject),
+                ));
+            }
+        }
+        bundle.sort_by_key(|it| it.id);
+        bundle.dedup();
+        for new in bundle
+            .iter()
+            .filter(|it| !current.authorities.contains(it) && current.leaves.is_some())
+        {
+            self.news.push(Action::normal(
+                "AuthorityAdded",
+                format!("Trusting the {port} CA {}", new.subject),
+            ));
+            if port == Port::Client {
+                self.record.client_ca_added_at = now.as_second();
+            }
+        }
+        bundle
+    }
+
+    fn may_switch(
+        &self,
+        port: Port,
+        current: &Material,
+        leaves: &Leaves,
+        state: &mut Certificates,
+        on_trial: &mut Option<Vec<Pair>>,
+    ) -> Result<(), Snag> {
+        let cluster = self.cluster;
+        let is_taken_by = |authorities: &[&Arc<Certificate>]| {
+            leaves
+                .all()
+                .all(|pair| cluster.is_trusted(pair, authorities.iter().copied()))
+        };
+        // A Pod that is being created just now gets the bundle as it is stored.
+        if !is_taken_by(&Vec::from_iter(&current.authorities)) {
+            return Err(self.awaits_write().into());
+        }
+        let distrusts = |pod: &PodView| {
+            let trusted = pod.trust.on(port).map(|ids| {
+                Vec::from_iter(current.authorities.iter().filter(|it| ids.contains(&it.id)))
+            });
+            trusted.is_some_and(|authorities| !is_taken_by(&authorities))
+        };
+        let doubters = Vec::from_iter(
+            self.pods()
+                .filter(|(_, pod)| distrusts(pod))
+                .map(|(member, _)| member.name.clone()),
+        );
+        if let Some(first) = doubters.first() {
+            if self.is_usable(current) {
+                return Err(Wait::Trust {
+                    member: first.clone(),
+                    port,
+                }
+                .into());
+            }
+            state.stranded.extend(doubters.iter().cloned());
+            return Err(Problem::TrustBroken {
+                port,
+                namespace: cluster.parent.namespace.into(),
+                pods: doubters.join(" "),
+            }
+            .into());
+        }
+        let shown = leaves.all().skip(usize::from(port == Port::Peer));
+        self.check_proofs(port, current, on_trial.insert(shown.cloned().collect()))?;
+
+        let is_known_to_clients = |old: &Leaves| {
+            let signed_old = current
+                .authorities
+                .iter()
+                .filter(|it| cluster.trusted_until(&old.served, [*it]).is_some());
+            cluster.is_trusted(&leaves.served, signed_old)
+        };
+        let is_published =
+            cluster.seen.now.as_second() >= self.record.client_ca_added_at + PUBLISH_SECONDS;
+        let has_clients = port == Port::Client
+            && self.is_usable(current)
+            && self.pods().any(|(_, pod)| pod.serving);
+        match has_clients
+            && !is_published
+            && !current.leaves.as_ref().is_some_and(is_known_to_clients)
+        {
+            true => Err(Wait::Publication(names::connection_secret(cluster.parent.name)).into()),
+            false => Ok(()),
+        }
+    }
+
+    /// Go may refuse a chain that passes our checks, so the members themselves are asked.
+    fn check_proofs(&self, port: Port, current: &Material, shown: &[Pair]) -> Result<(), Snag> {
+        let has_known_issuer = |pair: &Pair| {
+            current
+                .leaves
+                .iter()
+                .flat_map(Leaves::all)
+                .any(|old| old.leaf().has_same_issuer(pair.leaf()))
+        };
+        for (member, pod) in self
+            .running()
+            .filter(|(_, pod)| pod.trust.on(port).is_some())
+        {
+            for pair in shown {
+                let verdict = handshake(self.cluster, pod, port)
+                    .and_then(|it| it.verdicts.get(&pair.leaf().id));
+                let member_name = member.name.clone();
+                match verdict {
+                    Some(Some(true)) => {}
+                    Some(Some(false)) => {
+                        let subject = pair.leaf().subject.clone();
+                        return Err(Problem::CertificateRejected {
+                            member: member_name,
+                            port,
+                            subject,
+                        }
+                        .into());
+                    }
+                    // Silence must not hold up a renewal until the certificate has expired.
+                    Some(None)
+                        if member.is_down()
+                            || has_known_issuer(pair)
+                            || !self.is_usable(current) => {}
+                    _ => {
+                        return Err(Wait::Proof {
+                            member: member_name,
+                            port: port.number(),
+                        }
+                        .into());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn announce(&mut self, port: Port, current: &Material, leaves: Leaves) -> Leaves {
+        if current
+            .leaves
+            .as_ref()
+            .is_some_and(|old| old.served != leaves.served)
+        {
+            let note = format!(
+                "Gave the members a new {port} certificate, valid until {}",
+                leaves.served.leaf().not_after
+            );
+            self.news.push(Action::normal("CertificateRenewed", note));
+        }
+        leaves
+    }
+
+    fn awaits_write(&self) -> Wait {
+        Wait::Secret(names::certificates_secret(self.cluster.parent.name))
+    }
+
+    fn keep_staged(&mut self, port: Port) {
+        for stem in port.slots().map(managed::staged) {
+            let pair = self.stored.and_then(|it| it.pair(&stem).ok());
+            self.entries
+                .extend(pair.iter().flat_map(|pair| pair_entries(&stem, pair)));
+        }
+    }
+
+    /// Shakes hands with each member until it shows what the Secret holds, and never at rest.
+    fn watch(
+        &mut self,
+        port: Port,
+        current: &Material,
+        on_trial: Option<Vec<Pair>>,
+        state: &mut Certificates,
+    ) {
+        let (cluster, now) = (self.cluster, self.cluster.seen.now);
+        let stored = current.leaves.as_ref().map(|it| it.served.leaf());
+        for (member, pod) in self
+            .running()
+            .filter(|(_, pod)| port == Port::Peer || pod.trust.serves_clients)
+        {
+            let last = handshake(cluster, pod, port);
+            let served = last.and_then(|it| it.served.as_ref());
+            if let Some((served, stored)) = served
+                .zip(stored)
+                .filter(|(served, stored)| served.id != stored.id)
+            {
+                self.behind.insert(&member.name);
+                if !is_alike(served, stored) || !served.is_valid_at(now) {
+                    state.note(Wait::Served {
+                        member: member.name.clone(),
+                        port,
+                    });
+                }
+            }
+            let is_due = last.is_none_or(|last| {
+                let verdicts = Vec::from_iter(
+                    on_trial
+                        .iter()
+                        .flatten()
+                        .map(|it| last.verdicts.get(&it.leaf().id)),
+                );
+                let is_open = served.map(|it| it.id) != stored.map(|it| it.id)
+                    || verdicts.contains(&Some(&None));
+                let pause = if served.is_none() && member.is_down() {
+                    5
+                } else {
+                    1
+                };
+                verdicts.contains(&None)
+                    || (is_open && now.duration_since(last.at).as_secs() >= pause)
+            });
+            if is_due {
+                let usual =
+                    || Vec::from_iter(current.leaves.as_ref().and_then(|it| it.dialling.clone()));
+                state.greetings.push(Greeting {
+                    member: member.name.clone(),
+                    port,
+                    identities: on_trial.clone().unwrap_or_else(usual),
+                });
+            }
+        }
+    }
+
+    /// Left alone, a kubelet takes a minute or more to refresh a Secret's files.
+    fn hurry_kubelets(&self, state: &mut Certificates) {
+        let served =
+            [&state.client, &state.peer].map(|it| it.leaves.as_ref().map(|it| it.served.leaf().id));
+        let mark = || names::digest(&format!("{served:?}")).to_string();
+        for (_, pod) in self
+            .running()
+            .filter(|(member, _)| self.behind.contains(member.name.as_str()))
+        {
+            if pod.renewed != Some(mark()) {
+                state.chains.push(vec![Action::Edit(
+                    Target::of(Kind::Pod, &pod.meta),
+                    vec![Edit::Renewed(mark())],
+                )]);
+            }
+        }
+    }
+}
+
+fn is_renewal(current: &Material, leaves: &Leaves) -> bool {
+    current.leaves.as_ref().is_some_and(|old| {
+        is_alike(old.served.leaf(), leaves.served.leaf())
+            && old.dialling.is_some() == leaves.dialling.is_some()
+    })
+}
+
+/// No client can tell the two apart, except by their dates.
+fn is_alike(a: &Certificate, b: &Certificate) -> bool {
+    a.names == b.names && a.has_same_issuer(b)
+}

@@ -1,0 +1,127 @@
+//! Checks the certificates in Secrets that a user or cert-manager has written.
+
+use api::{EtcdClusterSpec, LocalRef};
+use tls::Pair;
+
+use super::{Bundle, Leaves, Material, Port};
+use crate::cluster::Cluster;
+use crate::problem::Problem;
+use crate::secrets::{Fault, Named};
+
+/// The Secret of the leaf that is served, and that of the leaf that dials.
+pub type Sources<'a> = [Option<Named<'a>>; 2];
+
+pub fn named(spec: &EtcdClusterSpec, port: Port) -> Sources<'_> {
+    fn at<'a>(secret: &'a Option<LocalRef>, field: &'static str) -> Option<Named<'a>> {
+        secret.as_ref().map(|it| Named {
+            name: &it.name,
+            field,
+        })
+    }
+    match (port, spec.client_tls(), spec.peer_tls()) {
+        (Port::Client, Some(client), _) => [
+            at(&client.server_secret_ref, "spec.tls.client.serverSecretRef"),
+            at(
+                &client.operator_client_secret_ref,
+                "spec.tls.client.operatorClientSecretRef",
+            ),
+        ],
+        (Port::Peer, _, Some(peer)) => [at(&peer.secret_ref, "spec.tls.peer.secretRef"), None],
+        _ => [None, None],
+    }
+}
+
+pub fn offer(
+    cluster: &Cluster,
+    port: Port,
+    [server, client]: Sources,
+) -> Result<Material, Problem> {
+    let objects = &cluster.seen.objects;
+    let server = server.unwrap_or(Named {
+        name: "",
+        field: "spec.tls",
+    });
+    let (served, mut authorities) = server.read(objects, |secret| {
+        let (pair, authorities) = (
+            secret.pair("tls")?,
+            Bundle::from(secret.certificates("ca.crt")?),
+        );
+        check_trust(cluster, &pair, &authorities)?;
+        check_server(cluster, port, &pair, &authorities, client.is_some())?;
+        Ok((pair, authorities))
+    })?;
+    let dialling = match client {
+        Some(client) => Some(client.read(objects, |secret| {
+            let pair = secret.pair("tls")?;
+            if cluster.trusted_until(&pair, &authorities).is_none() {
+                authorities.extend(
+                    secret
+                        .certificates("ca.crt")
+                        .unwrap_or_default()
+                        .iter()
+                        .cloned(),
+                );
+            }
+            check_trust(cluster, &pair, &authorities)?;
+            match pair.leaf().client_auth {
+                true => Ok(pair),
+                false => Err(Fault::CertificateUsageMissing("clientAuth")),
+            }
+        })?),
+        None => (port == Port::Peer).then(|| served.clone()),
+    };
+    Ok(Material {
+        authorities,
+        leaves: Some(Leaves { served, dialling }),
+    })
+}
+
+pub fn check_dates(cluster: &Cluster, pair: &Pair) -> Result<(), Fault> {
+    let (leaf, now) = (pair.leaf(), cluster.seen.now);
+    if now < leaf.not_before {
+        Err(Fault::CertificateNotYetValid(leaf.not_before))
+    } else if now > leaf.not_after {
+        Err(Fault::CertificateExpired(leaf.not_after))
+    } else {
+        Ok(())
+    }
+}
+
+fn check_trust(cluster: &Cluster, pair: &Pair, authorities: &Bundle) -> Result<(), Fault> {
+    check_dates(cluster, pair)?;
+    match cluster.trusted_until(pair, authorities) {
+        None => Err(Fault::CertificateUntrusted),
+        Some(end) if end < cluster.seen.now => Err(Fault::AuthorityExpired(end)),
+        Some(_) => Ok(()),
+    }
+}
+
+fn check_server(
+    cluster: &Cluster,
+    port: Port,
+    pair: &Pair,
+    authorities: &Bundle,
+    has_client: bool,
+) -> Result<(), Fault> {
+    let leaf = pair.leaf();
+    let mut names = cluster.essential_names(port);
+    let dials_peers = port == Port::Peer && !has_client;
+    if dials_peers {
+        // etcd holds a peer's names against reverse DNS, which answers with the full name.
+        names.push(format!("{}.{}", names[0], cluster.seen.site.domain));
+    }
+    names.retain(|name| !leaf.covers(name));
+    // etcd's HTTP gateway dials its own member, with the server's certificate.
+    let dials_itself = port == Port::Client && has_client;
+    if !names.is_empty() {
+        Err(Fault::CertificateNameMissing(names.join(" and ")))
+    } else if !leaf.server_auth {
+        Err(Fault::CertificateUsageMissing("serverAuth"))
+    } else if !leaf.client_auth && (dials_peers || dials_itself) {
+        Err(Fault::CertificateUsageMissing("clientAuth"))
+    } else if leaf.can_sign && port == Port::Client && !authorities.contains(leaf) {
+        Err(Fault::NotALeaf)
+    } else {
+        Ok(())
+    }
+}

@@ -1,0 +1,129 @@
+//! A Secret, parsed once.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use api::names;
+use k8s_openapi::api::core::v1::Secret;
+use pod::metadata::annotation;
+use tls::{Certificate, Flaw, Key, Pair, Sensitive};
+
+use super::Fault;
+use crate::Meta;
+
+/// bcrypt, which etcd stores passwords with, takes no more.
+const MAX_PASSWORD_BYTES: usize = 72;
+
+#[derive(Clone, Debug, Default)]
+pub struct SecretView {
+    pub meta: Meta,
+    /// The EtcdUser that it was written for.
+    pub user: Option<String>,
+    pub entries: Entries,
+}
+
+pub type Entries = BTreeMap<String, Content>;
+
+/// The end of an entry's name, `.crt` or `.key`, says how it is read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    Text(Sensitive),
+    Certificates(Vec<Arc<Certificate>>),
+    Key(Key),
+    Unreadable(Flaw),
+}
+
+impl Content {
+    pub(crate) fn text(text: &str) -> Self {
+        Self::Text(Sensitive::new(text))
+    }
+
+    fn parse(name: &str, bytes: &[u8]) -> Result<Self, Flaw> {
+        if name.ends_with(".crt") {
+            Certificate::parse_all(bytes).map(Self::Certificates)
+        } else if name.ends_with(".key") {
+            Key::parse(bytes).map(Self::Key)
+        } else if bytes.len() > tls::MAX_PEM_BYTES {
+            Err(Flaw::TooLarge)
+        } else {
+            str::from_utf8(bytes)
+                .map(Self::text)
+                .map_err(|_| Flaw::NotText)
+        }
+    }
+}
+
+pub fn pair_entries(stem: &str, pair: &Pair) -> [(String, Content); 2] {
+    [
+        (
+            format!("{stem}.crt"),
+            Content::Certificates(pair.chain().cloned().collect()),
+        ),
+        (format!("{stem}.key"), Content::Key(pair.key.clone())),
+    ]
+}
+
+impl From<&Secret> for SecretView {
+    fn from(secret: &Secret) -> Self {
+        let entries = secret.data.iter().flatten().map(|(name, bytes)| {
+            (
+                name.clone(),
+                Content::parse(name, &bytes.0).unwrap_or_else(Content::Unreadable),
+            )
+        });
+        Self {
+            meta: Meta::from(&secret.metadata),
+            user: annotation(&secret.metadata, names::USER_ANNOTATION).map(Into::into),
+            entries: entries.collect(),
+        }
+    }
+}
+
+impl SecretView {
+    pub fn all_certificates(&self) -> impl Iterator<Item = &Arc<Certificate>> {
+        self.entries.values().flat_map(|content| match content {
+            Content::Certificates(all) => all.as_slice(),
+            _ => &[],
+        })
+    }
+
+    pub(crate) fn certificates(&self, key: &str) -> Result<&[Arc<Certificate>], Fault> {
+        match self.entries.get(key) {
+            Some(Content::Certificates(all)) => Ok(all),
+            other => Err(unusable(key, other)),
+        }
+    }
+
+    pub(crate) fn text(&self, key: &str) -> Result<&str, Fault> {
+        match self.entries.get(key) {
+            Some(Content::Text(text)) => Ok(text.expose()),
+            other => Err(unusable(key, other)),
+        }
+    }
+
+    pub(crate) fn pair(&self, stem: &str) -> Result<Pair, Fault> {
+        let (chain, name) = (
+            self.certificates(&format!("{stem}.crt"))?,
+            format!("{stem}.key"),
+        );
+        match self.entries.get(&name) {
+            Some(Content::Key(key)) => Pair::new(chain, key).ok_or(Fault::KeyMismatch),
+            other => Err(unusable(&name, other)),
+        }
+    }
+
+    /// Without the line ending that `echo` leaves.
+    pub(crate) fn password(&self) -> Result<Sensitive, Fault> {
+        match self.text("password")?.trim_end_matches(['\r', '\n']) {
+            text if (1..=MAX_PASSWORD_BYTES).contains(&text.len()) => Ok(Sensitive::new(text)),
+            _ => Err(Fault::PasswordUnusable),
+        }
+    }
+}
+
+fn unusable(key: &str, found: Option<&Content>) -> Fault {
+    match found {
+        Some(Content::Unreadable(flaw)) => Fault::SecretUnreadable(key.into(), flaw.clone()),
+        _ => Fault::SecretKeyMissing(key.into()),
+    }
+}
