@@ -1,5 +1,5 @@
 # Three members, each on a volume of the default StorageClass.
-# Clients connect to the Service demo-client, on port 2379.
+# Clients find the address, the CA and a certificate in the Secret demo-connection.
 apiVersion: etcd-operator.cozystack.io/v1alpha2
 kind: EtcdCluster
 metadata:
@@ -9,3 +9,6 @@ spec:
   version: 3.6.18
   storage:
     size: 1Gi
+  tls:
+    client: {managed: {}}
+    peer: {managed: {}}

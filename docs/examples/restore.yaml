@@ -8,6 +8,9 @@ spec:
   version: 3.6.18
   storage:
     size: 1Gi
+  tls:
+    client: {managed: {}}
+    peer: {managed: {}}
   bootstrap:
     restore:
       source:

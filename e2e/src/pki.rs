@@ -122,6 +122,7 @@ pub async fn is_answered(address: &str, (certificate, key): &(String, String)) -
     let args = [
         "--noproxy",
         "*",
+        "--http1.1",
         "--insecure",
         "--fail",
         "--max-time",

@@ -52,13 +52,15 @@ impl Probes {
         if answers.denials.is_empty() {
             self.session.lockout = None;
         } else {
-            let denying = Vec::from_iter(
-                answers
-                    .denials
-                    .iter()
-                    .filter_map(|name| self.connection(name).cloned()),
-            );
-            if self.session.log_in(&denying).await {
+            // A learner asks for a token, and cannot give one.
+            let in_quorum = answers
+                .probes
+                .iter()
+                .filter(|(_, probe)| probe.roster.is_some())
+                .map(|(name, _)| name);
+            let able = answers.denials.iter().chain(in_quorum.take(1));
+            let members = Vec::from_iter(able.filter_map(|name| self.connection(name).cloned()));
+            if self.session.log_in(&members).await {
                 answers = self.ask_all().await;
             }
         }

@@ -38,7 +38,7 @@ impl Session {
         }
     }
 
-    /// Logs in through members that have asked for it. Returns whether to ask them again.
+    /// Logs in through any of these members. Returns whether those that asked for it may now answer.
     pub async fn log_in(&mut self, members: &[Connection]) -> bool {
         if self.not_before.is_some_and(|time| Instant::now() < time) {
             return false;

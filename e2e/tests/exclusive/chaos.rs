@@ -22,7 +22,7 @@ async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> Option
     pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
     let pod = rng.choice(&pods)?;
     let (name, node) = (pod.name_any(), rng.u8(1..=3).to_string());
-    Some(match rng.u32(..20) {
+    Some(match rng.u32(..22) {
         0..=3 => {
             cluster
                 .namespace
@@ -74,6 +74,14 @@ async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> Option
             lab::control(&["up"]).await;
             format!("crashed node {node}")
         }
+        18 => {
+            cluster.namespace.kubectl(&["delete", "secret", "etcd-peer-ca", "--ignore-not-found"]).await;
+            "replaced the peer CA".into()
+        }
+        19 => {
+            cluster.namespace.auth(&rng.u64(..).to_string()).await;
+            "changed the root password".into()
+        }
         _ => {
             cluster.audit(ledger).await;
             let member = rng.choice(cluster.member_names().await).unwrap();
@@ -90,7 +98,9 @@ async fn chaos_loses_no_acknowledged_write() {
     let limit = Duration::from_secs(60 * setting("CHAOS_MINUTES", 60));
     lab::reset().await;
     let namespace = Namespace::create().await;
-    let (cluster, ledger) = namespace.running(json!({})).await;
+    let managed = json!({"managed": {"duration": "10m"}});
+    let spec = json!({"tls": {"client": managed, "peer": managed}, "auth": namespace.auth("first").await});
+    let (cluster, ledger) = namespace.running(spec).await;
     let (mut rng, began) = (Rng::with_seed(seed), Instant::now());
     for number in 1..=faults {
         assert!(

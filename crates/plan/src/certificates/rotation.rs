@@ -114,9 +114,7 @@ impl<'a> Rotation<'a> {
             }
         }
         if next.authorities != current.authorities || !self.is_usable(&current) {
-            state.note(Wait::Secret(names::certificates_secret(
-                self.cluster.parent.name,
-            )));
+            state.note(self.awaits_write());
         }
         self.watch(port, &current, on_trial, state);
         if !next.authorities.is_empty() {
