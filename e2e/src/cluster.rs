@@ -88,12 +88,14 @@ impl Cluster<'_> {
     }
 
     pub async fn condition(&self, kind: &str) -> Condition {
-        self.status()
-            .await
-            .conditions
-            .into_iter()
-            .find(|condition| condition.type_ == kind)
-            .unwrap()
+        eventually(&format!("the condition {kind}"), async || {
+            self.status()
+                .await
+                .conditions
+                .into_iter()
+                .find(|it| it.type_ == kind)
+        })
+        .await
     }
 
     /// Waits for a condition to have this reason, and returns its message.

@@ -183,8 +183,19 @@ impl Cluster<'_> {
 
     /// Waits until the members serve under the CAs of these subjects, and peers trust no other.
     pub async fn rotated_to(&self, client: &str, peer: &str) {
-        // Two rounds of restarts, with the wait for clients between them.
-        self.says("Ready", "giving clients").await;
+        until(
+            "the operator to have a certificate from the new CA, or none",
+            async || {
+                let Some((certificate, _)) = self.access().await.identity else {
+                    return true;
+                };
+                lab::try_run("openssl", &["x509", "-noout", "-issuer"], &certificate)
+                    .await
+                    .unwrap()
+                    .contains(client)
+            },
+        )
+        .await;
         until("the new CAs", async || {
             let status = self.status().await;
             let tls = status.tls.unwrap();

@@ -18,6 +18,9 @@ pub enum Error {
     Denied(String),
     #[error("the user name or the password is wrong")]
     WrongPassword,
+    /// etcd cannot give such a user one later.
+    #[error("the user was made without a password")]
+    NoPassword,
     #[error("authentication is off")]
     AuthIsOff,
     #[error("{0}")]
@@ -61,6 +64,8 @@ impl From<etcd_client::Error> for Error {
             Self::NotYet("etcd wants its voters to have been connected for 5 s")
         } else if DENIED.iter().any(|sign| text.contains(sign)) {
             Self::Denied(text.into())
+        } else if text.contains("no password user") {
+            Self::NoPassword
         } else if text.contains("authentication failed") {
             Self::WrongPassword
         } else if text.contains("authentication is not enabled") {

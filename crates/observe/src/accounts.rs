@@ -6,7 +6,7 @@ use std::sync::Arc;
 use api::{Access, Id};
 use futures::future::{join_all, try_join_all};
 use membership::{AuthStatus, Connection, Error, Permission, PermissionType};
-use plan::{Accounts, Credentials, Role};
+use plan::{Accounts, Credentials, Grants, Role};
 use tls::Sensitive;
 
 /// Each costs etcd a bcrypt hash. The rest are tried in later looks.
@@ -63,10 +63,13 @@ impl AccountReader {
         )
         .await;
         for (login, answer) in untried.into_iter().zip(answers) {
-            if matches!(answer, Ok(_) | Err(Error::WrongPassword)) {
+            if matches!(
+                answer,
+                Ok(_) | Err(Error::WrongPassword | Error::NoPassword)
+            ) {
                 Arc::make_mut(&mut accounts)
                     .logins
-                    .insert(login.clone(), answer.is_ok());
+                    .insert(login.clone(), answer != Err(Error::WrongPassword));
                 self.tried.insert(login.clone());
             }
         }
@@ -92,7 +95,12 @@ async fn list(etcd: &Connection, cluster_id: Id, enabled: bool) -> Result<Accoun
     };
     let read_role = async |role: &Role| {
         let permissions = etcd.permissions(&role.to_string()).await?;
-        Ok((role.clone(), permissions.iter().map(grant).collect()))
+        let mut grants = Grants::new();
+        permissions
+            .iter()
+            .map(grant)
+            .for_each(|(range, access)| plan::add_grant(&mut grants, range, access));
+        Ok((role.clone(), grants))
     };
     let (users, roles) = tokio::try_join!(
         try_join_all(users.iter().map(read_user)),

@@ -51,6 +51,11 @@ impl Probes {
         let mut answers = self.ask_all().await;
         if answers.denials.is_empty() {
             self.session.lockout = None;
+            // etcd holds a call until its log has reached the token's index, which after a
+            // recovery it may never do.
+            if answers.probes.is_empty() {
+                self.session.access.set_token(None);
+            }
         } else {
             // A learner asks for a token, and cannot give one.
             let in_quorum = answers

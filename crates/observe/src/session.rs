@@ -67,7 +67,10 @@ impl Session {
                 self.access.set_token(None);
                 return Ok(true);
             }
-            if !answers.contains(&Err(Error::WrongPassword)) {
+            if !answers
+                .iter()
+                .any(|it| matches!(it, Err(Error::WrongPassword | Error::NoPassword)))
+            {
                 return Ok(false);
             }
         }

@@ -48,11 +48,7 @@ impl Executor<'_> {
                 "cannot {action}{}: {why}",
                 if refused { "" } else { " yet" }
             );
-            return Some(Failure {
-                subject: action.subject().into(),
-                message,
-                refused,
-            });
+            return Some(action.failure(message, refused));
         }
         None
     }

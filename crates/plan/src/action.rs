@@ -15,7 +15,7 @@ use k8s_openapi::jiff::Timestamp;
 use pod::Boot;
 use pod::metadata::Map;
 
-use crate::{AccountChange, Draft, Meta, Port};
+use crate::{AccountChange, Draft, Failure, Meta, Port};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -242,6 +242,22 @@ impl Action {
             | Self::WriteSecret(Some(target), _)
             | Self::Evict(target) => Some(target),
             _ => None,
+        }
+    }
+
+    pub fn failure(&self, message: String, refused: bool) -> Failure {
+        let kind = match self {
+            Self::WriteSecret(..) => Some(Kind::Secret),
+            Self::Account { change, .. } if change.username() != crate::auth::ROOT => {
+                Some(Kind::EtcdUser)
+            }
+            _ => self.target().map(|target| target.kind),
+        };
+        Failure {
+            subject: self.subject().into(),
+            kind,
+            message,
+            refused,
         }
     }
 

@@ -56,10 +56,12 @@ pub fn add_certificate(
     common_name: &str,
 ) -> bool {
     let (state, order) = (&cluster.certificates, Order::client(common_name));
+    let mut pods = cluster.members.iter().filter_map(|member| member.pod);
     if !cluster
         .spec
         .client_tls()
         .is_some_and(|it| it.requires_certificates())
+        && !pods.any(|pod| pod.trust.client.is_some())
     {
         return false;
     }
@@ -85,7 +87,11 @@ fn connection(cluster: &Cluster) -> Option<Action> {
     let name = names::connection_secret(cluster.parent.name);
     let found = cluster.own_secret(&name).ok()?;
     let mut draft = cluster.draft(&name, secrets::OPAQUE, entries(cluster)?);
-    if cluster.spec.root_secret().is_none() {
+    // Until auth is on, those who have a certificate still depend on it.
+    let has_auth = cluster.accounts().is_some_and(|it| it.enabled);
+    if cluster.spec.root_secret().is_none()
+        || (!has_auth && found.is_some_and(|it| it.pair("tls").is_ok()))
+    {
         add_certificate(cluster, &mut draft, found, ANONYMOUS);
     }
     draft.write_over(found)

@@ -35,7 +35,9 @@ mod views;
 use std::time::Duration;
 
 pub use action::*;
-pub use auth::{AccountChange, Accounts, Credentials, Grants, Lockout, Role, credentials};
+pub use auth::{
+    AccountChange, Accounts, Credentials, Grants, Lockout, Role, add_grant, credentials,
+};
 pub use certificates::{CertificateView, Port, Trust, uses_cert_manager};
 pub use last_words::{Disk, LastWords};
 pub use observed::*;

@@ -11,7 +11,7 @@ use k8s_openapi::jiff::Timestamp;
 use tls::{Certificate, Fingerprint, Signatures};
 
 use crate::{
-    Accounts, CertificateView, Lockout, MemberView, PodView, Port, SecretView, VolumeView,
+    Accounts, CertificateView, Kind, Lockout, MemberView, PodView, Port, SecretView, VolumeView,
 };
 
 /// One look at one cluster. Kubernetes is read first and etcd after it, so that etcd's answers
@@ -113,6 +113,8 @@ pub struct Entry {
 pub struct Failure {
     /// The name of the object or member that the action was about.
     pub subject: String,
+    /// A user in etcd counts as its EtcdUser. Not every action has one.
+    pub kind: Option<Kind>,
     pub message: String,
     /// Refused, as opposed to unanswered or put off: someone has to change something.
     pub refused: bool,

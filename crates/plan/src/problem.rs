@@ -79,6 +79,10 @@ pub enum Problem {
     #[error("spec.tls.{0}.managed.duration is out of range; set it from 1m to 3650d")]
     InvalidDuration(Port),
     #[error(
+        "the old and the new {0} CAs are over 48 KiB together; leave only the CAs that this cluster needs in ca.crt, or set spec.tls.client.retiredCAs to Drop"
+    )]
+    TooManyAuthorities(Port),
+    #[error(
         "cert-manager is not installed; install it, and the cluster goes on by itself, or use 'managed: {{}}' in place of certManager"
     )]
     CertManagerNotInstalled,

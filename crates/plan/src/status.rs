@@ -255,9 +255,16 @@ impl<'a> Report<'a> {
             let ready_pods = cluster
                 .members
                 .iter()
-                .filter(|member| !member.is_down() && member.probe.is_none());
+                .filter(|member| !member.is_down() && (member.probe.is_none() || member.denies_us));
             if ready_pods.count() >= quorum(cluster.members.len()) {
-                let advice = "the operator gets no answer from Pods that are Ready; check that it may reach their port 2379";
+                let advice = match cluster.members.iter().any(|member| member.denies_us) {
+                    true => {
+                        "the members are Ready, and the operator cannot log in; check the Secret of spec.auth"
+                    }
+                    false => {
+                        "the operator gets no answer from Pods that are Ready; check that it may reach their port 2379"
+                    }
+                };
                 return both(false, true, "ClusterUnreachable", advice.into());
             }
             let advice = "there is no quorum, and nothing will be deleted; bring members back, or create an EtcdRecovery with fromSurvivor or fromBackup";

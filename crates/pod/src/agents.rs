@@ -112,7 +112,8 @@ impl SnapshotJob<'_> {
                 vec![authorities],
             );
             variables.push(literal(env::CA_PATH, "/etc/etcd/pki/ca/ca.crt"));
-            if client.requires_certificates() {
+            // Members may still be asking for one after the spec has stopped.
+            if client.requires_certificates() || client.managed.is_some() {
                 let identity = tls::from_secret(cluster, Slot::Operator.files("tls"));
                 tls::project(
                     spec,

@@ -254,11 +254,8 @@ impl Operator {
         };
         if let Err(rejection @ (Rejection::NotYet | Rejection::Refused)) = result {
             let refused = rejection == Rejection::Refused;
-            self.failures.push(Failure {
-                subject: action.subject().into(),
-                message: format!("cannot {action}"),
-                refused,
-            });
+            self.failures
+                .push(action.failure(format!("cannot {action}"), refused));
             self.wake.0 = world.seconds + 1;
         }
         if result.is_err() || chains[index].is_empty() {

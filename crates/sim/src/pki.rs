@@ -54,6 +54,7 @@ impl World {
             meta,
             user: None,
             entries,
+            objection: None,
         }));
     }
 
@@ -77,6 +78,7 @@ impl World {
                     meta: Meta::from(&metadata),
                     user,
                     entries: Entries::new(),
+                    objection: None,
                 }
             }
             (Some(target), Some(found))

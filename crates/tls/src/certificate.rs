@@ -121,7 +121,7 @@ impl Certificate {
                     .extend(names.general_names.iter().filter_map(name));
             }
             ParsedExtension::ExtendedKeyUsage(usage) => {
-                self.server_auth = usage.any || usage.server_auth;
+                self.server_auth = usage.server_auth;
                 self.client_auth = usage.any || usage.client_auth;
             }
             ParsedExtension::KeyUsage(usage) => self.can_sign &= usage.key_cert_sign(),

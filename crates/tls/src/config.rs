@@ -1,6 +1,7 @@
 //! rustls configurations for talking to etcd.
 
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use rustls::client::WebPkiServerVerifier;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
@@ -21,16 +22,29 @@ pub fn client_config(
     authorities: &[Arc<Certificate>],
     identity: Option<&Pair>,
 ) -> Result<ClientConfig, Error> {
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(authorities.iter().map(|it| it.der.as_slice().into()));
-    let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
-    let check = Check::Trust {
-        chains: chains.map_err(|_| Error::NoAuthority)?,
-        authorities: authorities.into(),
-    };
-    let mut config = build(check, identity)?;
+    let mut config = build(trusting(authorities)?, identity)?;
     config.alpn_protocols = vec![b"h2".into()];
     Ok(config)
+}
+
+/// Why [`client_config`] would refuse a server that shows this pair, dates and names aside.
+pub fn objection(server: &Pair, authorities: &[Arc<Certificate>]) -> Option<String> {
+    let host = server.leaf().names.first()?.replace('*', "any");
+    let began = server.chain().map(|it| it.not_before.as_second()).max()?;
+    let at = UnixTime::since_unix_epoch(Duration::from_secs(began.try_into().ok()?));
+    let chain = Vec::from_iter(
+        server
+            .chain()
+            .map(|it| CertificateDer::from(it.der.as_slice())),
+    );
+    let verdict = trusting(authorities).ok()?.verify_server_cert(
+        &chain[0],
+        &chain[1..],
+        &server_name(&host).ok()?,
+        &[],
+        at,
+    );
+    verdict.err().map(|error| error.to_string())
 }
 
 /// The certificate that a server has shown.
@@ -49,6 +63,16 @@ pub fn greeting_config(identity: Option<&Pair>) -> Result<(ClientConfig, Served)
 )]
 fn provider() -> Arc<CryptoProvider> {
     Arc::new(ring::default_provider())
+}
+
+fn trusting(authorities: &[Arc<Certificate>]) -> Result<Check, Error> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(authorities.iter().map(|it| it.der.as_slice().into()));
+    let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build();
+    Ok(Check::Trust {
+        chains: chains.map_err(|_| Error::NoAuthority)?,
+        authorities: authorities.into(),
+    })
 }
 
 fn build(check: Check, identity: Option<&Pair>) -> Result<ClientConfig, Error> {

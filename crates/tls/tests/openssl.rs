@@ -231,3 +231,28 @@ fn damaged_bytes_never_panic_and_keys_never_show() {
     }
     assert!(refused > 1000);
 }
+
+#[test]
+fn a_server_that_clients_would_refuse_is_found_beforehand() {
+    let folder = Folder::new();
+    let root = folder.root("root", "/CN=root");
+    for (extension, is_refused) in [
+        ("", false),
+        ("1.2.3.4=critical,ASN1:NULL", true),
+        ("basicConstraints=CA:TRUE", true),
+    ] {
+        folder.write(
+            "ext",
+            &format!("subjectAltName=DNS:*.a.ns.svc\n{extension}"),
+        );
+        folder.signed("leaf", "root", "-extfile ext");
+        let objection = tls::objection(&folder.pair("leaf"), &[root.leaf().clone()]);
+        assert_eq!(
+            objection.is_some(),
+            is_refused,
+            "{extension}: {objection:?}"
+        );
+    }
+    let own = folder.root("own", "/CN=own -addext subjectAltName=DNS:*.a.ns.svc");
+    assert_eq!(tls::objection(&own, &[own.leaf().clone()]), None);
+}

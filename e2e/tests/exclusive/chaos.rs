@@ -75,7 +75,10 @@ async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> Option
             format!("crashed node {node}")
         }
         18 => {
-            cluster.namespace.kubectl(&["delete", "secret", "etcd-peer-ca", "--ignore-not-found"]).await;
+            cluster
+                .namespace
+                .kubectl(&["delete", "secret", "etcd-peer-ca", "--ignore-not-found"])
+                .await;
             "replaced the peer CA".into()
         }
         19 => {
@@ -99,7 +102,8 @@ async fn chaos_loses_no_acknowledged_write() {
     lab::reset().await;
     let namespace = Namespace::create().await;
     let managed = json!({"managed": {"duration": "10m"}});
-    let spec = json!({"tls": {"client": managed, "peer": managed}, "auth": namespace.auth("first").await});
+    let spec =
+        json!({"tls": {"client": managed, "peer": managed}, "auth": namespace.auth("first").await});
     let (cluster, ledger) = namespace.running(spec).await;
     let (mut rng, began) = (Rng::with_seed(seed), Instant::now());
     for number in 1..=faults {

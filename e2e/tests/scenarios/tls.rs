@@ -234,7 +234,10 @@ async fn a_chain_that_only_etcd_refuses_is_never_served() {
             .contains("old one stays")
     );
     ledger.advance().await;
-    assert_eq!(cluster.status().await.ready_members, 3);
+    until("all three to serve", async || {
+        cluster.status().await.ready_members == 3
+    })
+    .await;
     cluster
         .edit(json!({"tls": {"peer": {"secretRef": null, "managed": {}}}}))
         .await;

@@ -71,7 +71,7 @@ async fn users_get_their_own_keys_and_no_more() {
     namespace
         .put_secret("mine", &[("password", "chosen\n")])
         .await;
-    let permissions = json!([{"key": "/one", "access": "Write"}, {"prefix": "", "access": "Read"}]);
+    let permissions = json!([{"key": "/one", "access": "Write"}, {"key": "/app/", "access": "Write"}, {"prefix": "/app/", "access": "Read"}, {"prefix": "", "access": "Read"}]);
     let edited = json!({"permissions": permissions, "passwordSecretRef": {"name": "mine"}, "secretTemplate": {"name": "moved"}});
     apply(&namespace, "app", edited, "Reconciled").await;
     let moved = Access::of(&namespace.secret("moved").await);
@@ -99,7 +99,12 @@ async fn users_get_their_own_keys_and_no_more() {
         (
             "thief",
             json!({"passwordSecretRef": {"name": "root"}}),
-            "RootPassword",
+            "PasswordTaken",
+        ),
+        (
+            "copycat",
+            json!({"passwordSecretRef": {"name": "moved"}}),
+            "PasswordTaken",
         ),
         (
             "squatter",

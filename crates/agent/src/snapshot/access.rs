@@ -107,7 +107,11 @@ impl Access {
             match connection.log_in(user, password).await {
                 Ok(token) => access.set_token(Some(token.expose())),
                 // A certificate may get in without it, and if not, the first read says so.
-                Err(membership::Error::AuthIsOff | membership::Error::WrongPassword) => {}
+                Err(
+                    membership::Error::AuthIsOff
+                    | membership::Error::WrongPassword
+                    | membership::Error::NoPassword,
+                ) => {}
                 Err(error) => return Err(because(error)),
             }
         }

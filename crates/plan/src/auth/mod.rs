@@ -12,11 +12,11 @@ use std::sync::Arc;
 use api::{EtcdCluster, Id, names};
 use tls::{Certificate, Pair, Sensitive};
 
-pub use self::roles::{Grants, Role};
+pub use self::roles::{Grants, Role, add_grant};
 use crate::certificates::{Material, Port};
 use crate::cluster::Cluster;
 use crate::problem::{Problem, Snag, Wait};
-use crate::secrets::{self, Content, Named, SecretView};
+use crate::secrets::{self, Content, Fault, Named, SecretView};
 use crate::{Action, Chain, Objects};
 
 pub const ROOT: &str = "root";
@@ -96,7 +96,7 @@ pub fn credentials(cluster: &EtcdCluster, objects: &Objects) -> Credentials {
     let asked = cluster
         .spec
         .root_secret()
-        .and_then(|name| objects.secret(name)?.password().ok());
+        .and_then(|name| root_password(objects.secret(name)?).ok());
     passwords.extend(asked.filter(|it| !passwords.contains(it)));
     let of_user = |user: &Arc<api::EtcdUser>| {
         Some((
@@ -113,6 +113,14 @@ pub fn credentials(cluster: &EtcdCluster, objects: &Objects) -> Credentials {
             .into_iter()
             .chain(objects.users.iter().filter_map(of_user))
             .collect(),
+    }
+}
+
+/// An EtcdUser may name its Secret as it likes, and must not thereby choose root's password.
+fn root_password(secret: &SecretView) -> Result<Sensitive, Fault> {
+    match &secret.user {
+        Some(user) => Err(Fault::SecretOfUser(user.clone())),
+        None => secret.password(),
     }
 }
 
@@ -152,7 +160,7 @@ pub fn review(cluster: &Cluster) -> Auth {
         name,
         field: "spec.auth.rootCredentialsSecretRef",
     }
-    .read(&cluster.seen.objects, SecretView::password);
+    .read(&cluster.seen.objects, root_password);
     let asked = asked.map_err(|problem| auth.problem = Some(problem)).ok();
     match keep_root(cluster, asked, &mut auth.chains) {
         Ok(()) => {}

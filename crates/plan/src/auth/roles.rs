@@ -61,12 +61,17 @@ pub fn grants(permissions: &[Permission]) -> Grants {
             (None, Some(key)) => [key.clone().into(), Vec::new()],
             (None, None) => continue,
         };
-        let access = grants.entry(range).or_insert(permission.access);
-        if *access != permission.access {
-            *access = Access::ReadWrite;
-        }
+        add_grant(&mut grants, range, permission.access);
     }
     grants
+}
+
+/// Two permissions on one range add up.
+pub fn add_grant(grants: &mut Grants, range: [Vec<u8>; 2], access: Access) {
+    let held = grants.entry(range).or_insert(access);
+    if *held != access {
+        *held = Access::ReadWrite;
+    }
 }
 
 fn range_of(prefix: &str) -> [Vec<u8>; 2] {

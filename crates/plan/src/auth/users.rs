@@ -43,7 +43,11 @@ pub fn without_cluster(seen: &Observed) -> Vec<Chain> {
 
 /// A failure that an EtcdUser's status shows, and its cluster's need not.
 pub fn concerns(user: &EtcdUser, failure: &Failure) -> bool {
-    [user.username(), user.secret_name(), user.name_any()].contains(&failure.subject)
+    match failure.kind {
+        Some(Kind::Secret) => failure.subject == user.secret_name(),
+        Some(Kind::EtcdUser) => [user.username(), user.name_any()].contains(&failure.subject),
+        _ => false,
+    }
 }
 
 pub fn chains(cluster: &Cluster) -> Vec<Chain> {
@@ -163,11 +167,20 @@ impl UserPlan<'_> {
             );
             return Err(unready("AuthNotEnabled", advice));
         }
+        let needs_more = cluster
+            .spec
+            .client_tls()
+            .is_some_and(|it| it.managed.is_none() && it.requires_certificates());
+        let more = if needs_more {
+            ", together with a client certificate that you supply"
+        } else {
+            ""
+        };
         let ready = Verdict(
             true,
             "Reconciled",
             format!(
-                "Secret {} connects as {}",
+                "Secret {} connects as {}{more}",
                 self.user.secret_name(),
                 role.username
             ),
@@ -200,7 +213,19 @@ impl UserPlan<'_> {
             return Err(working());
         };
         let wanted = roles::grants(&self.user.spec.permissions);
-        for range in granted.keys().filter(|range| !wanted.contains_key(*range)) {
+        // etcd replaces only the first permission on a key, and adds to any other.
+        let is_replaceable = |range: &[Vec<u8>; 2]| {
+            granted
+                .keys()
+                .chain(wanted.keys())
+                .all(|other| other[0] != range[0] || other == range)
+        };
+        let must_go = |(range, access): &(&[Vec<u8>; 2], &api::Access)| {
+            wanted
+                .get(*range)
+                .is_none_or(|it| it != *access && !is_replaceable(range))
+        };
+        for (range, _) in granted.iter().filter(must_go) {
             self.change(AccountChange::Permit(role.clone(), range.clone(), None));
         }
         for (range, access) in wanted
@@ -324,10 +349,19 @@ impl UserPlan<'_> {
         } else {
             &self.role.username
         };
-        if !connection::add_certificate(cluster, &mut draft, found, common_name)
-            && !self.role.has_password
-        {
-            let advice = "a Certificate needs the cluster's spec.tls.client.managed in force, with clientAuth Required; set that, or use credential Password";
+        let has_certificate = connection::add_certificate(cluster, &mut draft, found, common_name);
+        let gives_certificates = cluster
+            .spec
+            .client_tls()
+            .is_some_and(|it| it.managed.is_some() && it.requires_certificates());
+        if !has_certificate && gives_certificates {
+            return Err(unready(
+                "ClusterNotReady",
+                "waiting for the members to trust the cluster's client CA",
+            ));
+        }
+        if !has_certificate && !self.role.has_password {
+            let advice = "a Certificate needs the cluster's spec.tls.client.managed, with clientAuth Required; set that, or use credential Password";
             return Err(unready("NeedsManagedTLS", advice));
         }
         // A renewal changes nothing about what the Secret is good for.
@@ -352,7 +386,8 @@ impl UserPlan<'_> {
         let (cluster, found) = (self.cluster, self.cluster.seen.objects.secret(name));
         let is_reserved = secrets::reserved_names(cluster.parent.name)
             .iter()
-            .any(|it| it == name);
+            .any(|it| it == name)
+            || cluster.spec.root_secret() == Some(name);
         if is_reserved || found.is_some_and(|it| it.user != self.user.metadata.name) {
             return Err(unready(
                 "SecretTaken",
@@ -374,15 +409,19 @@ impl UserPlan<'_> {
             field: "spec.passwordSecretRef",
         }
         .read(objects, SecretView::password)?;
-        if super::credentials(self.cluster.object, objects)
-            .passwords
-            .contains(&password)
+        let is_anothers = objects
+            .secret(&secret.name)
+            .is_some_and(|it| it.meta.has_labels && it.user != self.user.metadata.name);
+        if is_anothers
+            || super::credentials(self.cluster.object, objects)
+                .passwords
+                .contains(&password)
         {
             let advice = format!(
-                "Secret {} holds a root password, which would be copied for this user to read; name another",
+                "Secret {} holds the password of root or of another user, which would be copied for this one to read; name another",
                 secret.name
             );
-            return Err(unready("RootPassword", advice));
+            return Err(unready("PasswordTaken", advice));
         }
         Ok(Some(password))
     }

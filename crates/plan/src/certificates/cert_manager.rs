@@ -146,7 +146,6 @@ fn spec(cluster: &Cluster, port: Port, request: &Request) -> Value {
         // The label brings each renewal to the operator's watch.
         "secretTemplate": {"labels": {names::CLUSTER_LABEL: cluster.parent.name}},
         "issuerRef": {"group": "cert-manager.io", "kind": request.issuer.kind, "name": request.issuer.name},
-        "privateKey": {"algorithm": "RSA", "size": 2048},
         "usages": usages,
     });
     if request.is_server {
@@ -170,7 +169,8 @@ fn create(cluster: &Cluster, name: &str, spec: Value) -> Action {
 
 fn update(cluster: &Cluster, found: &CertificateView, spec: Value) -> Option<Action> {
     let mut edits = Vec::new();
-    if !holds(&found.spec, &spec) {
+    let spec = merged(&found.spec, spec);
+    if spec != found.spec {
         edits.push(Edit::CertificateSpec(spec));
     }
     if ownership(cluster.parent, &found.meta.owners) == Ownership::Orphan {
@@ -182,13 +182,21 @@ fn update(cluster: &Cluster, found: &CertificateView, spec: Value) -> Option<Act
 }
 
 /// What others have added, such as a duration or more names, stays.
-fn holds(found: &Value, wanted: &Value) -> bool {
-    match (found, wanted) {
-        (_, Value::Object(fields)) => fields
-            .iter()
-            .all(|(name, value)| holds(&found[name], value)),
-        (Value::Array(found), Value::Array(items)) => items.iter().all(|item| found.contains(item)),
-        _ => found == wanted,
+fn merged(found: &Value, wanted: Value) -> Value {
+    match (found.clone(), wanted) {
+        (Value::Object(mut all), Value::Object(fields)) => {
+            all.extend(
+                fields
+                    .into_iter()
+                    .map(|(name, value)| (name.clone(), merged(&found[name], value))),
+            );
+            all.into()
+        }
+        (Value::Array(all), Value::Array(mut items)) => {
+            items.retain(|item| !all.contains(item));
+            [all, items].concat().into()
+        }
+        (_, wanted) => wanted,
     }
 }
 

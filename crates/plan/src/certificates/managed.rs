@@ -216,6 +216,19 @@ fn authority(
             "the operator's CA; delete it to get a new one"
         }
     };
+    let holds = |port, authority: &Certificate| {
+        state
+            .of(port)
+            .authorities
+            .iter()
+            .any(|it| it.public_key == authority.public_key)
+    };
+    let other = if port == Port::Client {
+        Port::Peer
+    } else {
+        Port::Client
+    };
+    // Before either has it, the clients do.
     let of_clients = self::asked(cluster.spec, Port::Client).filter(|_| port == Port::Peer);
     let of_clients = of_clients.and_then(|it| {
         objects
@@ -223,15 +236,18 @@ fn authority(
             .pair("tls")
             .ok()
     });
+    let is_shared = |authority: &Certificate| {
+        !holds(port, authority)
+            && (holds(other, authority)
+                || of_clients.is_some_and(|it| it.leaf().public_key == authority.public_key))
+    };
     let pair = Named { name, field }.read(objects, |secret| {
         let pair = secret.pair("tls")?;
         supplied::check_dates(cluster, &pair)?;
         match pair.leaf() {
             it if !it.can_sign => Err(Fault::NotAnAuthority),
             it if it.repeats_attribute => Err(Fault::AuthorityUnsupported),
-            it if of_clients.is_some_and(|other| other.leaf().public_key == it.public_key) => {
-                Err(Fault::SharedAuthority)
-            }
+            it if is_shared(it) => Err(Fault::SharedAuthority),
             _ => Ok(pair),
         }
     });

@@ -49,6 +49,10 @@ pub struct Rotation<'a> {
     behind: BTreeSet<&'a str>,
 }
 
+fn former_key(port: Port) -> String {
+    format!("former-{}", port.bundle_key())
+}
+
 /// The latest handshake with the process that runs now.
 pub fn handshake<'a>(cluster: &Cluster<'a>, pod: &PodView, port: Port) -> Option<&'a Handshake> {
     let mut all = cluster.seen.handshakes.iter();
@@ -84,7 +88,9 @@ impl<'a> Rotation<'a> {
         state.forbid_restarts |= !self.is_usable(&current);
         let mut next = current.clone();
         let mut on_trial = None;
-        if let Some(offer) = offer {
+        if offer.as_ref().is_some_and(|offer| !fits(&current, offer)) {
+            state.note(Problem::TooManyAuthorities(port));
+        } else if let Some(offer) = offer {
             next.authorities = self.bundle(port, &current, &offer.authorities);
             match offer
                 .leaves
@@ -117,6 +123,22 @@ impl<'a> Rotation<'a> {
             state.note(self.awaits_write());
         }
         self.watch(port, &current, on_trial, state);
+        // A Pod's trust is judged by the certificates that it names, also once they are dropped.
+        let known = self.known_authorities(port, &current);
+        let is_named = |id| {
+            self.pods()
+                .any(|(_, pod)| pod.trust.on(port).is_some_and(|it| it.contains(id)))
+        };
+        let former = Vec::from_iter(
+            known
+                .iter()
+                .filter(|it| !next.authorities.contains(it) && is_named(&it.id))
+                .cloned(),
+        );
+        if !former.is_empty() {
+            self.entries
+                .insert(former_key(port), Content::Certificates(former));
+        }
         if !next.authorities.is_empty() {
             self.entries.insert(
                 port.bundle_key().into(),
@@ -156,6 +178,16 @@ impl<'a> Rotation<'a> {
         if let Some(write) = draft.write_over(self.stored) {
             state.chains.push([vec![write], self.news].concat());
         }
+    }
+
+    fn known_authorities(&self, port: Port, current: &Material) -> Bundle {
+        let former = self
+            .stored
+            .and_then(|it| it.certificates(&former_key(port)).ok());
+        let mut all = [&current.authorities, former.unwrap_or_default()].concat();
+        all.sort_by_key(|it| it.id);
+        all.dedup();
+        all
     }
 
     fn is_usable(&self, material: &Material) -> bool {
@@ -254,10 +286,12 @@ impl<'a> Rotation<'a> {
         if !is_taken_by(&Vec::from_iter(&current.authorities)) {
             return Err(self.awaits_write().into());
         }
+        let known = self.known_authorities(port, current);
         let distrusts = |pod: &PodView| {
-            let trusted = pod.trust.on(port).map(|ids| {
-                Vec::from_iter(current.authorities.iter().filter(|it| ids.contains(&it.id)))
-            });
+            let trusted = pod
+                .trust
+                .on(port)
+                .map(|ids| Vec::from_iter(known.iter().filter(|it| ids.contains(&it.id))));
             trusted.is_some_and(|authorities| !is_taken_by(&authorities))
         };
         let doubters = Vec::from_iter(
@@ -414,12 +448,11 @@ impl<'a> Rotation<'a> {
                         .map(|it| last.verdicts.get(&it.leaf().id)),
                 );
                 let is_open = served.map(|it| it.id) != stored.map(|it| it.id)
-                    || verdicts.contains(&Some(&None));
-                let pause = if served.is_none() && member.is_down() {
-                    5
-                } else {
-                    1
-                };
+                    || verdicts.iter().flatten().any(|it| **it != Some(true));
+                // A refusal may be for a clock that is behind.
+                let is_hopeless = verdicts.contains(&Some(&Some(false)))
+                    || (served.is_none() && member.is_down());
+                let pause = if is_hopeless { 10 } else { 1 };
                 verdicts.contains(&None)
                     || (is_open && now.duration_since(last.at).as_secs() >= pause)
             });
@@ -452,6 +485,18 @@ impl<'a> Rotation<'a> {
             }
         }
     }
+}
+
+/// Whether the Secret could be read back with both bundles in it.
+fn fits(current: &Material, offer: &Material) -> bool {
+    let added = Vec::from_iter(
+        offer
+            .authorities
+            .iter()
+            .filter(|it| !current.authorities.contains(it)),
+    );
+    added.is_empty()
+        || tls::to_pem(current.authorities.iter().chain(added)).len() <= tls::MAX_PEM_BYTES
 }
 
 fn is_renewal(current: &Material, leaves: &Leaves) -> bool {

@@ -47,8 +47,12 @@ pub fn offer(
             Bundle::from(secret.certificates("ca.crt")?),
         );
         check_trust(cluster, &pair, &authorities)?;
-        check_server(cluster, port, &pair, &authorities, client.is_some())?;
-        Ok((pair, authorities))
+        check_server(cluster, port, &pair, client.is_some())?;
+        // Peers prove it in a handshake. Clients cannot be asked.
+        match secret.objection.clone().filter(|_| port == Port::Client) {
+            Some(why) => Err(Fault::CertificateUnverifiable(why)),
+            None => Ok((pair, authorities)),
+        }
     })?;
     let dialling = match client {
         Some(client) => Some(client.read(objects, |secret| {
@@ -96,13 +100,7 @@ fn check_trust(cluster: &Cluster, pair: &Pair, authorities: &Bundle) -> Result<(
     }
 }
 
-fn check_server(
-    cluster: &Cluster,
-    port: Port,
-    pair: &Pair,
-    authorities: &Bundle,
-    has_client: bool,
-) -> Result<(), Fault> {
+fn check_server(cluster: &Cluster, port: Port, pair: &Pair, has_client: bool) -> Result<(), Fault> {
     let leaf = pair.leaf();
     let mut names = cluster.essential_names(port);
     let dials_peers = port == Port::Peer && !has_client;
@@ -119,8 +117,6 @@ fn check_server(
         Err(Fault::CertificateUsageMissing("serverAuth"))
     } else if !leaf.client_auth && (dials_peers || dials_itself) {
         Err(Fault::CertificateUsageMissing("clientAuth"))
-    } else if leaf.can_sign && port == Port::Client && !authorities.contains(leaf) {
-        Err(Fault::NotALeaf)
     } else {
         Ok(())
     }

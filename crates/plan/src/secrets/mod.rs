@@ -53,6 +53,12 @@ pub enum Fault {
     SecretUnreadable(String, Flaw),
     #[error("has a password that is empty or over 72 bytes; change it")]
     PasswordUnusable,
+    #[error("was written for EtcdUser {0}; give that user's Secret another name")]
+    SecretOfUser(String),
+    #[error(
+        "has a certificate that clients would refuse ({0}); it must have CA:FALSE, no unknown critical extension, and names that its CA may sign"
+    )]
+    CertificateUnverifiable(String),
     #[error(
         "has a tls.key that does not belong to its tls.crt; store the key that the certificate was made for"
     )]
@@ -71,8 +77,6 @@ pub enum Fault {
     CertificateUntrusted,
     #[error("has a certificate whose CA expired at {0}; renew the CA")]
     AuthorityExpired(Timestamp),
-    #[error("has a CA's certificate where a server's belongs; issue one with CA:FALSE")]
-    NotALeaf,
     #[error(
         "has a certificate that may not sign others; store a CA's, with CA:TRUE and the usage keyCertSign"
     )]
@@ -82,7 +86,7 @@ pub enum Fault {
     )]
     AuthorityUnsupported,
     #[error(
-        "has the CA that signs clients too, so any client could pose as a member; give peers a CA of their own"
+        "has a CA that the other port trusts, so any client could pose as a member; give each port a CA of its own"
     )]
     SharedAuthority,
 }

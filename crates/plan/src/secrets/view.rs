@@ -20,6 +20,8 @@ pub struct SecretView {
     /// The EtcdUser that it was written for.
     pub user: Option<String>,
     pub entries: Entries,
+    /// Why a client that trusts its `ca.crt` would refuse a server with its `tls.crt`.
+    pub objection: Option<String>,
 }
 
 pub type Entries = BTreeMap<String, Content>;
@@ -71,11 +73,16 @@ impl From<&Secret> for SecretView {
                 Content::parse(name, &bytes.0).unwrap_or_else(Content::Unreadable),
             )
         });
-        Self {
+        let mut view = Self {
+            objection: None,
             meta: Meta::from(&secret.metadata),
             user: annotation(&secret.metadata, names::USER_ANNOTATION).map(Into::into),
             entries: entries.collect(),
+        };
+        if let (Ok(pair), Ok(authorities)) = (view.pair("tls"), view.certificates("ca.crt")) {
+            view.objection = tls::objection(&pair, authorities);
         }
+        view
     }
 }
 
