@@ -16,6 +16,18 @@ watchNamespaces: []
 # The DNS domain of Services, for the names in certificates. If empty, it is found from DNS.
 clusterDomain: ""
 
+# Defaults for members and Jobs, which a cluster's podTemplate overrides. A change reaches only new Pods.
+pods:
+  # These two are the operator's own too. On OpenShift, set both to none.
+  user: 65532
+  group: 65532
+  priorityClassName: ""
+  # It must exist in each cluster's namespace.
+  serviceAccountName: ""
+
+# How many clusters may have a working member restarted, removed or defragmented at one time. 0 is no limit.
+maxConcurrentDisruptions: 0
+
 crds:
   # Turn this off in every release but one, or where someone else installs files/*.yaml.
   install: true

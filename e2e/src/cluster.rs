@@ -283,6 +283,77 @@ impl Cluster<'_> {
         members.iter().map(ResourceExt::name_any).collect()
     }
 
+    /// The reasons of the Events that say the cluster was Degraded or without quorum.
+    pub async fn alarms(&self) -> Vec<String> {
+        let reasons = self
+            .namespace
+            .events()
+            .await
+            .into_iter()
+            .map(|(reason, _)| reason);
+        reasons
+            .filter(|it| {
+                ["MembersUnhealthy", "QuorumLost", "ClusterUnreachable"].contains(&it.as_str())
+            })
+            .collect()
+    }
+
+    /// Each member's version, as it says itself.
+    pub async fn versions(&self) -> Vec<String> {
+        let mut versions = Vec::new();
+        for member in self.member_names().await {
+            versions.push(
+                self.dial(&member)
+                    .await
+                    .status()
+                    .await
+                    .unwrap()
+                    .version()
+                    .into(),
+            );
+        }
+        versions
+    }
+
+    /// Writes this many values of 1 MiB, to as many keys or to one, until etcd refuses.
+    pub async fn fill(&self, mebibytes: usize, distinct: bool) -> Result<i64, etcd_client::Error> {
+        let (mut client, mut revision) = (self.dial(&self.status().await.leader).await, 0);
+        for number in 0..mebibytes {
+            let key = format!("bulk/{}", if distinct { number } else { 0 });
+            revision = client
+                .put(key, vec![b'x'; 1 << 20], None)
+                .await?
+                .header()
+                .unwrap()
+                .revision();
+        }
+        Ok(revision)
+    }
+
+    /// Leaves that much in each database for a defragmentation to give back.
+    pub async fn bloat(&self, mebibytes: usize) {
+        let revision = self.fill(mebibytes, false).await.unwrap();
+        let physical = etcd_client::CompactionOptions::new().with_physical();
+        self.dial(&self.status().await.leader)
+            .await
+            .compact(revision, Some(physical))
+            .await
+            .unwrap();
+    }
+
+    pub async fn defragment(&self, name: &str, mut spec: Value) -> api::EtcdDefragStatus {
+        spec["clusterRef"] = json!({"name": self.name});
+        self.namespace.apply(&json!({"apiVersion": API_VERSION, "kind": "EtcdDefrag", "metadata": {"name": name}, "spec": spec})).await;
+        eventually("the defragmentation to finish", async || {
+            self.namespace
+                .get::<api::EtcdDefrag>(name)
+                .await
+                .filter(api::EtcdDefrag::is_finished)?
+                .status
+        })
+        .await
+    }
+
     pub async fn restarts(&self) -> i32 {
         let pods = self.pods().await.into_iter();
         pods.flat_map(|pod| pod.status.unwrap().container_statuses.unwrap_or_default())

@@ -67,15 +67,13 @@ pub async fn control(args: &[&str]) {
 /// Loads the etcd of one minor release as an image with any tag.
 pub async fn load_etcd_as(minor: &str, version: &str) {
     let folder = format!("{}/{minor}", variable("ETCD_BINARIES"));
+    load_etcd(&folder, &format!("quay.io/coreos/etcd:v{version}")).await;
+}
+
+pub async fn load_etcd(folder: &str, image: &str) {
     let files =
         ["etcd", "etcdutl"].map(|program| format!("{folder}/{program}:/usr/local/bin/{program}"));
-    control(&[
-        "image",
-        &format!("quay.io/coreos/etcd:v{version}"),
-        &files[0],
-        &files[1],
-    ])
-    .await;
+    control(&["image", image, &files[0], &files[1]]).await;
 }
 
 /// Installs the chart, or puts its values back to those of the test run, plus `settings`.
@@ -155,15 +153,13 @@ pub async fn leading_operator() -> Pod {
     .await
 }
 
-/// Its process ID on this machine, found by the container's ID in its cgroup.
 pub async fn operator_process() -> String {
-    let status = leading_operator()
-        .await
-        .status
-        .unwrap()
-        .container_statuses
-        .unwrap()
-        .remove(0);
+    process(leading_operator().await)
+}
+
+/// The ID on this machine of the first container's process, found by its cgroup.
+pub fn process(pod: Pod) -> String {
+    let status = pod.status.unwrap().container_statuses.unwrap().remove(0);
     let container = status.container_id.unwrap().replace("containerd://", "");
     let is_it = |process: &std::fs::DirEntry| {
         std::fs::read_to_string(process.path().join("cgroup"))
@@ -181,6 +177,7 @@ pub async fn operator_process() -> String {
 pub async fn reset() {
     control(&["up"]).await;
     control(&["dns", "0"]).await;
+    run("kubectl", &["uncordon", "node1", "node2", "node3"]).await;
     install_operator(&[]).await;
 }
 
@@ -192,4 +189,11 @@ pub async fn kill_operator() {
 /// Keeps the operator off the other nodes, so that a test can crash those.
 pub async fn pin_operator(node: &str) {
     install_operator(&[&format!(r"nodeSelector.kubernetes\.io/hostname=node{node}")]).await;
+}
+
+/// A container that the restricted profile allows, and that only sleeps.
+pub fn sleeper(name: &str, seconds: &str) -> serde_json::Value {
+    let context =
+        serde_json::json!({"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}});
+    serde_json::json!({"name": name, "image": "lab.invalid/pause:1", "command": ["/bin/sleep", seconds], "securityContext": context})
 }

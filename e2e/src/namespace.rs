@@ -152,3 +152,38 @@ impl Drop for Namespace {
         kubectl(&["delete", "namespace", &self.name, "--wait=false"]);
     }
 }
+
+impl Namespace {
+    /// Has the API server patch each new Pod here, as a webhook would. `patch` is CEL.
+    pub async fn mutate_pods(&self, patch: &str) {
+        let (group, name) = ("admissionregistration.k8s.io/v1beta1", &self.name);
+        let rule = json!({"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]});
+        let here = json!({"matchLabels": {"kubernetes.io/metadata.name": name}});
+        let spec = json!({
+            "matchConstraints": {"resourceRules": [rule], "namespaceSelector": here}, "reinvocationPolicy": "Never",
+            "mutations": [{"patchType": "JSONPatch", "jsonPatch": {"expression": format!(
+                "[JSONPatch{{op: 'add', path: '/metadata/labels/mutated', value: 'true'}}] + {patch}"
+            )}}],
+        });
+        self.apply(&json!({"apiVersion": group, "kind": "MutatingAdmissionPolicy", "metadata": {"name": name}, "spec": spec})).await;
+        self.apply(&json!({"apiVersion": group, "kind": "MutatingAdmissionPolicyBinding", "metadata": {"name": name}, "spec": {"policyName": name}})).await;
+        let context = json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}});
+        let trial = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "trial", "labels": {"a": "b"}},
+            "spec": {"securityContext": context, "containers": [lab::sleeper("a", "0")]}});
+        until("the policy to be in force", async || {
+            let made = self
+                .try_kubectl(
+                    &[
+                        "create",
+                        "--dry-run=server",
+                        "--output=json",
+                        "--filename=-",
+                    ],
+                    &trial.to_string(),
+                )
+                .await;
+            made.unwrap().contains("mutated")
+        })
+        .await;
+    }
+}

@@ -1016,6 +1016,65 @@ spec:
                     - source
                     type: object
                 type: object
+              defrag:
+                description: When the operator defragments the members by itself.
+                properties:
+                  enabled:
+                    description: >-
+                      Whether the operator creates an EtcdDefrag when a member meets the rule.
+                      Defaults to true.
+                    type: boolean
+                  rule:
+                    description: As in an EtcdDefrag.
+                    properties:
+                      all:
+                        description: Every member, however little it would give back.
+                        type: boolean
+                      freeSpaceAbove:
+                        description: A member that would give back more than this. Defaults to 200Mi.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a size above 0, such as 200Mi
+                          rule: >-
+                            (!isQuantity(string(self)) || quantity(string(self)).compareTo(quantity('0')) >
+                            0)
+                        - message: write a Kubernetes quantity, such as 500m, 512Mi or 8Gi
+                          rule: isQuantity(string(self)) && !string(self).startsWith('-')
+                      minReclaim:
+                        description: See quotaUsageAbove. Defaults to 32Mi.
+                        maxLength: 32
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: write a size above 0, such as 200Mi
+                          rule: >-
+                            (!isQuantity(string(self)) || quantity(string(self)).compareTo(quantity('0')) >
+                            0)
+                        - message: write a Kubernetes quantity, such as 500m, 512Mi or 8Gi
+                          rule: isQuantity(string(self)) && !string(self).startsWith('-')
+                      quotaUsageAbove:
+                        description: A share of the quota, such as 80%. For a database past it, minReclaim is enough.
+                        maxLength: 8
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a share from 1% to 100%, such as 80%
+                          rule: self.matches('^([1-9][0-9]?|100)%$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "all takes every member: remove it, or the thresholds"
+                      rule: "!has(self.all) || !self.all || !(has(self.freeSpaceAbove) || has(self.quotaUsageAbove) || has(self.minReclaim))"
+                    - message: "minReclaim counts only past quotaUsageAbove: set that too"
+                      rule: "!has(self.minReclaim) || has(self.quotaUsageAbove)"
+                    - message: "minReclaim is above freeSpaceAbove: lower the one or raise the other"
+                      rule: "!has(self.minReclaim) || !has(self.freeSpaceAbove) || !isQuantity(string(self.freeSpaceAbove)) || (!isQuantity(string(self.minReclaim)) || quantity(string(self.minReclaim)).compareTo(quantity(string(self.freeSpaceAbove))) <= 0)"
+                  schedule:
+                    description: "Only in the hour after these times, unless the database is full: five cron fields or a name such as @daily, in UTC."
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write five cron fields, such as '0 3 * * *', or a name such as @daily
+                      rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
+                type: object
               imagePullSecrets:
                 description: Secrets for pulling the images of member Pods and snapshot Jobs.
                 items:
@@ -1027,6 +1086,17 @@ spec:
                       type: string
                   type: object
                 type: array
+              imageRepository:
+                description: >-
+                  Where the etcd images are, if not where the operator was told. The tag follows
+                  version.
+                maxLength: 255
+                type: string
+                x-kubernetes-validations:
+                - message: >-
+                    write a repository without a tag or digest, such as registry.example.com/etcd;
+                    version supplies the tag
+                  rule: self.matches('^([^ @/]+/)*[^ @/:]*$')
               options:
                 description: etcd's tuning flags. Those left unset keep etcd's defaults.
                 properties:
@@ -1045,6 +1115,14 @@ spec:
                     x-kubernetes-validations:
                     - message: write a whole number, or a duration in ms, s, m and h such as 30m or 1h30m
                       rule: self.matches('^([0-9]*|([0-9]+([.][0-9]+)?(ms|s|m|h))+)$')
+                  extraFlags:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: >-
+                      Other flags of etcd's, with or without their dashes; at most 64. Those for a
+                      member's identity, URLs and certificates are refused.
+                    maxProperties: 64
+                    type: object
                   quotaBackendBytes:
                     description: >-
                       The database size in bytes past which etcd refuses writes
@@ -1061,6 +1139,46 @@ spec:
                 x-kubernetes-validations:
                 - message: "etcd would never compact: write autoCompactionRetention as a number of revisions, or use the mode periodic"
                   rule: "!has(self.autoCompactionMode) || self.autoCompactionMode != 'revision' || !has(self.autoCompactionRetention) || self.autoCompactionRetention.matches('^[0-9]*$')"
+              podTemplate:
+                description: Additions to member Pods. The operator's container is named etcd.
+                properties:
+                  metadata:
+                    description: Labels and annotations, which change in place.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to add. At most 256.
+                        maxProperties: 256
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            write each key as name or example.com/name, where the name has at most 63
+                            letters, digits, dashes, dots and underscores
+                          rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                      labels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "a label's value may hold only letters, digits, dashes, dots and underscores: use an annotation for other text"
+                            rule: "!format.labelValue().validate(self).hasValue()"
+                        description: Labels to add. At most 256.
+                        maxProperties: 256
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            write each key as name or example.com/name, where the name has at most 63
+                            letters, digits, dashes, dots and underscores
+                          rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                    type: object
+                  spec:
+                    description: >-
+                      Merged over the operator's own. Lists are merged by name, and those without
+                      names are replaced. A field that is unknown blocks the change.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
               progressDeadlineSeconds:
                 default: 600
                 description: >-
@@ -1185,6 +1303,48 @@ spec:
                       The StorageClass of the volumes; if unset, the default class. Naming another
                       class replaces the members one by one. Memory storage has no use for it.
                     type: string
+                  volumeClaimTemplate:
+                    description: >-
+                      Additions to each member's claim. A change to its spec replaces the members one
+                      by one.
+                    properties:
+                      metadata:
+                        description: Labels and annotations, which change in place.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Annotations to add. At most 256.
+                            maxProperties: 256
+                            type: object
+                            x-kubernetes-validations:
+                            - message: >-
+                                write each key as name or example.com/name, where the name has at most 63
+                                letters, digits, dashes, dots and underscores
+                              rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                          labels:
+                            additionalProperties:
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "a label's value may hold only letters, digits, dashes, dots and underscores: use an annotation for other text"
+                                rule: "!format.labelValue().validate(self).hasValue()"
+                            description: Labels to add. At most 256.
+                            maxProperties: 256
+                            type: object
+                            x-kubernetes-validations:
+                            - message: >-
+                                write each key as name or example.com/name, where the name has at most 63
+                                letters, digits, dashes, dots and underscores
+                              rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                        type: object
+                      spec:
+                        description: >-
+                          Merged over the operator's own. Lists are merged by name, and those without
+                          names are replaced. A field that is unknown blocks the change.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
                   whenDeleted:
                     description: >-
                       What happens to the volumes when the EtcdCluster is deleted. With Retain, the
@@ -1520,6 +1680,15 @@ spec:
                   - whenUnsatisfiable
                   type: object
                 type: array
+              updateStrategy:
+                description: >-
+                  How an edit reaches a member. InPlace, the default, restarts it. Surge adds a
+                  new member before the old one leaves, so that even a cluster of one never pauses.
+                  Memory storage always surges.
+                enum:
+                - InPlace
+                - Surge
+                type: string
               version:
                 description: The etcd release to run, such as 3.6.18. A leading "v" is accepted.
                 maxLength: 32
@@ -1573,8 +1742,9 @@ spec:
                 type: string
               conditions:
                 description: >-
-                  Ready, Available, Progressing and Degraded, and CertificatesValid under TLS.
-                  Their messages say what is awaited, or what to do.
+                  Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
+                  SpaceAvailable, DiskFast and LeaderStable. Their messages say what is awaited,
+                  or what to do.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -1627,6 +1797,11 @@ spec:
               currentVersion:
                 description: The lowest etcd version that a member runs.
                 type: string
+              extraFlags:
+                description: The names of the extra flags that members run with.
+                items:
+                  type: string
+                type: array
               leader:
                 description: The member that leads.
                 type: string
@@ -2499,6 +2674,12 @@ spec:
                           type: string
                       type: object
                     type: array
+                  imageRepository:
+                    description: >-
+                      Where the etcd images are, if not where the operator was told. The tag follows
+                      version.
+                    maxLength: 255
+                    type: string
                   options:
                     description: etcd's tuning flags. Those left unset keep etcd's defaults.
                     properties:
@@ -2514,6 +2695,14 @@ spec:
                         description: "How much history to keep (--auto-compaction-retention): a duration such as \"30m\" or a number of hours in periodic mode, a number of revisions in revision mode."
                         maxLength: 64
                         type: string
+                      extraFlags:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        description: >-
+                          Other flags of etcd's, with or without their dashes; at most 64. Those for a
+                          member's identity, URLs and certificates are refused.
+                        maxProperties: 64
+                        type: object
                       quotaBackendBytes:
                         description: >-
                           The database size in bytes past which etcd refuses writes
@@ -2526,6 +2715,30 @@ spec:
                         format: int64
                         minimum: 1.0
                         type: integer
+                    type: object
+                  podTemplate:
+                    description: Additions to member Pods. The operator's container is named etcd.
+                    properties:
+                      metadata:
+                        description: Labels and annotations, which change in place.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Annotations to add. At most 256.
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels to add. At most 256.
+                            type: object
+                        type: object
+                      spec:
+                        description: >-
+                          Merged over the operator's own. Lists are merged by name, and those without
+                          names are replaced. A field that is unknown blocks the change.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
                     type: object
                   replicas:
                     description: The number of voting members.
@@ -2598,6 +2811,32 @@ spec:
                           The StorageClass of the volumes; if unset, the default class. Naming another
                           class replaces the members one by one. Memory storage has no use for it.
                         type: string
+                      volumeClaimTemplate:
+                        description: >-
+                          Additions to each member's claim. A change to its spec replaces the members one
+                          by one.
+                        properties:
+                          metadata:
+                            description: Labels and annotations, which change in place.
+                            properties:
+                              annotations:
+                                additionalProperties:
+                                  type: string
+                                description: Annotations to add. At most 256.
+                                type: object
+                              labels:
+                                additionalProperties:
+                                  type: string
+                                description: Labels to add. At most 256.
+                                type: object
+                            type: object
+                          spec:
+                            description: >-
+                              Merged over the operator's own. Lists are merged by name, and those without
+                              names are replaced. A field that is unknown blocks the change.
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                        type: object
                       whenDeleted:
                         description: >-
                           What happens to the volumes when the EtcdCluster is deleted. With Retain, the

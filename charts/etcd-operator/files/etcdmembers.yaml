@@ -24,6 +24,14 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].status
       name: Ready
       type: string
+    - jsonPath: .status.role
+      name: Role
+      priority: 1
+      type: string
+    - jsonPath: .status.dbSize
+      name: Size
+      priority: 1
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -916,6 +924,12 @@ spec:
                       type: string
                   type: object
                 type: array
+              imageRepository:
+                description: >-
+                  Where the etcd images are, if not where the operator was told. The tag follows
+                  version.
+                maxLength: 255
+                type: string
               initialCluster:
                 description: >-
                   The members that this one first started with, as sorted name=peerURL pairs.
@@ -936,6 +950,14 @@ spec:
                     description: "How much history to keep (--auto-compaction-retention): a duration such as \"30m\" or a number of hours in periodic mode, a number of revisions in revision mode."
                     maxLength: 64
                     type: string
+                  extraFlags:
+                    additionalProperties:
+                      x-kubernetes-preserve-unknown-fields: true
+                    description: >-
+                      Other flags of etcd's, with or without their dashes; at most 64. Those for a
+                      member's identity, URLs and certificates are refused.
+                    maxProperties: 64
+                    type: object
                   quotaBackendBytes:
                     description: >-
                       The database size in bytes past which etcd refuses writes
@@ -948,6 +970,30 @@ spec:
                     format: int64
                     minimum: 1.0
                     type: integer
+                type: object
+              podTemplate:
+                description: Additions to member Pods. The operator's container is named etcd.
+                properties:
+                  metadata:
+                    description: Labels and annotations, which change in place.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to add. At most 256.
+                        type: object
+                      labels:
+                        additionalProperties:
+                          type: string
+                        description: Labels to add. At most 256.
+                        type: object
+                    type: object
+                  spec:
+                    description: >-
+                      Merged over the operator's own. Lists are merged by name, and those without
+                      names are replaced. A field that is unknown blocks the change.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                 type: object
               replicas:
                 default: 1
@@ -1111,6 +1157,32 @@ spec:
                       The StorageClass of the volumes; if unset, the default class. Naming another
                       class replaces the members one by one. Memory storage has no use for it.
                     type: string
+                  volumeClaimTemplate:
+                    description: >-
+                      Additions to each member's claim. A change to its spec replaces the members one
+                      by one.
+                    properties:
+                      metadata:
+                        description: Labels and annotations, which change in place.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Annotations to add. At most 256.
+                            type: object
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels to add. At most 256.
+                            type: object
+                        type: object
+                      spec:
+                        description: >-
+                          Merged over the operator's own. Lists are merged by name, and those without
+                          names are replaced. A field that is unknown blocks the change.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
                   whenDeleted:
                     description: >-
                       What happens to the volumes when the EtcdCluster is deleted. With Retain, the
@@ -1278,6 +1350,11 @@ spec:
           status:
             description: What the operator last saw of the member.
             properties:
+              alarms:
+                description: "The alarms that etcd has raised over it: NOSPACE or CORRUPT."
+                items:
+                  type: string
+                type: array
               conditions:
                 description: Ready, and VersionDrifted once the running version is known.
                 items:
@@ -1329,6 +1406,14 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              dbSize:
+                description: The size of its database in bytes, to within a tenth or 1 MiB.
+                format: int64
+                type: integer
+              dbSizeInUse:
+                description: How much of that is in use. A defragmentation gives the rest back.
+                format: int64
+                type: integer
               isVoter:
                 description: >-
                   Whether the member votes. One that is still catching up is a learner, and does
@@ -1350,6 +1435,9 @@ spec:
                 description: 1 once the member has had a Pod.
                 format: int32
                 type: integer
+              role:
+                description: leader, follower or learner. Empty while it does not answer.
+                type: string
               selector:
                 description: The label selector of the member's Pod.
                 type: string

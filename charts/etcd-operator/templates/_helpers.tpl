@@ -18,3 +18,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- define "etcd-operator.namespaces" -}}
 {{- .Values.watchNamespaces | default list | join "," | nospace | splitList "," | compact | uniq | join "," -}}
 {{- end -}}
+
+{{- /* Helm reads a number from a file as a float, and would print a large one with an exponent.
+Values that were reused from an older release have none. */}}
+{{- define "etcd-operator.id" -}}
+{{- if kindIs "invalid" . }}65532{{ else if kindIs "string" . }}{{ . | default "none" }}{{ else }}{{ int64 . }}{{ end -}}
+{{- end }}

@@ -1,5 +1,8 @@
 {{- if kindIs "float64" .Values.image.tag }}{{ fail "image.tag was read as a number: put it in quotes" }}{{ end -}}
 {{- $image := printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) -}}
+{{- $pods := merge (.Values.pods | default dict) (dict "priorityClassName" "" "serviceAccountName" "") -}}
+{{- $user := include "etcd-operator.id" $pods.user -}}
+{{- $group := include "etcd-operator.id" $pods.group -}}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -20,8 +23,12 @@ spec:
       tolerations: {{ toJson .Values.tolerations }}
       securityContext:
         runAsNonRoot: true
-        runAsUser: 65532
-        runAsGroup: 65532
+        {{- if ne $user "none" }}
+        runAsUser: {{ $user }}
+        {{- end }}
+        {{- if ne $group "none" }}
+        runAsGroup: {{ $group }}
+        {{- end }}
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: manager
@@ -34,6 +41,11 @@ spec:
             - {{ printf "--etcd-image-repository=%s" (.Values.etcdImageRepository | default "") | quote }}
             - {{ printf "--watch-namespace=%s" (include "etcd-operator.namespaces" .) | quote }}
             - {{ printf "--cluster-domain=%s" (.Values.clusterDomain | default "") | quote }}
+            - --pod-user={{ $user }}
+            - --pod-group={{ $group }}
+            - {{ printf "--pod-priority-class=%s" $pods.priorityClassName | quote }}
+            - {{ printf "--pod-service-account=%s" $pods.serviceAccountName | quote }}
+            - --max-concurrent-disruptions={{ .Values.maxConcurrentDisruptions | default 0 }}
             - {{ printf "--log-format=%s" .Values.log.format | quote }}
             - {{ printf "--log-level=%s" .Values.log.level | quote }}
           ports:

@@ -26,10 +26,10 @@ rules:
     resources: [etcdsnapshots, etcdusers]
     verbs: [get, list, watch]
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdmembers]
+    resources: [etcdmembers, etcddefrags]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdclusters/status, etcdmembers/status, etcdsnapshots/status, etcdrecoveries/status, etcdusers/status]
+    resources: [etcdclusters/status, etcdmembers/status, etcdsnapshots/status, etcdrecoveries/status, etcdusers/status, etcddefrags/status]
     verbs: [patch]
   # For owner references that block deletion.
   - apiGroups: [etcd-operator.cozystack.io]
@@ -57,15 +57,15 @@ rules:
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, create]
+    verbs: [get, create, delete]
   - apiGroups: [events.k8s.io]
     resources: [events]
     verbs: [create]
   {{- if not $namespace }}
-  # To tell a lost node from a slow member.
+  # To tell a lost node from a slow member, and to see a drain coming.
   - apiGroups: [""]
     resources: [nodes]
-    verbs: [get]
+    verbs: [get, list, watch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -55,6 +55,11 @@ pub fn cluster(root: &mut Schema) {
         "at most 15 members are supported, and every one slows writes: use 3, 5 or 7",
     );
     duration(&mut spec.at("repair.unreachableAfter"));
+    defrag_rule(&mut spec.at("defrag.rule"));
+    spec.at("defrag.schedule").rule(
+        "self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')",
+        "write five cron fields, such as '0 3 * * *', or a name such as @daily",
+    );
     let on_disk = "self.storage.medium != 'Memory'";
     spec.rule(
         &format!("{on_disk} || self.replicas > 0"),
@@ -97,6 +102,40 @@ pub fn recovery(root: &mut Schema) {
     .rule(
         "self == oldSelf",
         "a recovery cannot be edited: delete it, and create another",
+    );
+}
+
+pub fn defrag(root: &mut Schema) {
+    cluster_ref(root);
+    defrag_rule(&mut root.at("spec.rule"));
+    root.at("status.members")
+        .set("x-kubernetes-list-type", json!("map"))
+        .set("x-kubernetes-list-map-keys", json!(["name"]));
+}
+
+fn defrag_rule(rule: &mut Schema) {
+    for size in ["freeSpaceAbove", "minReclaim"] {
+        quantity(rule.at(size).rule(
+            &unless_malformed("self", "compareTo(quantity('0')) > 0"),
+            "write a size above 0, such as 200Mi",
+        ));
+    }
+    rule.at("quotaUsageAbove").rule(
+        "self.matches('^([1-9][0-9]?|100)%$')",
+        "write a share from 1% to 100%, such as 80%",
+    );
+    let fits = unless_malformed(
+        "self.minReclaim",
+        "compareTo(quantity(string(self.freeSpaceAbove))) <= 0",
+    );
+    rule.rule(
+        "!has(self.all) || !self.all || !(has(self.freeSpaceAbove) || has(self.quotaUsageAbove) || has(self.minReclaim))",
+        "all takes every member: remove it, or the thresholds",
+    )
+    .rule("!has(self.minReclaim) || has(self.quotaUsageAbove)", "minReclaim counts only past quotaUsageAbove: set that too")
+    .rule(
+        &format!("!has(self.minReclaim) || !has(self.freeSpaceAbove) || !isQuantity(string(self.freeSpaceAbove)) || {fits}"),
+        "minReclaim is above freeSpaceAbove: lower the one or raise the other",
     );
 }
 
@@ -194,7 +233,17 @@ fn typed_settings(spec: &mut Schema) {
         );
 
     resources(&mut spec.at("resources"));
-    metadata(&mut spec.at("additionalMetadata"));
+    for path in [
+        "additionalMetadata",
+        "podTemplate.metadata",
+        "storage.volumeClaimTemplate.metadata",
+    ] {
+        metadata(&mut spec.at(path));
+    }
+    spec.at("imageRepository").rule(
+        "self.matches('^([^ @/]+/)*[^ @/:]*$')",
+        "write a repository without a tag or digest, such as registry.example.com/etcd; version supplies the tag",
+    );
 }
 
 fn metadata(metadata: &mut Schema) {

@@ -6,7 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Auth, ClientTls, Location, MemberSettings, PeerTls, Restore, Tls, TlsStatus, is_default,
+    Auth, ClientTls, DefragPolicy, Location, MemberSettings, PeerTls, Restore, Tls, TlsStatus,
+    is_default,
 };
 
 /// The etcd cluster to run.
@@ -60,9 +61,23 @@ pub struct EtcdClusterSpec {
     /// When a broken member is replaced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repair: Repair,
+    /// How an edit reaches a member. InPlace, the default, restarts it. Surge adds a new member
+    /// before the old one leaves, so that even a cluster of one never pauses. Memory storage
+    /// always surges.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub update_strategy: Option<UpdateStrategy>,
+    /// When the operator defragments the members by itself.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub defrag: DefragPolicy,
     /// If true, the operator touches no member, Pod or volume. Status and snapshots go on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum UpdateStrategy {
+    InPlace,
+    Surge,
 }
 
 fn default_replicas() -> i32 {
@@ -87,6 +102,8 @@ impl EtcdClusterSpec {
             auth: None,
             bootstrap: None,
             repair: Repair::default(),
+            update_strategy: None,
+            defrag: DefragPolicy::default(),
             suspend: false,
         }
     }
@@ -149,8 +166,8 @@ pub struct EtcdClusterStatus {
     /// The generation of the spec that this status describes.
     #[serde(skip_serializing_if = "is_default")]
     pub observed_generation: i64,
-    /// Ready, Available, Progressing and Degraded, and CertificatesValid under TLS. Their messages
-    /// say what is awaited, or what to do.
+    /// Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
+    /// SpaceAvailable, DiskFast and LeaderStable. Their messages say what is awaited, or what to do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The number of voters that are healthy and in the client Service.
@@ -177,6 +194,9 @@ pub struct EtcdClusterStatus {
     /// Whether etcd's authentication is on.
     #[serde(skip_serializing_if = "is_default")]
     pub auth_enabled: bool,
+    /// The names of the extra flags that members run with.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub extra_flags: Vec<String>,
     /// The certificates in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<TlsStatus>,

@@ -143,6 +143,17 @@ pub enum Claim {
         #[serde(rename = "podUID")]
         pod_uid: String,
     },
+    Defrag {
+        member: String,
+        /// The EtcdDefrag's UID.
+        run: String,
+        /// When it was claimed and, once `started`, when the call was made. In Unix seconds.
+        since: i64,
+        #[serde(default, skip_serializing_if = "is_default")]
+        started: bool,
+        #[serde(rename = "sizeBefore", default, skip_serializing_if = "is_default")]
+        size_before: i64,
+    },
 }
 
 impl Claim {
@@ -156,7 +167,9 @@ impl Claim {
 
     pub fn member(&self) -> &str {
         match self {
-            Self::Remove { member, .. } | Self::Restart { member, .. } => member,
+            Self::Remove { member, .. }
+            | Self::Restart { member, .. }
+            | Self::Defrag { member, .. } => member,
         }
     }
 }

@@ -7,6 +7,7 @@
 mod admission;
 mod cluster;
 mod crds;
+mod defrag;
 mod duration;
 mod identity;
 mod location;
@@ -14,23 +15,28 @@ mod member;
 pub mod names;
 mod quantity;
 mod recovery;
+mod schedule;
 mod security;
 mod settings;
 mod snapshot;
+mod template;
 mod user;
 mod version;
 
 pub use cluster::*;
 pub use crds::crds;
+pub use defrag::*;
 pub use duration::parse_duration;
 pub use identity::*;
 pub use location::*;
 pub use member::*;
 pub use quantity::bytes;
 pub use recovery::*;
+pub use schedule::Schedule;
 pub use security::*;
 pub use settings::*;
 pub use snapshot::*;
+pub use template::Template;
 pub use user::*;
 pub use version::Version;
 

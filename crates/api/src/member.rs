@@ -31,6 +31,18 @@ use crate::{MemberSettings, MemberTls, Restore, is_default};
         json_path = ".status.conditions[?(@.type==\"Ready\")].status"
     ),
     printcolumn(
+        name = "Role",
+        type_ = "string",
+        json_path = ".status.role",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Size",
+        type_ = "integer",
+        json_path = ".status.dbSize",
+        priority = 1
+    ),
+    printcolumn(
         name = "Age",
         type_ = "date",
         json_path = ".metadata.creationTimestamp"
@@ -94,6 +106,18 @@ pub struct EtcdMemberStatus {
     /// Whether the member votes. One that is still catching up is a learner, and does not.
     #[serde(skip_serializing_if = "is_default")]
     pub is_voter: bool,
+    /// leader, follower or learner. Empty while it does not answer.
+    #[serde(skip_serializing_if = "is_default")]
+    pub role: String,
+    /// The size of its database in bytes, to within a tenth or 1 MiB.
+    #[serde(skip_serializing_if = "is_default")]
+    pub db_size: i64,
+    /// How much of that is in use. A defragmentation gives the rest back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub db_size_in_use: i64,
+    /// The alarms that etcd has raised over it: NOSPACE or CORRUPT.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub alarms: Vec<String>,
     /// 1 once the member has had a Pod.
     #[serde(skip_serializing_if = "is_default")]
     pub replicas: i32,

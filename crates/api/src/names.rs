@@ -28,6 +28,8 @@ pub const PEERS_ANNOTATION: &str = "etcd-operator.cozystack.io/initial-cluster";
 pub const STATE_ANNOTATION: &str = "etcd-operator.cozystack.io/initial-cluster-state";
 /// A digest of the settings that a Pod was built from.
 pub const SETTINGS_ANNOTATION: &str = "etcd-operator.cozystack.io/settings";
+/// On a claim: a digest of the template that it was built from, if there was one.
+pub const TEMPLATE_ANNOTATION: &str = "etcd-operator.cozystack.io/template";
 /// On a Pod that restores a snapshot: a digest of what it was told to fetch.
 pub const RESTORE_ANNOTATION: &str = "etcd-operator.cozystack.io/restore";
 /// Lists the keys that came from `additionalMetadata`, so that they can be taken off again.

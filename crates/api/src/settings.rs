@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{Template, is_default, template};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -37,6 +37,13 @@ pub struct MemberSettings {
     /// etcd's tuning flags. Those left unset keep etcd's defaults.
     #[serde(default, skip_serializing_if = "is_default")]
     pub options: Options,
+    /// Where the etcd images are, if not where the operator was told. The tag follows version.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 255))]
+    pub image_repository: String,
+    /// Additions to member Pods. The operator's container is named etcd.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod_template: Template,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -58,6 +65,9 @@ pub struct Storage {
     /// same manifest applied again picks the data up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when_deleted: Option<WhenDeleted>,
+    /// Additions to each member's claim. A change to its spec replaces the members one by one.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub volume_claim_template: Template,
 }
 
 fn default_size() -> Quantity {
@@ -71,6 +81,7 @@ impl Default for Storage {
             medium: Medium::Volume,
             storage_class_name: None,
             when_deleted: None,
+            volume_claim_template: Template::default(),
         }
     }
 }
@@ -119,6 +130,15 @@ pub struct Options {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub auto_compaction_retention: Option<String>,
+    /// Other flags of etcd's, with or without their dashes; at most 64. Those for a member's
+    /// identity, URLs and certificates are refused.
+    #[serde(
+        default,
+        skip_serializing_if = "BTreeMap::is_empty",
+        deserialize_with = "template::flags_as_text"
+    )]
+    #[schemars(schema_with = "template::flags_schema")]
+    pub extra_flags: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]

@@ -62,6 +62,8 @@ impl From<etcd_client::Error> for Error {
         } else if text.contains("unhealthy cluster") || text.contains("not enough started members")
         {
             Self::NotYet("etcd wants its voters to have been connected for 5 s")
+        } else if text.contains("downgrade") {
+            Self::NotYet("etcd's cluster version has not settled")
         } else if DENIED.iter().any(|sign| text.contains(sign)) {
             Self::Denied(text.into())
         } else if text.contains("no password user") {

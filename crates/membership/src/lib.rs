@@ -4,10 +4,13 @@ mod auth;
 mod channel;
 mod error;
 mod greeting;
+mod metrics;
 
 use std::time::Duration;
 
-use etcd_client::{AlarmAction, AlarmOptions, AlarmType, Client, GetOptions, MemberAddOptions};
+use etcd_client::{
+    AlarmAction, AlarmOptions, AlarmType, Client, DowngradeOptions, GetOptions, MemberAddOptions,
+};
 
 pub use auth::{AuthStatus, ROOT};
 pub use channel::Access;
@@ -16,6 +19,7 @@ pub use etcd_client::{
     HashKvResponse as HashKv, Member, Permission, PermissionType, StatusResponse as Status,
 };
 pub use greeting::{Greeting, greet};
+pub use metrics::{Counters, Scraper};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than etcd's own 7 s, so that a call we give up on has nearly always ended.
@@ -23,6 +27,7 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Hashing reads the whole database.
 const HASH_TIMEOUT: Duration = Duration::from_secs(120);
+const DEFRAG_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// A connection to exactly one member. Clones share it.
 #[derive(Clone)]
@@ -127,12 +132,57 @@ impl Connection {
         .await
     }
 
+    /// The member serves nothing until this returns.
+    pub async fn defragment(&self) -> Result<(), Error> {
+        within(
+            DEFRAG_TIMEOUT,
+            self.client.maintenance_client().defragment(),
+        )
+        .await
+        .map(drop)
+    }
+
+    /// `minor` is written like `3.5`.
+    pub async fn enable_downgrade(&self, minor: &str) -> Result<(), Error> {
+        let mut client = self.client.maintenance_client();
+        within(
+            WRITE_TIMEOUT,
+            client.downgrade(DowngradeOptions::Validate(minor.into())),
+        )
+        .await?;
+        within(
+            WRITE_TIMEOUT,
+            client.downgrade(DowngradeOptions::Enable(minor.into())),
+        )
+        .await
+        .map(drop)
+    }
+
+    pub async fn cancel_downgrade(&self) -> Result<(), Error> {
+        within(
+            WRITE_TIMEOUT,
+            self.client
+                .maintenance_client()
+                .downgrade(DowngradeOptions::Cancel),
+        )
+        .await
+        .map(drop)
+    }
+
     pub async fn disarm_corrupt(&self, id: u64) -> Result<(), Error> {
+        self.disarm(AlarmType::Corrupt, id).await
+    }
+
+    pub async fn disarm_space(&self, id: u64) -> Result<(), Error> {
+        self.disarm(AlarmType::Nospace, id).await
+    }
+
+    async fn disarm(&self, alarm: AlarmType, id: u64) -> Result<(), Error> {
         let (mut client, mut of_member) = (self.client.maintenance_client(), AlarmOptions::new());
         of_member.with_member(id);
         within(
             WRITE_TIMEOUT,
-            client.alarm(AlarmAction::Deactivate, AlarmType::Corrupt, Some(of_member)),
+            client.alarm(AlarmAction::Deactivate, alarm, Some(of_member)),
         )
         .await
         .map(drop)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use api::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser, names};
+use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser, names};
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
@@ -34,6 +34,8 @@ pub struct Cache {
     budgets: Index<Arc<PodDisruptionBudget>>,
     secrets: Index<Arc<SecretView>>,
     users: Index<Arc<EtcdUser>>,
+    defrags: Index<Arc<EtcdDefrag>>,
+    pub(crate) draining: crate::nodes::Draining,
     /// These two hold only the unfinished ones.
     snapshots: Index<()>,
     recoveries: Index<Arc<EtcdRecovery>>,
@@ -52,6 +54,7 @@ impl Cache {
             recoveries: self.recoveries.of(key),
             secrets: self.secrets.of(key),
             users: self.users.of(key),
+            defrags: self.defrags.of(key),
             ..Objects::default()
         };
         Some((Some(cluster), objects))
@@ -64,6 +67,13 @@ impl Cache {
         namespace: Option<&str>,
         changes: UnboundedSender<Change>,
     ) {
+        let (for_nodes, announcements) = (client.clone(), changes.clone());
+        let announce = move |node: &str| {
+            let affected = self.pods.parents(|pod| pod.node.as_deref() == Some(node));
+            affected
+                .into_iter()
+                .for_each(|key| _ = announcements.send(Change::Cluster(key)));
+        };
         let scope = Scope {
             client,
             namespace,
@@ -115,11 +125,26 @@ impl Cache {
                     |it| it.0.ok().map(Arc::new),
                 )
                 .boxed(),
+            scope
+                .watch(
+                    watcher::Config::default(),
+                    &self.defrags,
+                    |it: &Guarded<EtcdDefrag>| {
+                        Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
+                    },
+                    Change::Cluster,
+                    |it| it.0.ok().map(Arc::new),
+                )
+                .boxed(),
             scope.children(&self.secrets, |it: Secret| Some(Arc::new((&it).into()))),
             scope.children(&self.services, |it| Some(Arc::new(it))),
             scope.children(&self.budgets, |it| Some(Arc::new(it))),
         ];
-        join_all(watches).await;
+        // An operator that is confined to namespaces may not read Nodes.
+        let nodes = namespace
+            .is_none()
+            .then(|| self.draining.watch(for_nodes, announce).boxed());
+        join_all(watches.into_iter().chain(nodes)).await;
     }
 }
 
@@ -240,6 +265,15 @@ impl<V: Clone> Index<V> {
             .get(parent)
             .map(|children| children.values().cloned().collect())
             .unwrap_or_default()
+    }
+
+    fn parents(&self, has: impl Fn(&V) -> bool) -> Vec<Key> {
+        let entries = self.lock();
+        let matching = entries
+            .by_parent
+            .iter()
+            .filter(|(_, children)| children.values().any(&has));
+        matching.map(|(parent, _)| parent.clone()).collect()
     }
 
     /// Files an object under the named parent, or with None drops it. Returns the parents touched.

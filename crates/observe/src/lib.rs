@@ -3,12 +3,15 @@
 mod accounts;
 mod cache;
 mod comparisons;
+mod defragmenter;
 mod handshakes;
 mod live;
+mod nodes;
 mod probes;
 mod secrets;
 mod session;
 mod snapshot;
+mod vitals;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -78,6 +81,8 @@ pub struct Observer {
     handshakes: handshakes::Handshakes,
     signatures: secrets::SignatureCache,
     pub probes: Probes,
+    pub defragmenter: defragmenter::Defragmenter,
+    pub monitor: vitals::Monitor,
     comparisons: comparisons::Comparisons,
 }
 
@@ -91,6 +96,8 @@ impl Observer {
             handshakes: Default::default(),
             signatures: Default::default(),
             probes: Probes::default(),
+            defragmenter: Default::default(),
+            monitor: Default::default(),
             comparisons: comparisons::Comparisons::default(),
         }
     }
@@ -105,13 +112,17 @@ impl Observer {
         }
     }
 
-    /// Without a cache, the look is live.
+    /// The look is live if `live` says so, or if the cache cannot tell.
     pub async fn look(
         &mut self,
-        cache: Option<&Cache>,
+        cache: &Cache,
+        live: bool,
+        has_turn: bool,
         failures: Vec<Failure>,
     ) -> Result<Observed, Error> {
-        let cached = cache.and_then(|cache| cache.get(&self.key));
+        // Before etcd is asked, so that a finished call comes with the sizes from after it.
+        let defragmentation = self.defragmenter.latest();
+        let cached = if live { None } else { cache.get(&self.key) };
         let live = cached.is_none();
         let (cluster, mut objects): (Option<Arc<EtcdCluster>>, _) = match cached {
             Some(cached) => cached,
@@ -143,6 +154,10 @@ impl Observer {
             images: self.images.clone(),
             site: self.site.clone(),
             live,
+            has_turn,
+            defragmentation,
+            draining: cache.draining.under(pods),
+            vitals: self.monitor.latest(pods),
             handshakes: self.handshakes.latest(pods),
             signatures: self.signatures.of(&objects),
             cluster,

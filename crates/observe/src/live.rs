@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use api::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdUser, names};
+use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdUser, names};
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Secret};
@@ -94,7 +94,7 @@ pub async fn read(
     let cluster = cluster.map(decoded).transpose()?.map(Arc::new);
 
     let selector = children_selector(Some(&key.name));
-    let (members, volumes, pods, services, budget, recoveries, users, secrets) = tokio::try_join!(
+    let (members, volumes, pods, services, budget, recoveries, users, secrets, defrags) = tokio::try_join!(
         reader.list::<Guarded<EtcdMember>>(&selector),
         reader.list::<PersistentVolumeClaim>(&selector),
         reader.list::<Pod>(&selector),
@@ -103,11 +103,16 @@ pub async fn read(
         reader.referring::<Guarded<EtcdRecovery>>(&key.name),
         reader.referring::<Guarded<EtcdUser>>(&key.name),
         reader.list::<Secret>(&selector),
+        reader.referring::<Guarded<EtcdDefrag>>(&key.name),
     )?;
     let mut objects = Objects {
         services: services.into_iter().map(Arc::new).collect(),
         budgets: budget.into_iter().map(Arc::new).collect(),
         recoveries: recoveries
+            .into_iter()
+            .filter_map(|it| it.0.ok().map(Arc::new))
+            .collect(),
+        defrags: defrags
             .into_iter()
             .filter_map(|it| it.0.ok().map(Arc::new))
             .collect(),

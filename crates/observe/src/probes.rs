@@ -194,24 +194,37 @@ fn convert(status: &Status, members: Option<Vec<Member>>) -> Option<Probe> {
         leader: (status.leader() != 0).then(|| Id(status.leader())),
         commit_index: status.raft_index(),
         applied_index: status.raft_applied_index(),
-        out_of_space: status
-            .errors()
-            .iter()
-            .any(|alarm| alarm.contains("NOSPACE")),
         revision: header.revision(),
         database_bytes: status.db_size(),
-        corrupt_alarms: status
-            .errors()
-            .iter()
-            .filter_map(|alarm| corrupt_member(alarm))
-            .collect(),
+        used_bytes: status.raft_used_db_size(),
+        quota_bytes: Some(status.db_size_quota()).filter(|it| *it > 0),
+        storage_version: minor(status.storage_version()),
+        downgrade: status
+            .downgrade_info()
+            .filter(|it| it.enabled())
+            .and_then(|it| minor(it.target_version())),
+        space_alarms: blamed(status, "NOSPACE"),
+        corrupt_alarms: blamed(status, "CORRUPT"),
         roster: members.map(|members| members.iter().map(entry).collect()),
     })
 }
 
 /// Alarms come as text, such as `memberID:42 alarm:CORRUPT`. An ID of 0 is left out.
-fn corrupt_member(alarm: &str) -> Option<Id> {
-    let mut words = alarm.split([' ', ':']).filter(|word| !word.is_empty());
-    let id = words.find_map(|word| word.parse().ok());
-    alarm.contains("CORRUPT").then(|| Id(id.unwrap_or(0)))
+fn blamed(status: &Status, kind: &str) -> Vec<Id> {
+    let member = |alarm: &String| {
+        Id(alarm
+            .split([' ', ':'])
+            .find_map(|word| word.parse().ok())
+            .unwrap_or(0))
+    };
+    status
+        .errors()
+        .iter()
+        .filter(|alarm| alarm.contains(kind))
+        .map(member)
+        .collect()
+}
+
+fn minor(version: &str) -> Option<plan::Minor> {
+    api::Version::parse(version).map(api::Version::minor)
 }

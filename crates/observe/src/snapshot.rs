@@ -14,6 +14,7 @@ use crate::{Error, Guarded, Key, decoded};
 pub async fn snapshot(
     client: &Client,
     images: &Images,
+    site: &std::sync::Arc<plan::Site>,
     key: &Key,
     failure: Option<String>,
 ) -> Result<Option<Observed>, Error> {
@@ -34,6 +35,7 @@ pub async fn snapshot(
     let mut seen = Observed {
         now: Timestamp::now(),
         operator_image: images.operator.clone(),
+        site: site.clone(),
         job: reader.get::<Job>(&names::snapshot_job(&key.name)).await?,
         pods: Vec::new(),
         cluster: None,

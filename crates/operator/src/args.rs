@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use clap::ArgAction;
 use plan::{Images, Site};
 
@@ -38,6 +38,22 @@ pub struct Args {
         value_name = "NAMESPACES"
     )]
     watch_namespace: Vec<String>,
+    /// The user of members and Jobs; "none" leaves it to the platform, as OpenShift needs
+    #[arg(long, default_value = "65532", value_name = "ID")]
+    pod_user: String,
+    /// Their group, which also owns the volumes; or "none"
+    #[arg(long, default_value = "65532", value_name = "ID")]
+    pod_group: String,
+    /// Their PriorityClass
+    #[arg(long, default_value = "", value_name = "NAME")]
+    pod_priority_class: String,
+    /// Their ServiceAccount, which must exist in each cluster's namespace
+    #[arg(long, default_value = "", value_name = "NAME")]
+    pod_service_account: String,
+    /// How many clusters may have a working member restarted, removed or defragmented at one
+    /// time; 0 is no limit. Repairs never wait
+    #[arg(long, default_value_t = 0, value_name = "COUNT")]
+    pub(crate) max_concurrent_disruptions: usize,
     /// A kubeconfig file, for running outside a Pod
     #[arg(long, value_name = "FILE")]
     pub(crate) kubeconfig: Option<PathBuf>,
@@ -91,7 +107,21 @@ impl Args {
             api::names::is_object_name(&domain),
             "--cluster-domain {domain:?} is not a DNS name; write it like cluster.local"
         );
-        Ok(Site { domain })
+        let id = |flag, text: &str| match text.trim() {
+            "" | "none" => Ok(None),
+            text => text
+                .parse::<u32>()
+                .map(|it| Some(it.into()))
+                .with_context(|| format!("{flag} is {text:?}; give a number, or none")),
+        };
+        let name = |text: &str| Some(text.trim().to_owned()).filter(|it| !it.is_empty());
+        Ok(Site {
+            domain,
+            user: id("--pod-user", &self.pod_user)?,
+            group: id("--pod-group", &self.pod_group)?,
+            priority_class: name(&self.pod_priority_class),
+            service_account: name(&self.pod_service_account),
+        })
     }
 
     /// None stands for all namespaces.

@@ -53,12 +53,22 @@ struct Worker<'a> {
 impl Worker<'_> {
     async fn pass(&mut self) -> Pass {
         let began = Instant::now();
-        let cache = (!self.look_live).then_some(&self.context.cache);
-        let seen = match self.observer.look(cache, self.failures.clone()).await {
+        let Context { cache, turns, .. } = self.context;
+        let look = self.observer.look(
+            cache,
+            self.look_live,
+            turns.is_of(&self.key),
+            self.failures.clone(),
+        );
+        let seen = match look.await {
             Ok(seen) => seen,
-            Err(error) => return self.report(error).await,
+            Err(error) => {
+                turns.set(&self.key, false);
+                return self.report(error).await;
+            }
         };
         let plan = plan::plan(&seen);
+        turns.set(&self.key, plan.wants_turn);
         self.observer.enquire(&seen, &plan);
         // After a write, the cache is known to be behind.
         self.look_live = plan.next == Next::LookLive || !plan.chains.is_empty();
@@ -71,7 +81,7 @@ impl Worker<'_> {
         let executor = Executor {
             context: self.context,
             seen: &seen,
-            probes: &self.observer.probes,
+            observer: &self.observer,
             began,
         };
         let results = join_all(plan.chains.iter().map(|chain| executor.run(chain))).await;

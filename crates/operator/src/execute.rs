@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use api::{EtcdCluster, EtcdMember, EtcdRecovery, EtcdUser};
+use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdUser};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{
@@ -10,7 +10,7 @@ use kube::api::{
     Preconditions,
 };
 use kube::{Api, Resource};
-use observe::{Probes, bounded};
+use observe::{Observer, bounded};
 use plan::{Action, Call, Chain, Draft, Edit, Failure, Kind, Object, Observed, Target};
 use serde_json::json;
 
@@ -23,7 +23,7 @@ const FIELD_MANAGER: &str = "etcd-operator";
 pub struct Executor<'a> {
     pub context: &'a Context,
     pub seen: &'a Observed,
-    pub probes: &'a Probes,
+    pub observer: &'a Observer,
     /// When the look began.
     pub began: Instant,
 }
@@ -103,8 +103,13 @@ impl Executor<'_> {
             }
             Action::Etcd { via, call, .. } => self.tell_etcd(via, call).await,
             Action::Account { via, change } => {
-                let connection = self.probes.connection(via).ok_or(Setback::Outdated)?;
-                Ok(accounts::send(connection, change).await?)
+                Ok(accounts::send(self.connection(via)?, change).await?)
+            }
+            Action::Defragment { member, since } => {
+                self.observer
+                    .defragmenter
+                    .start(member, *since, self.connection(member)?.clone());
+                Ok(())
             }
             Action::WriteSecret(target, draft) => {
                 self.write_secret(target.as_ref(), draft, &post, &patch)
@@ -117,6 +122,13 @@ impl Executor<'_> {
                 Ok(())
             }
         }
+    }
+
+    fn connection(&self, member: &str) -> Result<&membership::Connection, Setback> {
+        self.observer
+            .probes
+            .connection(member)
+            .ok_or(Setback::Outdated)
     }
 
     fn pods(&self) -> Api<Pod> {
@@ -133,6 +145,7 @@ impl Executor<'_> {
             Kind::Service => ApiResource::erase::<Service>(&()),
             Kind::Secret => ApiResource::erase::<Secret>(&()),
             Kind::Certificate => observe::certificate_resource(),
+            Kind::EtcdDefrag => ApiResource::erase::<EtcdDefrag>(&()),
             Kind::EtcdUser => ApiResource::erase::<EtcdUser>(&()),
             Kind::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
         };
@@ -145,6 +158,7 @@ impl Executor<'_> {
             Object::Volume(claim) => json!(claim),
             Object::Pod(pod) => json!(pod),
             Object::Service(service) => json!(service),
+            Object::Defrag(defrag) => json!(defrag),
             Object::Budget(budget) => json!(budget),
             Object::Certificate(parts) => {
                 json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "metadata": parts.0, "spec": parts.1})
@@ -216,13 +230,23 @@ impl Executor<'_> {
     }
 
     async fn tell_etcd(&self, via: &str, call: &Call) -> Result<(), Setback> {
-        let connection = self.probes.connection(via).ok_or(Setback::Outdated)?;
+        let connection = self.connection(via)?;
         let result = match call {
             Call::AddLearner { peer_url } => connection.add_learner(peer_url).await,
             Call::Promote(id) => connection.promote(id.0).await,
             Call::Remove(id) => connection.remove(id.0).await,
             Call::DisarmCorrupt(id) => connection.disarm_corrupt(id.0).await,
-            Call::MoveLeader(id) => connection.move_leader(id.0).await,
+            Call::DisarmSpace(id) => connection.disarm_space(id.0).await,
+            Call::EnableDowngrade((major, minor)) => {
+                connection
+                    .enable_downgrade(&format!("{major}.{minor}"))
+                    .await
+            }
+            Call::CancelDowngrade => connection.cancel_downgrade().await,
+            Call::MoveLeader(id) => {
+                self.observer.monitor.count_handover();
+                connection.move_leader(id.0).await
+            }
         };
         Ok(result?)
     }

@@ -11,6 +11,7 @@ mod metrics;
 mod pace;
 mod secrets;
 mod snapshots;
+mod turns;
 mod workers;
 
 use std::sync::Arc;
@@ -41,6 +42,7 @@ struct Context {
     images: Arc<Images>,
     site: Arc<Site>,
     cache: Cache,
+    turns: turns::Turns,
     leadership: Arc<Leadership>,
     health: Arc<Health>,
     metrics: Arc<Metrics>,
@@ -69,6 +71,7 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
         images,
         site,
         cache: Cache::default(),
+        turns: turns::Turns::new(args.max_concurrent_disruptions),
         leadership: Arc::new(Leadership::new(args.leader_elect)),
         health,
         metrics,

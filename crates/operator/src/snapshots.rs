@@ -2,8 +2,8 @@
 
 use api::EtcdSnapshot;
 use k8s_openapi::api::batch::v1::Job;
-use kube::api::{Patch, PatchParams, PostParams};
-use kube::{Api, Resource};
+use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::{Api, Resource, ResourceExt};
 use observe::{Key, bounded};
 use plan::Next;
 use serde_json::json;
@@ -37,8 +37,14 @@ async fn pass(
     key: &Key,
     failure: &mut Option<String>,
 ) -> Result<Pass, observe::Error> {
-    let Some(seen) =
-        observe::snapshot(&context.client, &context.images, key, failure.clone()).await?
+    let Some(seen) = observe::snapshot(
+        &context.client,
+        &context.images,
+        &context.site,
+        key,
+        failure.clone(),
+    )
+    .await?
     else {
         return Ok(Pass::Idle(Next::OnChange));
     };
@@ -55,10 +61,21 @@ async fn pass(
     if let Some(event) = &plan.event {
         events::publish(context, seen.snapshot.object_ref(&()), event).await;
     }
+    let api: Api<Job> = Api::namespaced(context.client.clone(), &key.namespace);
+    if let Some(job) = seen.job.as_ref().filter(|_| plan.delete_job) {
+        let only_it = Preconditions {
+            uid: job.uid(),
+            resource_version: None,
+        };
+        bounded(api.delete(
+            &job.name_any(),
+            &DeleteParams::background().preconditions(only_it),
+        ))
+        .await?;
+    }
     let Some(job) = &plan.job else {
         return Ok(Pass::Idle(plan.next));
     };
-    let api: Api<Job> = Api::namespaced(context.client.clone(), &key.namespace);
     let created = bounded(api.create(&PostParams::default(), job)).await;
     *failure = created
         .err()

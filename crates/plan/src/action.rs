@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::{
-    AdditionalMetadata, Claim, EtcdClusterStatus, EtcdMember, EtcdMemberSpec, EtcdMemberStatus,
-    EtcdRecoveryStatus, EtcdUserStatus, Id, Identity,
+    AdditionalMetadata, Claim, EtcdClusterStatus, EtcdDefrag, EtcdDefragStatus, EtcdMember,
+    EtcdMemberSpec, EtcdMemberStatus, EtcdRecoveryStatus, EtcdUserStatus, Id, Identity,
 };
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -15,7 +15,7 @@ use k8s_openapi::jiff::Timestamp;
 use pod::Boot;
 use pod::metadata::Map;
 
-use crate::{AccountChange, Draft, Failure, Meta, Port};
+use crate::{AccountChange, Draft, Failure, Meta, Minor, Port};
 
 #[derive(Clone, Debug)]
 pub struct Plan {
@@ -25,6 +25,8 @@ pub struct Plan {
     pub compare: Option<Compare>,
     /// The same.
     pub greetings: Vec<Greeting>,
+    /// Takes or keeps a place among the clusters that may be disrupted. False gives it up.
+    pub wants_turn: bool,
     pub next: Next,
 }
 
@@ -34,6 +36,7 @@ impl Plan {
             chains,
             compare: None,
             greetings: Vec::new(),
+            wants_turn: false,
             next,
         }
     }
@@ -79,6 +82,7 @@ pub enum Kind {
     /// cert-manager's.
     Certificate,
     EtcdUser,
+    EtcdDefrag,
 }
 
 /// An object exactly as it was seen: a write fails if its UID or resource version has changed.
@@ -131,6 +135,11 @@ pub enum Action {
         via: String,
         change: AccountChange,
     },
+    /// Starts the call in the background. Later looks bring the result under the same `since`.
+    Defragment {
+        member: String,
+        since: i64,
+    },
     /// Creates a Secret, or changes the data of the one that is named.
     WriteSecret(Option<Target>, Box<Draft>),
     /// An Event on the cluster.
@@ -144,6 +153,7 @@ pub enum Object {
     Pod(Box<Pod>),
     Service(Box<Service>),
     Budget(Box<PodDisruptionBudget>),
+    Defrag(Box<EtcdDefrag>),
     /// With its spec.
     Certificate(Box<(ObjectMeta, serde_json::Value)>),
 }
@@ -168,6 +178,7 @@ pub enum Edit {
     ClusterStatus(Box<[EtcdClusterStatus; 2]>),
     RecoveryStatus(Box<[EtcdRecoveryStatus; 2]>),
     RecoveryEnd(Box<EtcdRecoveryStatus>),
+    DefragStatus(Box<[EtcdDefragStatus; 2]>),
     UserStatus(Box<[EtcdUserStatus; 2]>),
     CertificateSpec(serde_json::Value),
     Renewed(String),
@@ -182,6 +193,9 @@ pub enum Call {
     Remove(Id),
     MoveLeader(Id),
     DisarmCorrupt(Id),
+    DisarmSpace(Id),
+    EnableDowngrade(Minor),
+    CancelDowngrade,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -200,6 +214,7 @@ impl Edit {
                 | Self::MemberStatus(_)
                 | Self::RecoveryStatus(_)
                 | Self::UserStatus(_)
+                | Self::DefragStatus(_)
         )
     }
 }
@@ -212,6 +227,7 @@ impl Object {
             Self::Pod(pod) => (Kind::Pod, &pod.metadata),
             Self::Service(service) => (Kind::Service, &service.metadata),
             Self::Budget(budget) => (Kind::PodDisruptionBudget, &budget.metadata),
+            Self::Defrag(defrag) => (Kind::EtcdDefrag, &defrag.metadata),
             Self::Certificate(certificate) => (Kind::Certificate, &certificate.0),
         }
     }
@@ -271,7 +287,7 @@ impl Action {
                 .as_deref()
                 .unwrap_or_default(),
             Self::CheckPod(pod) => pod.metadata.name.as_deref().unwrap_or_default(),
-            Self::Etcd { member, .. } => member,
+            Self::Etcd { member, .. } | Self::Defragment { member, .. } => member,
             Self::Account { change, .. } => change.username(),
             Self::WriteSecret(_, draft) => draft.metadata.name.as_deref().unwrap_or_default(),
             _ => self.target().map_or("", |target| &target.name),
@@ -304,6 +320,9 @@ impl std::fmt::Display for Action {
                 Call::Promote(_) => write!(f, "promote {name} to a voter"),
                 Call::Remove(_) => write!(f, "remove {name} from etcd"),
                 Call::DisarmCorrupt(_) => write!(f, "disarm the CORRUPT alarm of {name}"),
+                Call::DisarmSpace(_) => write!(f, "disarm the NOSPACE alarm of {name}"),
+                Call::EnableDowngrade(_) => write!(f, "start etcd's downgrade"),
+                Call::CancelDowngrade => write!(f, "end etcd's downgrade"),
                 Call::MoveLeader(_) => write!(f, "hand leadership to {name}"),
             },
             Self::Account { change, .. } => match change {
@@ -313,6 +332,7 @@ impl std::fmt::Display for Action {
                 AccountChange::DeleteUser(_) => write!(f, "delete user {name}"),
                 _ => write!(f, "change the role of {name}"),
             },
+            Self::Defragment { .. } => write!(f, "defragment {name}"),
             Self::WriteSecret(..) => write!(f, "write Secret {name}"),
             Self::Announce(event) => write!(f, "announce {}: {}", event.reason, event.note),
         }

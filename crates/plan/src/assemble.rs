@@ -36,6 +36,8 @@ impl<'a> Cluster<'a> {
             leader: None,
             claim: claim.and_then(Claim::parse),
             certificates: Default::default(),
+            preparation: Default::default(),
+            holds_roll: false,
             problems: Vec::new(),
             halted: false,
         };

@@ -1,7 +1,7 @@
 //! One picture of the cluster, and the questions that the planner asks of it.
 
 use api::{
-    Claim, EtcdCluster, EtcdClusterSpec, Id, Identity, Medium, MemberSettings, State, names,
+    Claim, EtcdCluster, EtcdClusterSpec, Id, Identity, Medium, MemberSettings, Phase, State, names,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use pod::Parent;
@@ -10,7 +10,8 @@ use crate::certificates::Certificates;
 use crate::member::Member;
 use crate::problem::Problem;
 use crate::recovery::Stage;
-use crate::{Entry, Kind, Observed, Target};
+use crate::versions::Preparation;
+use crate::{Entry, Kind, Observed, PodView, Target};
 
 pub struct Cluster<'a> {
     pub seen: &'a Observed,
@@ -35,6 +36,9 @@ pub struct Cluster<'a> {
     pub leader: Option<Id>,
     pub claim: Option<Claim>,
     pub certificates: Certificates,
+    pub preparation: Preparation,
+    /// The spec cannot be taken yet, so `target` stands in for it, and no working member gets that.
+    pub holds_roll: bool,
     pub problems: Vec<Problem>,
     /// A problem makes every step a guess.
     pub halted: bool,
@@ -59,6 +63,9 @@ pub fn ownership(parent: Parent, owners: &[OwnerReference]) -> Ownership {
         Some(_) => Ownership::Foreign,
     }
 }
+
+/// A member that takes longer over a planned restart makes the cluster Degraded.
+const RESTART_SECONDS: i64 = 120;
 
 pub fn quorum(voters: usize) -> usize {
     voters / 2 + 1
@@ -219,6 +226,46 @@ impl<'a> Cluster<'a> {
                 .members
                 .iter()
                 .all(|member| member.is_voter() && member.is_ready())
+    }
+
+    /// The one member that is out for a restart or a defragmentation which is going well.
+    pub fn is_away_by_plan(&self, member: &Member) -> bool {
+        let now = self.seen.now;
+        let is_claimed = self
+            .claim
+            .as_ref()
+            .is_some_and(|claim| claim.member() == member.name);
+        let is_updating = self
+            .object
+            .status
+            .as_ref()
+            .is_some_and(|it| it.phase.parse() == Ok(Phase::Updating));
+        let is_on_its_way = |pod: &PodView| match pod.meta.deleted_at {
+            Some(end) => now < end,
+            None if pod.trouble.is_some() => false,
+            None if crate::defrag::is_claimed(self, member) => {
+                !crate::repair::is_on_lost_node(self, pod)
+            }
+            None => {
+                member.is_healthy()
+                    || (!pod.serving
+                        && now.duration_since(pod.meta.created_at).as_secs() < RESTART_SECONDS)
+            }
+        };
+        let others_stay = || {
+            self.members.iter().all(|other| {
+                other.name == member.name
+                    || other.pod.is_some_and(|pod| pod.serving)
+                    || other.is_healthy()
+                    || !other.is_voter()
+            })
+        };
+        (is_claimed || is_updating)
+            && member.state() == State::Sealed
+            && !member.is_ready()
+            && member.pod.is_none_or(is_on_its_way)
+            && others_stay()
+            && crate::repair::diagnose(self, member).is_none()
     }
 
     /// The last member stops once the others' volumes are cleared away, which needs it healthy.

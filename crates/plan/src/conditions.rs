@@ -46,6 +46,10 @@ impl<'a> Conditions<'a> {
         });
     }
 
+    pub fn keep(&mut self, kind: &str) {
+        self.new.extend(find(self.old, kind).cloned());
+    }
+
     pub fn finish(self) -> Vec<Condition> {
         self.new
     }

@@ -146,7 +146,7 @@ fn is_obsolete(cluster: &Cluster, identity: &Identity) -> bool {
     identity.born_from != cluster.spec.restore_source().map(ToString::to_string)
         || founders(identity).count() > cluster.spec.replicas as usize
         || cluster.members.iter().any(|member| {
-            member.identity.replace || crate::repair::has_wrong_class(cluster, member)
+            member.identity.replace || crate::repair::has_wrong_volume(cluster, member)
         })
 }
 

@@ -6,7 +6,7 @@ use crate::cluster::{Cluster, quorum};
 use crate::member::Member;
 use crate::problem::Wait;
 use crate::steps::Step;
-use crate::{Action, Call, Chain, Edit};
+use crate::{Action, Call, Chain, Edit, defrag, drain, repair, upkeep};
 
 /// What must happen before `claim` may be carried out on `member`, or None once it may.
 /// `checks` run before the claim is taken.
@@ -27,6 +27,20 @@ pub fn hold(cluster: &Cluster, member: &Member, claim: Claim, checks: Chain) -> 
         }
         Some(other) if !is_held => return Some(Step::Wait(Wait::Claimed(other.member().into()))),
         _ => {}
+    }
+    // Repairs never wait for other clusters.
+    if !is_held && !member.is_down() && member.state() < State::Leaving && !cluster.seen.has_turn {
+        // A spec that is refused keeps saying so, without taking anyone's turn.
+        let was_refused = cluster
+            .seen
+            .failures
+            .iter()
+            .any(|it| it.refused && it.subject == member.name);
+        return Some(if was_refused && !checks.is_empty() {
+            Step::Do(checks)
+        } else {
+            Step::Wait(Wait::Turn)
+        });
     }
     if let Some(handover) = hand_over(cluster, member) {
         return Some(handover);
@@ -51,11 +65,13 @@ fn same_step(a: &Claim, b: &Claim) -> bool {
 
 /// A member that is down may go if the rest make a quorum. One that may be up goes only if all
 /// the rest are ready.
-fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> Result<(), Wait> {
+pub fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> Result<(), Wait> {
     let others = cluster.voters().filter(|other| other.name != member.name);
     if member.is_down() {
         let leaves = usize::from(matches!(claim, Claim::Remove { .. }));
-        let healthy = others.filter(|other| other.is_healthy()).count();
+        let healthy = others
+            .filter(|other| other.is_healthy() && !defrag::is_claimed(cluster, other))
+            .count();
         let enough = healthy >= quorum(cluster.voter_count().saturating_sub(leaves));
         return if enough { Ok(()) } else { Err(Wait::Quorum) };
     }
@@ -79,27 +95,49 @@ fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> Resul
 }
 
 /// A handover costs clients milliseconds; losing the leader costs them an election timeout.
-fn hand_over(cluster: &Cluster, member: &Member) -> Option<Step> {
-    if !cluster.is_leader(member) || !member.is_in_quorum() {
-        return None;
-    }
-    // Best is one that has had its own turn already.
-    let heir = cluster
-        .voters()
-        .filter(|other| {
-            other.name != member.name && other.is_healthy() && other.state() == State::Sealed
-        })
-        .min_by_key(|other| {
-            crate::repair::wants_replacement(cluster, other)
-                || crate::upkeep::is_outdated(cluster, other)
-        })?;
+pub fn hand_over(cluster: &Cluster, member: &Member) -> Option<Step> {
+    let heir = heir(cluster, member).filter(|_| cluster.is_leader(member))?;
+    move_leader(member, heir).map(Step::Do)
+}
+
+/// Best is one that stays where it is, and has had its own turn already.
+pub fn heir<'a>(cluster: &'a Cluster, leader: &Member) -> Option<&'a Member<'a>> {
+    let able = |other: &&Member| {
+        other.name != leader.name && other.is_healthy() && other.state() == State::Sealed
+    };
+    cluster.voters().filter(able).min_by_key(|other| {
+        (
+            drain::is_leaving_node(cluster, other),
+            repair::wants_replacement(cluster, other) || upkeep::is_outdated(cluster, other),
+        )
+    })
+}
+
+pub fn move_leader(leader: &Member, heir: &Member) -> Option<Chain> {
     let call = Action::Etcd {
-        via: member.name.clone(),
+        via: leader.name.clone(),
         member: heir.name.clone(),
         call: Call::MoveLeader(heir.entry?.id),
     };
-    let note = format!("Moved leadership from {} to {}", member.name, heir.name);
-    Some(Step::Do(vec![call, Action::normal("LeaderMoved", note)]))
+    let note = format!("Moved leadership from {} to {}", leader.name, heir.name);
+    leader
+        .is_in_quorum()
+        .then(|| vec![call, Action::normal("LeaderMoved", note)])
+}
+
+/// Whether the cluster needs a place among those that may be disrupted at one time. One that is
+/// stuck gives its place up, so that it delays no other.
+pub fn wants_turn(cluster: &Cluster, step: &Step) -> bool {
+    let is_at_work = match step {
+        Step::Wait(Wait::Turn) => return true,
+        Step::Wait(Wait::StillServing(_)) => true,
+        Step::Wait(_) | Step::Settled => cluster
+            .members
+            .iter()
+            .any(|member| cluster.is_away_by_plan(member)),
+        _ => true,
+    };
+    is_at_work && cluster.seen.has_turn && cluster.seen.failures.is_empty()
 }
 
 /// Gives the claim back once its step has provably taken effect.
@@ -110,6 +148,7 @@ pub fn release(cluster: &Cluster) -> Option<Step> {
         Claim::Remove { .. } => {
             member.is_none_or(|member| cluster.roster.is_some() && member.entry.is_none())
         }
+        Claim::Defrag { .. } => false,
         // One whose volume has been deleted meanwhile is not restarted after all.
         Claim::Restart { pod_uid, .. } => member
             .filter(|member| !member.volume_is_going())

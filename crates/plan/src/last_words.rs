@@ -94,7 +94,8 @@ impl LastWords {
             (true, _) => Some(Disk::Empty),
             _ => says(&["found data inconsistency with peers"]).then_some(Disk::Inconsistent),
         };
-        let summary = match fatal.as_deref().or(panic) {
+        let bad_flag = || lines().find_map(about_flags);
+        let summary = match fatal.clone().or(panic.map(Into::into)).or_else(bad_flag) {
             Some(words) => words.chars().take(300).collect(),
             None => format!("exit code {}; see its log", end.exit_code),
         };
@@ -106,6 +107,22 @@ impl LastWords {
             disk,
             panicked,
         }
+    }
+}
+
+/// Go's flag parser prints plain lines, and etcd's own check of them only a warning.
+fn about_flags(line: &str) -> Option<String> {
+    let starts = [
+        "flag provided but not defined",
+        "invalid value",
+        "invalid boolean value",
+    ];
+    match serde_json::from_str::<LogLine>(line) {
+        Ok(line) => line.error.filter(|_| line.msg == "failed to verify flags"),
+        Err(_) => starts
+            .iter()
+            .any(|start| line.starts_with(start))
+            .then(|| line.into()),
     }
 }
 
@@ -147,6 +164,10 @@ mod tests {
         let trace = "runtime.gopark(0x0?)\n\truntime/proc.go:460 +0xce\n";
         assert!(words(trace).panicked);
         assert!(!words(&format!("panic: no space left on device\n{trace}")).panicked);
-        assert!(!words("flag provided but not defined: -x").panicked);
+        let bad_flag = words("flag provided but not defined: -x\nUsage:\n");
+        assert_eq!(
+            (&*bad_flag.summary, bad_flag.panicked),
+            ("flag provided but not defined: -x", false)
+        );
     }
 }

@@ -9,6 +9,8 @@ mod cluster;
 mod conditions;
 mod connection;
 mod consistency;
+mod defrag;
+mod drain;
 mod founding;
 mod gate;
 mod growth;
@@ -25,12 +27,15 @@ mod repair;
 mod seal;
 mod secrets;
 pub mod snapshot;
+mod space;
 mod spec_check;
 mod status;
 mod steps;
 mod teardown;
 mod upkeep;
+mod versions;
 mod views;
+mod vitals;
 
 use std::time::Duration;
 
@@ -39,6 +44,7 @@ pub use auth::{
     AccountChange, Accounts, Credentials, Grants, Lockout, Role, add_grant, credentials,
 };
 pub use certificates::{CertificateView, Port, Trust, uses_cert_manager};
+pub use drain::is_draining;
 pub use last_words::{Disk, LastWords};
 pub use observed::*;
 pub use pod::{Images, Site};
@@ -56,7 +62,10 @@ pub fn plan(seen: &Observed) -> Plan {
     let plan = decide(seen);
     // A cache may be stale in any way, so it can only ever show that nothing needs doing.
     if !seen.live && !plan.chains.is_empty() {
-        return Plan::of(Vec::new(), Next::LookLive);
+        return Plan {
+            wants_turn: plan.wants_turn,
+            ..Plan::of(Vec::new(), Next::LookLive)
+        };
     }
     plan
 }
@@ -68,8 +77,15 @@ fn decide(seen: &Observed) -> Plan {
             teardown::release_all(seen),
             recovery::without_cluster(seen),
             auth::users::without_cluster(seen),
+            defrag::housekeeping(seen, None),
         ];
-        return Plan::of(chains.concat(), Next::OnChange);
+        let expiry = seen
+            .objects
+            .defrags
+            .iter()
+            .filter_map(|it| defrag::time_left(seen, it))
+            .min();
+        return Plan::of(chains.concat(), expiry.map_or(Next::OnChange, Next::After));
     };
     let mut cluster = Cluster::assemble(seen, object);
     let security = secure(&mut cluster);
@@ -95,6 +111,10 @@ fn decide(seen: &Observed) -> Plan {
     // What is left only tidies up, and does not keep the cluster from being Ready.
     let busy = !chains.is_empty() || security.is_incomplete;
     chains.extend(security.chains);
+    chains.extend(defrag::housekeeping(seen, Some(&cluster)));
+    if cluster.may_take_steps() && matches!(step, Step::Settled | Step::Wait(_)) {
+        chains.extend(drain::move_leader(&cluster).or_else(|| defrag::request(&cluster)));
+    }
     if cluster.may_tend() {
         chains.extend(teardown::clear_departed(&cluster, &step));
     }
@@ -122,6 +142,7 @@ fn decide(seen: &Observed) -> Plan {
         chains,
         compare,
         greetings,
+        wants_turn: gate::wants_turn(&cluster, &step),
         next,
     }
 }
@@ -174,7 +195,7 @@ fn wake(cluster: &Cluster, step: &Step, awaits_result: bool) -> Duration {
     };
     if cluster.members.iter().any(about_to_answer) {
         Duration::from_millis(200)
-    } else if awaits_result {
+    } else if awaits_result || matches!(step, Step::Wait(problem::Wait::Defragmenting(_))) {
         Duration::from_secs(1)
     } else if matches!(step, Step::Settled) && (cluster.is_paused() || cluster.is_whole()) {
         AT_REST

@@ -5,7 +5,7 @@ use api::{EtcdMemberStatus, State, Version, names};
 use crate::cluster::Cluster;
 use crate::conditions::Conditions;
 use crate::member::Member;
-use crate::{Action, Edit, Kind, MemberView, Target, Trouble, repair};
+use crate::{Action, Edit, Kind, MemberView, Probe, Target, Trouble, defrag, repair};
 
 pub fn updates<'a>(cluster: &'a Cluster) -> impl Iterator<Item = Action> + 'a {
     cluster.members.iter().filter_map(|member| {
@@ -102,6 +102,19 @@ fn status(cluster: &Cluster, member: &Member, object: &MemberView) -> EtcdMember
             Some(_) => member.is_voter(),
             None => old.is_voter || member.state() == State::Founding,
         },
+        role: match member.probe.zip(member.entry) {
+            None => "",
+            Some((_, entry)) if entry.learner => "learner",
+            Some(_) if cluster.is_leader(member) => "leader",
+            Some(_) => "follower",
+        }
+        .into(),
+        db_size: roughly(old.db_size, member.probe.map(|probe| probe.database_bytes)),
+        db_size_in_use: roughly(
+            old.db_size_in_use,
+            member.probe.map(|probe| probe.used_bytes),
+        ),
+        alarms: member.probe.map_or_else(|| old.alarms.clone(), alarms),
         replicas: old.replicas.max(member.pod.is_some().into()),
         selector: format!(
             "{}={cluster_name},{}={name}",
@@ -109,6 +122,25 @@ fn status(cluster: &Cluster, member: &Member, object: &MemberView) -> EtcdMember
             names::COMPONENT_LABEL
         ),
     }
+}
+
+/// Keeps the old figure until the new one differs by a tenth, and by 1 MiB.
+fn roughly(old: i64, new: Option<i64>) -> i64 {
+    let differs =
+        |new: &i64| old == 0 || new.abs_diff(old) > (old.unsigned_abs() / 10).max(1 << 20);
+    new.filter(differs).unwrap_or(old)
+}
+
+fn alarms(probe: &Probe) -> Vec<String> {
+    let raised = [
+        ("CORRUPT", &probe.corrupt_alarms),
+        ("NOSPACE", &probe.space_alarms),
+    ]
+    .into_iter();
+    raised
+        .filter(|(_, blamed)| blamed.contains(&probe.member_id))
+        .map(|(name, _)| name.into())
+        .collect()
 }
 
 /// Why a member is not ready, as a sentence about it.
@@ -145,6 +177,7 @@ pub fn ailment(cluster: &Cluster, member: &Member) -> String {
         }
         Some(Trouble::Crashed { words, .. }) => format!("{name} crashed: {}", words.summary),
         Some(Trouble::Ended(why)) => format!("the Pod of {name} has ended: {why}"),
+        None if defrag::is_claimed(cluster, member) => format!("{name} is being defragmented"),
         None if pod.running_since.is_none() && member.down_for(cluster.seen.now, 60) => {
             format!("{name} is slow to start; see the Events of its Pod")
         }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use api::{EtcdCluster, EtcdRecovery, EtcdUser, Id};
+use api::{EtcdCluster, EtcdDefrag, EtcdRecovery, EtcdUser, Id};
 use k8s_openapi::api::core::v1::Service;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::jiff::Timestamp;
@@ -33,6 +33,14 @@ pub struct Observed {
     /// The nodes of unready Pods, and since when each has been unready, if it is. One that could
     /// not be read is left out.
     pub nodes: BTreeMap<String, Option<Timestamp>>,
+    /// The members' nodes that are being drained, and since when that has been known.
+    pub draining: BTreeMap<String, Timestamp>,
+    /// Whether the limit on disruptions across clusters lets this one go ahead.
+    pub has_turn: bool,
+    /// The last one that this process has started.
+    pub defragmentation: Option<Defragmentation>,
+    /// By Pod UID.
+    pub vitals: BTreeMap<String, Vitals>,
     /// Answers by Pod name. A Pod that did not answer is left out.
     pub probes: BTreeMap<String, Probe>,
     /// The Pods that answered only that the operator must log in.
@@ -63,6 +71,7 @@ pub struct Objects {
     pub secrets: Vec<Arc<SecretView>>,
     /// None if cert-manager is not installed, or has never been used.
     pub certificates: Option<Vec<Arc<CertificateView>>>,
+    pub defrags: Vec<Arc<EtcdDefrag>>,
     pub users: Vec<Arc<EtcdUser>>,
     /// One of them could not be decoded, so a missing one is not absent.
     pub users_in_doubt: bool,
@@ -92,7 +101,14 @@ pub struct Probe {
     pub applied_index: u64,
     pub revision: i64,
     pub database_bytes: i64,
-    pub out_of_space: bool,
+    pub used_bytes: i64,
+    /// These three are reported from 3.6 on.
+    pub quota_bytes: Option<i64>,
+    pub storage_version: Option<Minor>,
+    /// The version that a downgrade is enabled for.
+    pub downgrade: Option<Minor>,
+    /// Whom each NOSPACE alarm blames.
+    pub space_alarms: Vec<Id>,
     /// Whom each CORRUPT alarm blames; 0 if etcd could not tell.
     pub corrupt_alarms: Vec<Id>,
     /// The member list, read after a linearizable read. It proves a quorum, and is current.
@@ -132,4 +148,28 @@ pub struct Comparison {
 pub struct Hash {
     pub compacted_at: i64,
     pub value: u32,
+}
+
+/// The first two numbers of a version.
+pub type Minor = (u32, u32);
+
+/// What came of an [`Action::Defragment`](crate::Action::Defragment).
+#[derive(Clone, Debug)]
+pub struct Defragmentation {
+    pub member: String,
+    pub since: i64,
+    /// None while the call lasts.
+    pub result: Option<Result<(), String>>,
+}
+
+/// What one etcd process has counted over the last five minutes or so.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Vitals {
+    /// Of the write-ahead log.
+    pub syncs: u64,
+    /// Those that took over 128 ms.
+    pub slow_syncs: u64,
+    pub leader_changes: u64,
+    /// The changes of leader that the operator asked for in that time.
+    pub handovers: u64,
 }

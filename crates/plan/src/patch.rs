@@ -59,6 +59,7 @@ fn render(target: &Target, edit: &Edit) -> Value {
         Edit::RecoveryEnd(end) => {
             annotations(json!({names::END_ANNOTATION: json!({&target.name: end}).to_string()}))
         }
+        Edit::DefragStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
         Edit::UserStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
         Edit::CertificateSpec(spec) => json!({"spec": spec}),
         Edit::Renewed(mark) => annotations(json!({names::RENEWED_ANNOTATION: mark})),

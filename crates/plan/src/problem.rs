@@ -53,9 +53,27 @@ pub enum Problem {
     )]
     DataLost,
     #[error(
-        "this release cannot move a cluster from etcd {from} to {to}; set spec.version back, or restore a snapshot into a new cluster"
+        "etcd cannot go from {from} straight to {to}; set spec.version to {through} first, and wait until the cluster is Ready"
     )]
-    MinorVersionChange { from: Version, to: Version },
+    MinorVersionChange {
+        from: Version,
+        to: Version,
+        through: String,
+    },
+    #[error(
+        "{member} runs etcd {runs} from the image for {asked}, so the change stops here; make spec.version and the image agree"
+    )]
+    ImageMismatch {
+        member: String,
+        runs: Version,
+        asked: Version,
+    },
+    #[error("{0}")]
+    InvalidSpec(String),
+    #[error(
+        "{field} is no schedule ({why}); write five cron fields, such as '0 3 * * *', or a name such as @daily"
+    )]
+    InvalidSchedule { field: &'static str, why: String },
     #[error(
         "etcd lists voter {id} at {url}, which this operator does not run; take it out with: etcdctl member remove {id}"
     )]
@@ -187,4 +205,18 @@ pub enum Wait {
     Served { member: String, port: Port },
     #[error("waiting for auth to be on, with the root password")]
     Auth,
+    #[error(
+        "waiting for etcd to be ready for the new version, for which every member must be healthy"
+    )]
+    ClusterVersion,
+    #[error("defragmenting {0}")]
+    Defragmenting(String),
+    #[error(
+        "waiting for other clusters to finish their own steps, as --max-concurrent-disruptions asks"
+    )]
+    Turn,
+    #[error(
+        "waiting for a node for {0}, since the only member cannot leave first; add a node, relax the placement rules, or use updateStrategy InPlace"
+    )]
+    Room(String),
 }

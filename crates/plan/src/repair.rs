@@ -1,15 +1,17 @@
 //! Tells a member that needs replacing from one that is only slow, starved or misconfigured.
 
-use api::State;
+use api::{State, UpdateStrategy};
 use k8s_openapi::jiff::Timestamp;
 
 use crate::cluster::Cluster;
 use crate::member::Member;
-use crate::{Disk, PodView, Seal, Trouble, consistency};
+use crate::{Disk, PodView, Seal, Trouble, consistency, drain, upkeep};
 
 const DEFAULT_UNREACHABLE_AFTER: i64 = 600;
 /// However short `unreachableAfter` is, attaching a volume and pulling an image may take this long.
 const MOUNT_SECONDS: i64 = 180;
+/// Long enough for a departed member's Pod to go.
+const CROWDED_SECONDS: i64 = 15;
 
 /// Completes "it ...".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -157,14 +159,33 @@ pub fn is_enabled(cluster: &Cluster) -> bool {
 
 /// The member works, but only a new one can be what the user asked for.
 pub fn wants_replacement(cluster: &Cluster, member: &Member) -> bool {
-    let restart_would_lose_it = member.identity.in_memory && member.state() >= State::Sealed;
+    let is_sealed = member.state() >= State::Sealed;
+    let restart_would_lose_it = member.identity.in_memory && is_sealed;
+    // One that is down loses nothing by a restart.
+    let surges = cluster.spec.update_strategy == Some(UpdateStrategy::Surge)
+        && is_sealed
+        && !member.is_down();
     member.identity.replace
         || member.volume_is_going()
-        || has_wrong_class(cluster, member)
-        || (restart_would_lose_it && crate::upkeep::is_outdated(cluster, member))
+        || has_wrong_volume(cluster, member)
+        || (restart_would_lose_it && !member.is_down() && drain::is_leaving_node(cluster, member))
+        || ((restart_would_lose_it || surges)
+            && !cluster.holds_roll
+            && upkeep::is_outdated(cluster, member))
 }
 
-pub fn has_wrong_class(cluster: &Cluster, member: &Member) -> bool {
-    let wanted = &cluster.target.storage.storage_class_name;
-    wanted.is_some() && member.volume.is_some_and(|volume| volume.class != *wanted)
+pub fn has_wrong_volume(cluster: &Cluster, member: &Member) -> bool {
+    let storage = &cluster.target.storage;
+    member.volume.is_some_and(|volume| {
+        (storage.storage_class_name.is_some() && volume.class != storage.storage_class_name)
+            || (!cluster.holds_roll && volume.template_digest != pod::claim_digest(storage))
+    })
+}
+
+/// The scheduler has no node for it, for as long as the others are where they are.
+pub fn is_crowded_out(cluster: &Cluster, member: &Member) -> bool {
+    let signs = ["anti-affinity", "topology spread", "free ports"];
+    let trouble = member.pod.and_then(|pod| pod.trouble.as_ref());
+    matches!(trouble, Some(Trouble::Unschedulable(why)) if signs.iter().any(|sign| why.contains(sign)))
+        && member.down_for(cluster.seen.now, CROWDED_SECONDS)
 }

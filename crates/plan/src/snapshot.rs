@@ -1,5 +1,6 @@
 //! Takes an EtcdSnapshot from Pending to Complete or Failed.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use api::{
@@ -12,8 +13,8 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::conditions::{self, Conditions};
-use crate::views::{reports, trouble};
-use crate::{Event, Next, Trouble};
+use crate::views::{lingers, reports, trouble};
+use crate::{Event, Next, Site, Trouble};
 
 /// A cluster and its snapshot may be applied together, in either order.
 const CLUSTER_GRACE_SECONDS: i64 = 15;
@@ -27,6 +28,7 @@ const EDITED: &str = "; the spec was edited after the Job had been created, and 
 pub struct Observed {
     pub now: Timestamp,
     pub operator_image: Option<String>,
+    pub site: Arc<Site>,
     pub snapshot: EtcdSnapshot,
     pub job: Option<Job>,
     pub pods: Vec<Pod>,
@@ -43,6 +45,8 @@ pub struct Plan {
     pub status: Option<EtcdSnapshotStatus>,
     pub event: Option<Event>,
     pub job: Option<Job>,
+    /// A sidecar would keep it running until its deadline.
+    pub delete_job: bool,
     pub next: Next,
 }
 
@@ -88,6 +92,8 @@ pub fn plan(seen: &Observed) -> Plan {
         }),
         status: (status != old).then_some(status),
         job,
+        delete_job: matches!(phase, SnapshotPhase::Complete | SnapshotPhase::Failed)
+            && seen.pods.iter().any(lingers),
         next: match phase {
             SnapshotPhase::Pending => Next::After(Duration::from_secs(
                 (age_seconds(seen) / 10).clamp(2, 60) as u64,
@@ -171,6 +177,7 @@ fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
             snapshot,
             image,
             endpoints,
+            site: &seen.site,
             cluster: &cluster.spec,
         }
         .build(),
@@ -261,6 +268,14 @@ fn follow(seen: &Observed, job: &Job, artifact: &mut Option<Artifact>) -> Outcom
             Failed,
             "JobFailed",
             last_failure.unwrap_or(said.join("; before that, ")),
+        );
+    }
+    // The Job tries again only once its Pod has ended.
+    if seen.pods.iter().any(lingers) {
+        return Outcome(
+            Failed,
+            "JobFailed",
+            last_failure.unwrap_or(format!("the agent of Job {name} was killed")),
         );
     }
     if job_condition(job, &["Complete"]).is_some() {

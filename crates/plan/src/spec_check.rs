@@ -1,11 +1,12 @@
 //! Finds what the spec asks for that cannot be done.
 
-use api::{EtcdCluster, Medium, Version, names};
+use api::{EtcdCluster, Medium, names};
 use pod::metadata::annotation;
 
 use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::problem::Problem;
+use crate::{defrag, versions};
 
 impl Cluster<'_> {
     pub fn check_spec(&mut self) {
@@ -22,6 +23,8 @@ impl Cluster<'_> {
         {
             self.halt(Problem::MediumMismatch);
         }
+        self.check_templates();
+        self.problems.extend(defrag::check_schedule(self).err());
         let wants_tls = self.spec.peer_tls().is_some();
         if self
             .members
@@ -43,16 +46,39 @@ impl Cluster<'_> {
         {
             self.check_found_volumes(born_from);
         }
-        let versions = self
+        versions::decide(self);
+    }
+
+    /// Members stay as they are, and a new one takes after those that work.
+    fn check_templates(&mut self) {
+        let Err(why) = pod::template::check(&self.target) else {
+            return;
+        };
+        let copies = self
             .members
             .iter()
-            .filter_map(|member| Version::parse(&member.identity.version));
-        if let (Some(from), Some(to)) = (versions.min(), Version::parse(&self.target.version))
-            && from.minor() != to.minor()
-        {
-            self.problems.push(Problem::MinorVersionChange { from, to });
-            self.target.version = from.to_string();
-        }
+            .filter_map(|member| Some((member.is_down(), &member.object?.spec.settings)));
+        let Some((_, kept)) = copies
+            .filter(|(_, it)| pod::template::check(it).is_ok())
+            .min_by_key(|(is_down, _)| *is_down)
+        else {
+            return self.halt(Problem::InvalidSpec(why));
+        };
+        self.target
+            .pod_template
+            .spec
+            .clone_from(&kept.pod_template.spec);
+        self.target
+            .options
+            .extra_flags
+            .clone_from(&kept.options.extra_flags);
+        self.target
+            .storage
+            .volume_claim_template
+            .spec
+            .clone_from(&kept.storage.volume_claim_template.spec);
+        self.holds_roll = true;
+        self.problems.push(Problem::InvalidSpec(why));
     }
 
     /// A new EtcdCluster takes up the volumes that an earlier one left, if that is surely meant.

@@ -1,5 +1,7 @@
 //! The status of the EtcdCluster: what is true now, and what is awaited or must be done.
 
+use std::collections::BTreeSet;
+
 use api::{EtcdClusterStatus, ObservedSpec, Phase, State, Version, names};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
@@ -11,7 +13,10 @@ use crate::member_status::{ailment, running_version};
 use crate::problem::Problem;
 use crate::recovery::Stage;
 use crate::steps::Step;
-use crate::{Action, Chain, Edit, Port, Trouble, auth, certificates, consistency, growth, repair};
+use crate::{
+    Action, Chain, Edit, Port, Trouble, auth, certificates, consistency, defrag, growth, repair,
+    space, vitals,
+};
 
 /// The write that brings the status up to date, then the Events for what changed in it.
 /// `busy` says that the plan has more to do than to report.
@@ -136,7 +141,11 @@ impl<'a> Report<'a> {
         for (kind, Verdict(holds, reason, message)) in verdicts {
             conditions.set(kind, holds, reason, message);
         }
-        for (kind, Verdict(holds, reason, message)) in side_conditions(cluster) {
+        for (kind, verdict) in side_conditions(cluster, old) {
+            let Some(Verdict(holds, reason, message)) = verdict else {
+                conditions.keep(kind);
+                continue;
+            };
             let was = conditions::find(&old.conditions, kind).map(|it| it.reason.as_str());
             if !holds && was != Some(reason) && reason != ready_reason {
                 news.push(Action::warning(reason, message.clone()));
@@ -175,6 +184,15 @@ impl<'a> Report<'a> {
             auth_enabled: match cluster.accounts() {
                 Some(accounts) => accounts.enabled,
                 None => old.auth_enabled || cluster.seen.lockout.is_some(),
+            },
+            extra_flags: {
+                let settings = cluster
+                    .members
+                    .iter()
+                    .filter_map(|member| Some(&member.object?.spec.settings));
+                Vec::from_iter(BTreeSet::from_iter(
+                    settings.flat_map(|it| pod::flags::extra(&it.options).into_keys()),
+                ))
             },
             tls: certificates::status(cluster, old.tls.as_ref()),
             progress_deadline: self.deadline.map(Time),
@@ -251,6 +269,18 @@ impl<'a> Report<'a> {
             };
             return both(false, false, reason, join("no member serves yet", ailments));
         }
+        let is_small = cluster.members.len() <= 2;
+        if (cluster.roster.is_none() || *ready == 0)
+            && is_small
+            && cluster.members.iter().any(|it| cluster.is_away_by_plan(it))
+        {
+            return both(
+                false,
+                false,
+                "Restarting",
+                join("a cluster of one or two pauses for this step", ailments),
+            );
+        }
         if cluster.roster.is_none() {
             let ready_pods = cluster
                 .members
@@ -272,16 +302,14 @@ impl<'a> Report<'a> {
         }
         let voters = cluster.voter_count();
         let count = join(&format!("{ready} of {voters} voters are ready"), ailments);
-        if cluster
-            .members
-            .iter()
-            .any(|member| member.probe.is_some_and(|probe| probe.out_of_space))
-        {
-            let advice = "the database is full, and etcd refuses writes; raise spec.options.quotaBackendBytes, \
-                          or compact and defragment, and then run: etcdctl alarm disarm";
+        if space::is_full(cluster) {
+            let advice = join(
+                &space::advice_when_full(cluster),
+                &defrag::failures(cluster).unwrap_or_default(),
+            );
             return (
                 Verdict(true, "QuorumAvailable", count),
-                Verdict(true, "NoSpace", advice.into()),
+                Verdict(true, "NoSpace", advice),
             );
         }
         if consistency::alarms(cluster).next().is_some() {
@@ -311,7 +339,13 @@ impl<'a> Report<'a> {
             } else {
                 "QuorumAvailable"
             };
-            return both(true, false, reason, count);
+            return match defrag::failures(cluster) {
+                Some(message) => (
+                    Verdict(true, reason, count),
+                    Verdict(true, "DefragFailing", message),
+                ),
+                None => both(true, false, reason, count),
+            };
         }
         (
             Verdict(true, "QuorumAvailable", count.clone()),
@@ -322,7 +356,8 @@ impl<'a> Report<'a> {
     /// A healthy voter on its way into or out of the client Service is not a fault.
     fn is_absent_by_plan(&self, voter: &Member) -> bool {
         let is_new = voter.pod.is_some_and(|pod| !pod.serving) || self.deadline.is_some();
-        voter.is_healthy() && (is_new || voter.state() == State::Leaving)
+        (voter.is_healthy() && (is_new || voter.state() == State::Leaving))
+            || self.cluster.is_away_by_plan(voter)
     }
 
     fn progressing(&self) -> Verdict {
@@ -383,7 +418,11 @@ impl<'a> Report<'a> {
     fn reason_for_progress(&self) -> &'static str {
         let old_reason =
             conditions::find(&self.old.conditions, "Progressing").map(|it| it.reason.as_str());
-        if self.deadline.is_none() {
+        if self.deadline.is_none() && defrag::is_under_way(self.cluster) {
+            "Defragmenting"
+        } else if self.deadline.is_none() && self.cluster.certificates.awaited.is_some() {
+            "RotatingCertificates"
+        } else if self.deadline.is_none() {
             "Repairing"
         } else if self.old.observed.is_none() {
             "InitialSnapshot"
@@ -439,11 +478,28 @@ impl<'a> Report<'a> {
     }
 }
 
-/// Conditions that warn, and leave Ready alone. Each is true while all is well.
-fn side_conditions(cluster: &Cluster) -> impl Iterator<Item = (&'static str, Verdict)> + use<> {
-    [("CertificatesValid", certificates::verdict(cluster))]
-        .into_iter()
-        .filter_map(|(kind, verdict)| Some((kind, verdict?)))
+/// Conditions that warn, and leave Ready alone. Each is true while all is well, and stands while
+/// there is nothing to go by.
+fn side_conditions(
+    cluster: &Cluster,
+    old: &EtcdClusterStatus,
+) -> [(&'static str, Option<Verdict>); 4] {
+    let at_first = |kind, verdict: fn() -> Verdict| {
+        (conditions::find(&old.conditions, kind).is_none() && cluster.roster.is_some())
+            .then(verdict)
+    };
+    [
+        ("CertificatesValid", certificates::verdict(cluster)),
+        ("SpaceAvailable", space::verdict(cluster)),
+        (
+            "DiskFast",
+            vitals::disk(cluster).or_else(|| at_first("DiskFast", vitals::fast)),
+        ),
+        (
+            "LeaderStable",
+            vitals::leader(cluster).or_else(|| at_first("LeaderStable", vitals::stable)),
+        ),
+    ]
 }
 
 /// A problem that only shows once the API server or an agent has tried.

@@ -6,7 +6,10 @@ use crate::cluster::{Cluster, quorum};
 use crate::member::Member;
 use crate::problem::Wait;
 use crate::repair::{self, wants_replacement};
-use crate::{Action, Call, Chain, Kind, Target, consistency, gate, growth, network, upkeep};
+use crate::{
+    Action, Call, Chain, Kind, Target, consistency, defrag, drain, gate, growth, network, space,
+    upkeep, versions,
+};
 
 #[derive(Clone, Debug)]
 pub enum Step {
@@ -32,24 +35,31 @@ pub fn next(cluster: &Cluster) -> Step {
     if let Some(release) = gate::release(cluster) {
         return release;
     }
+    let defragmenting = match defrag::proceed(cluster) {
+        Some(Step::Do(chain)) => return Step::Do(chain),
+        waiting => waiting,
+    };
     if cluster.is_paused() {
         return Step::Settled;
     }
     if cluster.roster.is_none() {
-        return Step::Wait(Wait::Quorum);
+        return defragmenting.unwrap_or(Step::Wait(Wait::Quorum));
     }
     let members = || cluster.members.iter().filter(|member| !member.obstructed);
     // A resize could copy the wrong data, or remove the only right copy.
     let planned = std::iter::once_with(|| match consistency::is_in_doubt(cluster) {
-        true => [Some(Step::Wait(Wait::Agreement)), None],
+        true => [Some(Step::Wait(Wait::Agreement)), None, None],
         // Neither a new Pod nor a restarted one could join.
-        false if cluster.certificates.forbid_restarts => [None, None],
-        false => [resize(cluster), roll(cluster)],
+        false if cluster.certificates.forbid_restarts => [None, None, defrag::step(cluster)],
+        false => [resize(cluster), roll(cluster), defrag::step(cluster)],
     });
-    let candidates = (drop_stray_learner(cluster).into_iter())
+    let candidates = (defragmenting.into_iter())
+        .chain(drop_stray_learner(cluster))
         .chain(members().filter_map(|member| finish_removal(cluster, member)))
         .chain(members().filter_map(|member| remove_if_broken(cluster, member)))
         .chain(disarm(cluster))
+        .chain(space::disarm(cluster))
+        .chain(versions::step(cluster))
         .chain(finish_restart(cluster).filter(|_| !cluster.certificates.forbid_restarts))
         .chain(planned.flatten().flatten())
         .chain(members().filter_map(|member| growth::awaited(cluster, member)));
@@ -64,7 +74,13 @@ pub fn next(cluster: &Cluster) -> Step {
 }
 
 /// Sends a membership call to the leader if it can be reached, and never to its own subject.
-fn call(cluster: &Cluster, member: &str, call: Call, reason: &'static str, note: String) -> Step {
+pub fn call(
+    cluster: &Cluster,
+    member: &str,
+    call: Call,
+    reason: &'static str,
+    note: String,
+) -> Step {
     let others = cluster
         .voters()
         .filter(|voter| voter.name != member && voter.is_healthy());
@@ -210,6 +226,19 @@ fn resize(cluster: &Cluster) -> Option<Step> {
         return Some(remove(cluster, spare, false, "is no longer needed"));
     }
     if let Some(joiner) = joiners.first() {
+        // Where there is a node for each member and no more, the old one must go first after all.
+        let in_the_way = voters.clone().filter(|it| {
+            wants_replacement(cluster, it) && !it.obstructed && !drain::is_leaving_node(cluster, it)
+        });
+        if count == wanted
+            && repair::is_crowded_out(cluster, joiner)
+            && let Some(old) = in_the_way.min_by_key(|it| (!it.is_down(), cluster.is_leader(it)))
+        {
+            return Some(match count {
+                1 => Step::Wait(Wait::Room(joiner.name.clone())),
+                _ => remove(cluster, old, false, "is in the way of its successor"),
+            });
+        }
         return Some(admit(cluster, joiner));
     }
     if has_room {
@@ -217,9 +246,11 @@ fn resize(cluster: &Cluster) -> Option<Step> {
     }
     let surplus = voters.filter(|voter| count > wanted && !voter.obstructed);
     let last_in = surplus.max_by_key(|it| {
+        let is_replaced = wants_replacement(cluster, it);
         (
             it.is_down(),
-            wants_replacement(cluster, it),
+            is_replaced,
+            is_replaced && !cluster.is_leader(it),
             it.identity.ordinal,
         )
     })?;
@@ -298,11 +329,15 @@ fn finish_restart(cluster: &Cluster) -> Option<Step> {
 /// Unhealthy members go first, then followers, and the leader last.
 fn roll(cluster: &Cluster) -> Option<Step> {
     // Not in the middle of a resize. A learner that is stuck does not hold up the fix for it.
-    if cluster.voter_count() != cluster.wanted_voters() || cluster.spec.replicas == 0 {
+    if cluster.voter_count() != cluster.wanted_voters()
+        || cluster.spec.replicas == 0
+        || cluster.holds_roll
+    {
         return None;
     }
     let needs_restart = |voter: &&Member| {
         !voter.data_goes_with_pod()
+            && (cluster.spec.update_strategy != Some(api::UpdateStrategy::Surge) || voter.is_down())
             && !voter.obstructed
             && voter.state() == State::Sealed
             && upkeep::is_outdated(cluster, voter)

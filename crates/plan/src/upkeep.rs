@@ -4,7 +4,7 @@
 use api::{
     EtcdMemberSpec, Identity, LocalRef, MemberSettings, MemberTls, State, WhenDeleted, names,
 };
-use pod::metadata::{Child, allowed_extra};
+use pod::metadata::{Child, allowed_extra, asked_extra};
 
 use crate::cluster::{Cluster, Ownership, ownership, quorum};
 use crate::identity::advance;
@@ -12,8 +12,8 @@ use crate::member::Member;
 use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::{
-    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, Trouble, founding, growth,
-    repair, seal,
+    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, Trouble, defrag, founding,
+    growth, repair, seal,
 };
 
 /// Why a Pod is deleted without the gate. Completes "Deleted Pod x: ".
@@ -94,6 +94,7 @@ fn builder<'a>(
         name,
         identity,
         settings,
+        site: &cluster.seen.site,
     }
 }
 
@@ -295,7 +296,11 @@ impl<'a> Upkeep<'a> {
             cluster.voters().filter(|it| it.is_in_quorum()).count() >= quorum(cluster.voter_count())
         };
         let cannot_hurt = match cluster.roster {
-            Some(_) => member.down_for(cluster.seen.now, START_SECONDS) && rest_have_quorum(),
+            Some(_) => {
+                member.down_for(cluster.seen.now, START_SECONDS)
+                    && rest_have_quorum()
+                    && !defrag::is_claimed(cluster, member)
+            }
             None => !cluster.has_formed() && !founding::can_form(cluster),
         };
         let may_help = is_outdated(cluster, member) && !target_is_suspect(cluster, member);
@@ -327,6 +332,9 @@ impl<'a> Upkeep<'a> {
         if !has_nothing_to_lose {
             let in_place = std::mem::replace(&mut self.settings, object.spec.settings.clone());
             self.settings.additional_metadata = in_place.additional_metadata;
+            self.settings.pod_template.metadata = in_place.pod_template.metadata;
+            self.settings.storage.volume_claim_template.metadata =
+                in_place.storage.volume_claim_template.metadata;
         }
     }
 
@@ -365,7 +373,7 @@ impl<'a> Upkeep<'a> {
         if !meta.has_labels {
             edits.push(Edit::Labels(parent.labels(Some(&self.member.name))));
         }
-        let extra = allowed_extra(&self.settings.additional_metadata, child);
+        let extra = allowed_extra(&asked_extra(&self.settings, child), child);
         if meta.extra != extra {
             edits.push(Edit::Extra(meta.extra.clone(), extra));
         }
@@ -479,7 +487,7 @@ impl<'a> Upkeep<'a> {
             ));
             return;
         }
-        let mut edits = self.metadata_edits(&pod.meta, Child::Member, true);
+        let mut edits = self.metadata_edits(&pod.meta, Child::Pod, true);
         let (voter, serving) = self.roles(pod);
         edits.extend((voter != pod.voter).then_some(Edit::Voter(voter)));
         edits.extend((serving != pod.serving).then_some(Edit::Serving(serving)));
@@ -520,6 +528,10 @@ impl<'a> Upkeep<'a> {
                 && is_sealed_throughout(member)
                 && founding::is_over(cluster)
                 && cluster.is_guarded());
-        (member.is_voter(), member.is_voter() && may_serve)
+        let steps_aside = defrag::is_claimed(cluster, member) && cluster.voter_count() > 1;
+        (
+            member.is_voter(),
+            member.is_voter() && may_serve && !steps_aside,
+        )
     }
 }

@@ -79,6 +79,7 @@ impl From<&EtcdMember> for MemberView {
 pub struct VolumeView {
     pub meta: Meta,
     pub class: Option<String>,
+    pub template_digest: Option<u64>,
     pub requested_bytes: u64,
     /// Unknown until the claim is bound.
     pub capacity_bytes: Option<u64>,
@@ -95,6 +96,8 @@ impl From<&PersistentVolumeClaim> for VolumeView {
         Self {
             meta: Meta::from(&claim.metadata),
             class: spec.and_then(|spec| spec.storage_class_name.clone()),
+            template_digest: annotation(&claim.metadata, names::TEMPLATE_ANNOTATION)
+                .and_then(|it| it.parse().ok()),
             requested_bytes: requested.and_then(api::bytes).unwrap_or_default(),
             capacity_bytes: capacity.and_then(api::bytes),
             lost: status.is_some_and(|status| status.phase.as_deref() == Some("Lost")),
@@ -251,6 +254,7 @@ fn containers(pod: &Pod) -> impl Iterator<Item = &ContainerStatus> {
 /// What our agents said when they ended.
 pub(crate) fn reports(pod: &Pod) -> impl Iterator<Item = Report> {
     containers(pod)
+        .filter(|it| is_ours(it))
         .filter_map(|it| Report::parse(it.state.as_ref()?.terminated.as_ref()?.message.as_ref()?))
 }
 
@@ -273,7 +277,56 @@ pub(crate) fn trouble(pod: &Pod) -> Option<Trouble> {
         let cause = message.split(" preemption:").next().unwrap_or_default();
         return Some(Trouble::Unschedulable(cause.into()));
     }
-    containers(pod).find_map(container_trouble)
+    let (ours, others): (Vec<_>, Vec<_>) = containers(pod).partition(|it| is_ours(it));
+    ours.into_iter()
+        .find_map(container_trouble)
+        .or_else(|| others.into_iter().find_map(foreign_trouble))
+}
+
+fn is_ours(container: &ContainerStatus) -> bool {
+    use pod::{
+        AGENT_CONTAINER, ETCD_CONTAINER, INSPECT_CONTAINER, INSTALL_CONTAINER, RESTORE_CONTAINER,
+    };
+    [
+        ETCD_CONTAINER,
+        RESTORE_CONTAINER,
+        INSTALL_CONTAINER,
+        AGENT_CONTAINER,
+        INSPECT_CONTAINER,
+    ]
+    .contains(&container.name.as_str())
+}
+
+/// What a sidecar says is never taken for etcd's word on its disk.
+fn foreign_trouble(container: &ContainerStatus) -> Option<Trouble> {
+    let state = container.state.as_ref()?;
+    let has_failed = state
+        .terminated
+        .as_ref()
+        .is_some_and(|end| end.exit_code != 0);
+    let what = match state.waiting.as_ref().and_then(|it| it.reason.as_deref()) {
+        Some("ErrImagePull" | "ImagePullBackOff") => "has an image that cannot be pulled",
+        None | Some("ContainerCreating" | "PodInitializing") if !has_failed => return None,
+        _ => "keeps failing; see its log and the Pod's Events",
+    };
+    Some(Trouble::CannotStart(format!(
+        "its container {} {what}",
+        container.name
+    )))
+}
+
+/// Our agent has ended, and a sidecar keeps the Pod running.
+pub(crate) fn lingers(pod: &Pod) -> bool {
+    let runs = |it: &ContainerStatus| {
+        it.state
+            .as_ref()
+            .is_some_and(|state| state.terminated.is_none())
+    };
+    let mut main = pod
+        .status
+        .iter()
+        .flat_map(|status| status.container_statuses.iter().flatten());
+    main.clone().any(|it| is_ours(it) && !runs(it)) && main.any(runs)
 }
 
 fn container_trouble(container: &ContainerStatus) -> Option<Trouble> {

@@ -13,20 +13,22 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
 
-use crate::Member;
 use crate::etcd::{DATA_DIR, DATA_VOLUME, requests, resources};
 use crate::hardening::{container, from_annotation, literal, mount, pod_spec};
 use crate::member::claim_volume;
 use crate::metadata::{controlled_by, map};
 use crate::tls::{self, Slot};
+use crate::{Member, Site};
 
-const AGENT_CONTAINER: &str = "snapshot-agent";
+pub const AGENT_CONTAINER: &str = "snapshot-agent";
 pub const RESTORE_CONTAINER: &str = "restore";
+pub const INSTALL_CONTAINER: &str = "install-tools";
 const TOOLS_DIR: &str = "/tools";
 
 pub struct SnapshotJob<'a> {
     pub snapshot: &'a EtcdSnapshot,
     pub image: &'a str,
+    pub site: &'a Site,
     /// The members to take it from, in order of preference.
     pub endpoints: &'a [String],
     pub cluster: &'a EtcdClusterSpec,
@@ -40,7 +42,7 @@ impl SnapshotJob<'_> {
         );
         let mut spec = PodSpec {
             restart_policy: Some("Never".into()),
-            ..pod_spec(&self.cluster.settings.image_pull_secrets)
+            ..pod_spec(self.site, &self.cluster.settings.image_pull_secrets)
         };
         let mut resources = requests("50m", "64Mi");
         resources.limits = Some([("memory".into(), Quantity("256Mi".into()))].into());
@@ -215,7 +217,7 @@ pub(crate) fn restore_containers(
         env: Some(vec![literal(env::TOOLS_DEST_DIR, TOOLS_DIR)]),
         volume_mounts: Some(vec![tools.clone()]),
         resources: resources.clone(),
-        ..container("install-tools", operator_image, command)
+        ..container(INSTALL_CONTAINER, operator_image, command)
     };
     let command = vec![format!("{TOOLS_DIR}/manager"), "restore-agent".into()];
     let mut restore = Container {

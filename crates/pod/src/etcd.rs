@@ -1,16 +1,16 @@
 //! The etcd container: its flags and its probes.
 
 use api::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT};
-use api::{Identity, Options, State, Version};
+use api::{Identity, MemberSettings, Options, State, Version};
 use k8s_openapi::api::core::v1::{
     Container, ContainerPort, HTTPGetAction, Probe, ResourceRequirements, TCPSocketAction,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::Member;
 use crate::hardening::{container, from_annotation, mount};
 use crate::tls::Tls;
+use crate::{Images, Member, flags, template};
 
 pub const ETCD_CONTAINER: &str = "etcd";
 pub const DATA_DIR: &str = "/var/lib/etcd";
@@ -42,10 +42,18 @@ impl Boot {
     }
 }
 
-pub(crate) fn image(repository: &str, version: &str) -> String {
-    match Version::parse(version) {
-        Some(version) => format!("{repository}:v{version}"),
-        None => format!("{repository}:{version}"),
+pub(crate) fn image(images: &Images, settings: &MemberSettings) -> String {
+    let repository = match settings.image_repository.trim_end_matches('/') {
+        "" => &images.etcd_repository,
+        own => own,
+    };
+    match (
+        template::image(&settings.pod_template),
+        Version::parse(&settings.version),
+    ) {
+        (Some(image), _) => image.into(),
+        (None, Some(version)) => format!("{repository}:v{version}"),
+        (None, None) => format!("{repository}:{}", settings.version),
     }
 }
 
@@ -108,6 +116,9 @@ fn command(member: &Member, tls: &Tls) -> Vec<String> {
     command.extend(tls.flags());
     command.extend(corruption_checks(Version::parse(&member.settings.version)));
     command.extend(option_flags(&member.settings.options));
+    // The kubelet expands `$(NAME)`, so a `$` is doubled to stay text.
+    let extra = flags::extra(&member.settings.options).into_iter();
+    command.extend(extra.map(|(name, value)| format!("--{name}={}", value.replace('$', "$$"))));
     command
 }
 

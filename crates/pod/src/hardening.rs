@@ -6,9 +6,9 @@ use k8s_openapi::api::core::v1::{
     PodSecurityContext, PodSpec, SeccompProfile, SecurityContext, VolumeMount,
 };
 
-const NONROOT: i64 = 65532;
+use crate::Site;
 
-pub fn pod_spec(pull_secrets: &[LocalRef]) -> PodSpec {
+pub fn pod_spec(site: &Site, pull_secrets: &[LocalRef]) -> PodSpec {
     let pull_secrets = pull_secrets.iter().map(|secret| LocalObjectReference {
         name: secret.name.clone(),
     });
@@ -16,12 +16,14 @@ pub fn pod_spec(pull_secrets: &[LocalRef]) -> PodSpec {
         automount_service_account_token: Some(false),
         // A Service named "etcd" would otherwise inject ETCD_* variables, which etcd reads as flags.
         enable_service_links: Some(false),
+        priority_class_name: site.priority_class.clone(),
+        service_account_name: site.service_account.clone(),
         image_pull_secrets: Some(pull_secrets.collect()),
         security_context: Some(PodSecurityContext {
             run_as_non_root: Some(true),
-            run_as_user: Some(NONROOT),
-            run_as_group: Some(NONROOT),
-            fs_group: Some(NONROOT),
+            run_as_user: site.user,
+            run_as_group: site.group,
+            fs_group: site.group,
             fs_group_change_policy: Some("OnRootMismatch".into()),
             seccomp_profile: Some(SeccompProfile {
                 type_: "RuntimeDefault".into(),

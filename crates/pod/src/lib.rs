@@ -2,18 +2,22 @@
 
 mod agents;
 mod etcd;
+pub mod flags;
 mod hardening;
 mod member;
 pub mod metadata;
 pub mod network;
 mod recovery;
+pub mod template;
 pub mod tls;
 
-pub use agents::{RESTORE_CONTAINER, Restore, SnapshotJob, Source};
+pub use agents::{
+    AGENT_CONTAINER, INSTALL_CONTAINER, RESTORE_CONTAINER, Restore, SnapshotJob, Source,
+};
 pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER};
-pub use member::{Member, settings_digest};
+pub use member::{Member, claim_digest, settings_digest};
 pub use metadata::Parent;
-pub use recovery::RecoveryTask;
+pub use recovery::{INSPECT_CONTAINER, RecoveryTask};
 
 /// The images that Pods are built from.
 #[derive(Clone, Debug)]
@@ -28,4 +32,23 @@ pub struct Images {
 pub struct Site {
     /// The DNS domain of Services, such as `cluster.local`.
     pub domain: String,
+    /// These are defaults for every Pod that the operator creates. Without a user or a group,
+    /// the platform must assign one.
+    pub user: Option<i64>,
+    pub group: Option<i64>,
+    pub priority_class: Option<String>,
+    pub service_account: Option<String>,
+}
+
+impl Default for Site {
+    fn default() -> Self {
+        const NONROOT: Option<i64> = Some(65532);
+        Self {
+            domain: "cluster.local".into(),
+            user: NONROOT,
+            group: NONROOT,
+            priority_class: None,
+            service_account: None,
+        }
+    }
 }

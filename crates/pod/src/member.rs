@@ -11,9 +11,9 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 
 use crate::etcd::{self, DATA_VOLUME};
-use crate::metadata::{Child, annotate};
+use crate::metadata::{Child, annotate, asked_extra};
 use crate::tls::Tls;
-use crate::{Boot, Images, Parent, Restore, hardening};
+use crate::{Boot, Images, Parent, Restore, Site, flags, hardening, template};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member<'a> {
@@ -21,6 +21,7 @@ pub struct Member<'a> {
     pub name: &'a str,
     pub identity: &'a Identity,
     pub settings: &'a MemberSettings,
+    pub site: &'a Site,
 }
 
 /// Changes exactly when a Pod must be rebuilt. It covers what the user asked for and not how we
@@ -33,6 +34,8 @@ pub fn settings_digest(settings: &MemberSettings) -> u64 {
     if let Some(version) = Version::parse(&settings.version) {
         baked_in.version = version.to_string();
     }
+    baked_in.pod_template.metadata = api::AdditionalMetadata::default();
+    baked_in.options.extra_flags = flags::extra(&settings.options);
     baked_in.storage = api::Storage::default();
     if settings.storage.medium == api::Medium::Memory {
         baked_in.storage.size = settings.storage.size.clone();
@@ -40,10 +43,20 @@ pub fn settings_digest(settings: &MemberSettings) -> u64 {
     names::digest(&serde_json::to_string(&baked_in).unwrap_or_default())
 }
 
+/// Changes exactly when a claim must be replaced for its template's sake.
+pub fn claim_digest(storage: &api::Storage) -> Option<u64> {
+    let spec = &storage.volume_claim_template.spec;
+    (!spec.is_empty()).then(|| names::digest(&serde_json::json!(spec).to_string()))
+}
+
 impl Member<'_> {
     fn metadata(&self, child: Child, name: &str) -> ObjectMeta {
-        let extra = &self.settings.additional_metadata;
-        let mut meta = self.parent.child(child, name, Some(self.name), extra);
+        let mut meta = self.parent.child(
+            child,
+            name,
+            Some(self.name),
+            &asked_extra(self.settings, child),
+        );
         annotate(
             &mut meta,
             names::IDENTITY_ANNOTATION,
@@ -67,9 +80,16 @@ impl Member<'_> {
             }),
             ..PersistentVolumeClaimSpec::default()
         };
+        if let Some(digest) = claim_digest(storage) {
+            annotate(
+                &mut metadata,
+                names::TEMPLATE_ANNOTATION,
+                digest.to_string(),
+            );
+        }
         PersistentVolumeClaim {
             metadata,
-            spec: Some(spec),
+            spec: Some(template::apply(spec, &storage.volume_claim_template.spec)),
             status: None,
         }
     }
@@ -87,12 +107,12 @@ impl Member<'_> {
     pub fn pod(&self, images: &Images, tls: &Tls, restore: Option<Restore>) -> Pod {
         let boot = Boot::of(self.name, self.identity);
         let digest = settings_digest(self.settings).to_string();
-        let mut metadata = self.metadata(Child::Member, self.name);
+        let mut metadata = self.metadata(Child::Pod, self.name);
         annotate(&mut metadata, names::PEERS_ANNOTATION, boot.peers);
         annotate(&mut metadata, names::STATE_ANNOTATION, boot.state.into());
         annotate(&mut metadata, names::SETTINGS_ANNOTATION, digest);
 
-        let image = etcd::image(&images.etcd_repository, &self.settings.version);
+        let image = etcd::image(images, self.settings);
         let affinity = self.settings.affinity.clone();
         // A patch does not prove that the kubelet has the seal. Ready, behind this gate, does.
         let gate = PodReadinessGate {
@@ -105,7 +125,7 @@ impl Member<'_> {
             affinity: Some(affinity.unwrap_or_else(|| self.prefer_apart())),
             topology_spread_constraints: Some(self.settings.topology_spread_constraints.clone()),
             readiness_gates: (self.identity.state < State::Sealed).then(|| vec![gate]),
-            ..hardening::pod_spec(&self.settings.image_pull_secrets)
+            ..hardening::pod_spec(self.site, &self.settings.image_pull_secrets)
         };
         let mut etcd = etcd::etcd_container(self, &image, tls);
         tls.add_to(&mut metadata, &mut spec, &mut etcd, self.parent.name);
@@ -120,7 +140,7 @@ impl Member<'_> {
         }
         Pod {
             metadata,
-            spec: Some(spec),
+            spec: Some(template::apply(spec, &self.settings.pod_template.spec)),
             status: None,
         }
     }
@@ -196,7 +216,7 @@ mod tests {
         let plain = settings(r#"{"version":"3.6.18"}"#);
         let edited = settings(
             r#"{"version":"v3.6.18","storage":{"size":"2Gi","whenDeleted":"Delete"},
-                "additionalMetadata":{"labels":{"a":"b"}}}"#,
+                "additionalMetadata":{"labels":{"a":"b"}},"podTemplate":{"metadata":{"labels":{"a":"b"}},"spec":{}}}"#,
         );
         assert_eq!(settings_digest(&plain), settings_digest(&edited));
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use api::{AdditionalMetadata, names};
+use api::{AdditionalMetadata, MemberSettings, names};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
 use kube::Resource;
 use serde::{Deserialize, Serialize};
@@ -21,8 +21,9 @@ pub struct Parent<'a> {
 pub enum Child {
     /// A Service, the disruption budget, or a Secret for applications.
     Shared,
-    /// An EtcdMember or its Pod.
+    /// An EtcdMember.
     Member,
+    Pod,
     /// A volume, or a Secret that must last as long.
     Volume,
 }
@@ -105,6 +106,19 @@ pub fn has_labels(meta: &ObjectMeta) -> bool {
     label(NAME_LABEL) == Some("etcd")
         && label(MANAGED_BY_LABEL) == Some("etcd-operator")
         && label(names::CLUSTER_LABEL).is_some_and(|name| label(INSTANCE_LABEL) == Some(name))
+}
+
+/// `additionalMetadata`, with that of the child's template over it.
+pub fn asked_extra(settings: &MemberSettings, child: Child) -> AdditionalMetadata {
+    let mut extra = settings.additional_metadata.clone();
+    let own = match child {
+        Child::Pod => &settings.pod_template.metadata,
+        Child::Volume => &settings.storage.volume_claim_template.metadata,
+        _ => return extra,
+    };
+    extra.labels.extend(own.labels.clone());
+    extra.annotations.extend(own.annotations.clone());
+    extra
 }
 
 /// `additionalMetadata` without the keys that are the operator's own.

@@ -11,7 +11,9 @@ use crate::etcd::{self, DATA_DIR, DATA_VOLUME};
 use crate::hardening::{container, literal, mount, pod_spec};
 use crate::member::claim_volume;
 use crate::metadata::{controlled_by, map};
-use crate::{Images, Member};
+use crate::{Images, Member, template};
+
+pub const INSPECT_CONTAINER: &str = "inspect";
 
 pub struct RecoveryTask<'a> {
     pub recovery: &'a EtcdRecovery,
@@ -32,7 +34,7 @@ impl RecoveryTask<'_> {
             env: Some(vec![literal(env::DATA_DIR, &self.member.identity.data_dir)]),
             volume_mounts: Some(vec![data]),
             resources: Some(etcd::resources(self.member.settings.resources.as_ref())),
-            ..container("inspect", self.operator_image, command)
+            ..container(INSPECT_CONTAINER, self.operator_image, command)
         }];
         self.pod(names::inspect_task(self.member.name), spec)
     }
@@ -40,7 +42,7 @@ impl RecoveryTask<'_> {
     /// Fills the member's volume.
     pub fn restore(&self, source: Source) -> Pod {
         let mut spec = self.spec();
-        let etcd_image = etcd::image(&self.images.etcd_repository, &self.member.settings.version);
+        let etcd_image = etcd::image(self.images, self.member.settings);
         let [install, mut restore] = restore_containers(
             &mut spec,
             &self.member,
@@ -56,9 +58,6 @@ impl RecoveryTask<'_> {
         spec.containers = vec![restore];
         // This Pod decides where the new volume is, and the member must be able to follow.
         spec.affinity.clone_from(&self.member.settings.affinity);
-        spec.affinity
-            .iter_mut()
-            .for_each(|affinity| affinity.pod_anti_affinity = None);
         self.pod(names::restore_task(self.member.name), spec)
     }
 
@@ -69,12 +68,19 @@ impl RecoveryTask<'_> {
                 DATA_VOLUME,
                 &names::volume(self.member.name),
             )]),
-            ..pod_spec(&self.member.settings.image_pull_secrets)
+            ..pod_spec(self.member.site, &self.member.settings.image_pull_secrets)
         }
     }
 
     fn pod(&self, name: String, spec: PodSpec) -> Pod {
         let (parent, uid) = (self.member.parent, self.recovery.uid().unwrap_or_default());
+        let mut spec = template::apply(
+            spec,
+            &template::placement(&self.member.settings.pod_template),
+        );
+        spec.affinity
+            .iter_mut()
+            .for_each(|affinity| affinity.pod_anti_affinity = None);
         let metadata = ObjectMeta {
             name: Some(name),
             namespace: Some(parent.namespace.into()),

@@ -60,6 +60,7 @@ impl World {
                 .iter()
                 .flatten()
                 .find_map(|it| view(&it.meta)),
+            Kind::EtcdDefrag => objects.defrags.iter().find_map(|it| whole(&it.metadata)),
             Kind::EtcdUser => objects.users.iter().find_map(|it| whole(&it.metadata)),
         }
     }
@@ -93,6 +94,10 @@ impl World {
                 self.stamp(&mut service.metadata);
                 self.objects.services.push(service.into());
             }
+            Object::Defrag(mut defrag) => {
+                self.stamp(&mut defrag.metadata);
+                self.objects.defrags.push(defrag.into());
+            }
             Object::Certificate(parts) => {
                 let (mut metadata, spec) = *parts;
                 self.stamp(&mut metadata);
@@ -114,6 +119,9 @@ impl World {
         let view = PodView::from(pod);
         let spec = pod.spec.iter();
         let volumes = spec.clone().flat_map(|spec| spec.volumes.iter().flatten());
+        let tag = spec.clone().find_map(|spec| {
+            api::Version::parse(spec.containers[0].image.as_ref()?.rsplit(':').next()?)
+        });
         let mut flags = spec.flat_map(|spec| spec.containers[0].command.iter().flatten());
         let bad_flag = format!("--snapshot-count={BAD_SNAPSHOT_COUNT}");
         let sandbox = Sandbox {
@@ -130,6 +138,7 @@ impl World {
             sees_gate_open: view.seal == Seal::FromBirth,
             is_misconfigured: flags.any(|flag| *flag == bad_flag),
             restores: view.restore_digest.is_some(),
+            version: tag.unwrap_or(api::Version(0, 0, 0)),
             trust: view.trust.clone(),
             mounted: None,
             came_late: false,
@@ -253,6 +262,14 @@ impl World {
                 self.recovery_mut(name)?.metadata.annotations =
                     Some([(names::END_ANNOTATION.into(), text.into())].into());
             }
+            Edit::DefragStatus(pair) => {
+                let version = self.next_version();
+                let defrag = take(&mut self.objects.defrags, |it| {
+                    it.metadata.name.as_ref() == Some(name)
+                })?;
+                (defrag.metadata.resource_version, defrag.status) =
+                    (Some(version), pair.into_iter().last());
+            }
             Edit::UserStatus(pair) => self.user_mut(name)?.status = pair.into_iter().last(),
             Edit::Renewed(mark) => self.pod_mut(name)?.renewed = Some(mark),
             Edit::CertificateSpec(spec) => {
@@ -296,6 +313,7 @@ impl World {
             Kind::EtcdRecovery => self.objects.recoveries.retain(|it| is_other(&it.metadata)),
             Kind::Service => self.objects.services.retain(|it| is_other(&it.metadata)),
             Kind::PodDisruptionBudget => self.objects.budgets.clear(),
+            Kind::EtcdDefrag => self.objects.defrags.retain(|it| is_other(&it.metadata)),
             Kind::EtcdUser => self.objects.users.retain(|it| is_other(&it.metadata)),
             Kind::Secret => self.objects.secrets.retain(|it| it.meta.name != name),
             Kind::Certificate => self
@@ -417,6 +435,12 @@ impl World {
                 .iter()
                 .flatten()
                 .filter_map(|it| view(Kind::Certificate, &it.meta)),
+        );
+        orphans.extend(
+            objects
+                .defrags
+                .iter()
+                .filter_map(|it| whole(Kind::EtcdDefrag, &it.metadata)),
         );
         for (kind, name) in orphans {
             self.delete(kind, &name);

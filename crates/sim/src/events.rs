@@ -9,9 +9,9 @@ use api::{
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use plan::{Kind, Trouble};
 
-use crate::Security;
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
 use crate::world::{Data, NAME, NODES, Node, World};
+use crate::{Maintenance, Security};
 
 /// A number picks a member or a node, counting round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,6 +50,7 @@ pub enum Event {
     RecoverFromBackup,
     DeleteRecoveries,
     Secure(Security),
+    Maintain(Maintenance),
 }
 
 impl Event {
@@ -194,6 +195,7 @@ impl World {
                 }
             }
             Event::Secure(change) => self.change_security(change),
+            Event::Maintain(change) => self.maintain(change),
             Event::Recreate => self.recreate(),
             Event::Wipe(pick) => self.harm(&member(pick), |_| None),
             Event::Damage(pick) => self.harm(&member(pick), |data| {

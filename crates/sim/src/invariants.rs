@@ -35,6 +35,8 @@ pub enum Violation {
     ServedWithoutAuth,
     /// A user that no EtcdUser made was changed.
     UserTakenOver,
+    /// While it led or served, or while another voter was down or being defragmented.
+    DefragmentedOutOfTurn(Id),
     /// Faults had stopped, but it neither reached the spec nor said why it could not.
     Stuck(String),
     /// It kept writing with nothing to do.
@@ -130,7 +132,7 @@ impl World {
         let voters = victim
             .iter()
             .flat_map(|data| self.groups[data.group].voters());
-        let is_up = |id| link(id) != Link::Down;
+        let is_up = |id| link(id) != Link::Down && !self.is_defragmenting(id);
         Some(Before {
             victim,
             victim_was_working: victim.is_some_and(|data| {
@@ -139,6 +141,7 @@ impl World {
                     etcd.data.member == data.member && etcd.process.started <= looked.seconds
                 }) && !is_stopping
                     && !data.altered
+                    && !self.is_defragmenting(data.member)
                     && group.leader.is_some()
                     && group.voters().any(|it| it.id == data.member)
             }),

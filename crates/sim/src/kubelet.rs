@@ -129,6 +129,14 @@ impl World {
                 .unwrap_or_default();
             return self.refuse(pod, &format!("persistentvolumeclaim {missing:?} not found"));
         };
+        let placed = self
+            .objects
+            .pods
+            .iter()
+            .filter(|it| it.node.is_some() && it.task.is_none());
+        if placed.count() >= self.room {
+            return self.refuse(pod, "didn't match pod anti-affinity rules");
+        }
         let pinned = disks.iter().find_map(|uid| Some(self.disks.get(uid)?.node));
         let load = |node: &usize| {
             self.disks
@@ -138,7 +146,7 @@ impl World {
         };
         let emptiest = (0..NODES)
             .filter(|node| self.node_is_ready(*node))
-            .min_by_key(load);
+            .min_by_key(|node| (self.cordoned.contains_key(&node.to_string()), load(node)));
         let Some(node) = pinned.or(emptiest).filter(|node| self.node_is_ready(*node)) else {
             return self.refuse(pod, "volume node affinity conflict");
         };
@@ -212,6 +220,7 @@ impl World {
             disk,
             told,
             restores,
+            version,
             ..
         } = self.sandboxes[uid].clone();
         let (told, stored) = (told.ok_or(None)?, self.disks.get(&disk).ok_or(None)?.data);
@@ -221,6 +230,10 @@ impl World {
             (None, State::Joining) => self.join(&told)?,
             (None, _) => return Err(Some(Words::Empty)),
         };
+        if !self.accepts_version(data, version, stored.is_none()) {
+            return Err(None);
+        }
+        self.defragmenting.remove(&data.member);
         self.disks
             .entry(disk)
             .and_modify(|disk| disk.data = Some(data));
@@ -328,6 +341,7 @@ impl World {
             let group = &self.groups[etcd.data.group];
             group.leader.is_some()
                 && group.alarm.is_none()
+                && !self.is_defragmenting(etcd.data.member)
                 && group.voters().any(|voter| voter.id == etcd.data.member)
         });
         let ready = passes_probe && sandbox.sees_gate_open;

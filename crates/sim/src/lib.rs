@@ -8,6 +8,7 @@ mod api_server;
 mod events;
 mod invariants;
 mod kubelet;
+mod maintenance;
 mod operator;
 mod pki;
 pub mod raft;
@@ -17,6 +18,7 @@ mod world;
 
 pub use events::Event;
 pub use invariants::Violation;
+pub use maintenance::Maintenance;
 pub use operator::Mishap;
 pub use run::{Sim, random_run};
 pub use security::{Security, Source};

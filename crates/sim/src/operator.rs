@@ -11,8 +11,9 @@ use plan::{
 };
 
 use crate::api_server::Rejection;
+use crate::maintenance::{BLOATED_BYTES, QUOTA_BYTES};
 use crate::raft::Refusal;
-use crate::world::{DOMAIN, Data, NAME, NAMESPACE, Sabotage, World};
+use crate::world::{Data, NAME, NAMESPACE, Sabotage, World};
 
 /// The executor refuses to act on an older look.
 const MAX_LOOK_SECONDS: i64 = 20;
@@ -59,6 +60,8 @@ pub struct Operator {
     images: Arc<Images>,
     site: Arc<Site>,
     handshakes: Vec<Handshake>,
+    /// The member, by name and by ID, and the claim's time.
+    defragmentation: Option<(String, Id, i64)>,
     stage: Stage,
     /// What an earlier look saw, to stand in for a cache that lags.
     stale: Option<Stored>,
@@ -76,9 +79,8 @@ impl Operator {
                 etcd_repository: "etcd".into(),
                 operator: Some("operator".into()),
             }),
-            site: Arc::new(Site {
-                domain: DOMAIN.into(),
-            }),
+            site: Arc::default(),
+            defragmentation: None,
             handshakes: Vec::new(),
             stage: Stage::Idle,
             stale: None,
@@ -215,6 +217,16 @@ impl Operator {
             lockout: denials.values().find_map(|it| *it),
             denials: BTreeSet::from_iter(denials.into_keys()),
             accounts,
+            draining: world.cordoned.clone(),
+            has_turn: world.has_turn,
+            defragmentation: self.defragmentation.clone().map(|(member, id, since)| {
+                plan::Defragmentation {
+                    member,
+                    since,
+                    result: (!world.is_defragmenting(id)).then_some(Ok(())),
+                }
+            }),
+            vitals: BTreeMap::new(),
             signatures: world.signatures.clone(),
             handshakes: self.handshakes.clone(),
             live,
@@ -252,6 +264,12 @@ impl Operator {
             Some(_) => world.send(&action, looked).and(Err(Rejection::NotYet)),
             None => world.send(&action, looked),
         };
+        if let (Action::Defragment { member, since }, Ok(())) = (&action, result) {
+            self.defragmentation = world
+                .server(member)
+                .ok()
+                .map(|data| (member.clone(), data.member, *since));
+        }
         if let Err(rejection @ (Rejection::NotYet | Rejection::Refused)) = result {
             let refused = rejection == Rejection::Refused;
             self.failures
@@ -296,6 +314,7 @@ pub fn describe(action: &Action) -> String {
             format!("{}: {}", pair[1].phase, pair[1].conditions[0].message)
         }
         Edit::RecoveryEnd(end) => format!("{}: {}", end.phase, end.conditions[0].message),
+        Edit::DefragStatus(pair) => format!("{}: {}", pair[1].phase, pair[1].conditions[0].message),
         Edit::MemberSpec(_) => "spec".into(),
         Edit::Claim(_) | Edit::Voter(_) | Edit::Serving(_) | Edit::Finalizers(_) => {
             format!("{edit:?}")
@@ -320,9 +339,11 @@ fn probes(
             .sandboxes
             .get(uid)
             .filter(|sandbox| !world.is_hidden(sandbox))?;
-        let etcd = world
-            .reachable(sandbox)
-            .filter(|etcd| etcd.process.serves && world.connects(sandbox, credentials))?;
+        let etcd = world.reachable(sandbox).filter(|etcd| {
+            etcd.process.serves
+                && !world.is_defragmenting(etcd.data.member)
+                && world.connects(sandbox, credentials)
+        })?;
         let admission = world.admit(sandbox, etcd.data.group, credentials);
         admission
             .map_err(|lockout| denials.insert(sandbox.name.clone(), lockout))
@@ -330,16 +351,28 @@ fn probes(
         let group = &world.groups[etcd.data.group];
         let reads =
             group.leader.is_some() && group.voters().any(|voter| voter.id == etcd.data.member);
+        let version = world
+            .versions
+            .get(&etcd.data.group)
+            .filter(|_| sandbox.version.minor() > (3, 5));
         Some(Probe {
             cluster_id: group.id,
             member_id: etcd.data.member,
-            version: "3.6.0".into(),
+            version: sandbox.version.to_string(),
             leader: group.leader,
             commit_index: etcd.data.index,
             applied_index: etcd.data.index,
             revision: etcd.data.index as i64,
-            database_bytes: 0,
-            out_of_space: false,
+            database_bytes: if world.bloated.contains(&etcd.data.member) {
+                BLOATED_BYTES
+            } else {
+                0
+            },
+            used_bytes: 0,
+            quota_bytes: Some(QUOTA_BYTES),
+            storage_version: version.map(|it| it.minor),
+            downgrade: version.and_then(|it| it.downgrade),
+            space_alarms: Vec::from_iter(world.space_alarms.get(&etcd.data.group).copied()),
             corrupt_alarms: group.alarm.into_iter().collect(),
             roster: reads.then(|| {
                 Arc::clone(
@@ -417,7 +450,7 @@ impl World {
     /// Carries out one of an operator's requests, between the checks of the invariants.
     pub fn send(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
         let (before, forbidden) = (self.before(action, looked), self.forbids(action));
-        let result = self.carry_out(action);
+        let result = self.carry_out(action, looked);
         match result {
             Ok(()) => match forbidden {
                 Some(violation) => self.violate(violation),
@@ -428,7 +461,7 @@ impl World {
         result
     }
 
-    fn carry_out(&mut self, action: &Action) -> Result<(), Rejection> {
+    fn carry_out(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
         match action {
             Action::Create(object) => self.create(object)?,
             Action::Edit(target, edits) => self.edit(target, edits)?,
@@ -451,6 +484,11 @@ impl World {
                 self.groups[group].leader.ok_or(Refusal::NoQuorum)?;
                 self.auth.entry(group).or_default().apply(change)?;
             }
+            Action::Defragment { member, .. } => self.defragment(
+                member,
+                self.server(member)?,
+                looked.surprises == self.surprises,
+            ),
             Action::WriteSecret(target, draft) => self.write_secret(target.as_ref(), draft)?,
             Action::CheckPod(_) | Action::Announce(_) => {}
         }
@@ -491,6 +529,9 @@ impl World {
             Call::Promote(id) => group.promote(*id, reached, &link)?,
             Call::Remove(id) => group.remove(*id, &link)?,
             Call::MoveLeader(id) if group.leader == Some(server.member) => group.leader = Some(*id),
+            Call::DisarmSpace(_) => _ = self.space_alarms.remove(&server.group),
+            Call::EnableDowngrade(target) => self.set_downgrade(server.group, Some(*target))?,
+            Call::CancelDowngrade => self.set_downgrade(server.group, None)?,
             Call::MoveLeader(_) => return Err(Refusal::NotFound),
             Call::DisarmCorrupt(id) => group.alarm = group.alarm.filter(|blamed| blamed != id),
         }

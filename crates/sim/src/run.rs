@@ -6,9 +6,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::events::backup;
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
+use crate::maintenance::VERSIONS;
 use crate::operator::{LateWrite, Operator, describe};
 use crate::world::{Data, Node, World};
-use crate::{Event, Mishap, Sabotage, Security, Source, Violation};
+use crate::{Event, Maintenance, Mishap, Sabotage, Security, Source, Violation};
 
 const UNREACHABLE_AFTER: &str = "60s";
 /// Longer than every wait of the planner's, and than a kubelet's back-off.
@@ -30,7 +31,7 @@ impl Sim {
     pub fn new(seed: u64, replicas: i32) -> Self {
         let mut spec = EtcdClusterSpec {
             replicas,
-            ..EtcdClusterSpec::new("3.6.0")
+            ..EtcdClusterSpec::new(VERSIONS[1])
         };
         spec.repair.unreachable_after = Some(UNREACHABLE_AFTER.into());
         let mut world = World::new(seed);
@@ -185,6 +186,7 @@ impl Sim {
         world.collect_garbage();
         world.run_kubelets(!self.is_rough);
         world.run_cert_manager();
+        world.settle_versions();
         world.serve_client();
         world.check_trust();
     }
@@ -205,6 +207,11 @@ impl Sim {
             .get(rng.usize(..48))
             .copied()
             .filter(|_| self.is_rough)
+    }
+
+    pub fn run_for(mut self, seconds: u32) -> Self {
+        (0..seconds).for_each(|_| self.tick(1));
+        self
     }
 
     /// Runs until nothing has been written for a long time.
@@ -253,6 +260,7 @@ impl Sim {
         };
         self.status().phase == "Running"
             && world.is_in_full_health()
+            && world.is_maintained()
             && world.certificates_are_in_force()
             && world
                 .running()
@@ -315,6 +323,7 @@ impl Sim {
             self.world.happen(Event::Suspend(false));
         }
         self.world.mend_secrets();
+        self.world.has_turn = true;
         // At most one node stays lost.
         let lost = self
             .world
@@ -326,13 +335,19 @@ impl Sim {
         lost.into_iter()
             .for_each(|node| self.world.happen(Event::CrashNode(node)));
         self = self.settle();
-        if self
-            .status()
-            .conditions
-            .iter()
-            .any(|it| it.reason == "TrustBroken")
-        {
-            self = self.after(&[Event::DeleteAllPods]).settle();
+        let by_way_of_the_middle = Event::Maintain(Maintenance::Version(1));
+        for (reason, way_out) in [
+            ("TrustBroken", Event::DeleteAllPods),
+            ("MinorVersionChange", by_way_of_the_middle),
+        ] {
+            if self
+                .status()
+                .conditions
+                .iter()
+                .any(|it| it.reason == reason)
+            {
+                self = self.after(&[way_out]).settle();
+            }
         }
         if self.violation().is_some() || self.has_converged() {
             return self;
@@ -424,9 +439,12 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
         for _ in 0..rng.u32(..longest) {
             sim.tick([1, 1, 1, 2, 5, 25][rng.usize(..6)]);
         }
-        sim.world.happen(match is_secured && rng.bool() {
-            true => Event::Secure(Security::random(rng)),
-            false => Event::random(rng),
+        sim.world.happen(if is_secured && rng.bool() {
+            Event::Secure(Security::random(rng))
+        } else if matches!(seed % 8, 0 | 5 | 6) && rng.u32(..3) > 0 {
+            Event::Maintain(Maintenance::random(rng))
+        } else {
+            Event::random(rng)
         });
     }
     (0..rng.u32(..16)).for_each(|_| sim.tick(1));

@@ -10,6 +10,7 @@ use tls::{Certificate, Fingerprint, Signatures};
 
 use crate::Violation;
 use crate::accounts::AuthStore;
+use crate::maintenance::ClusterVersion;
 use crate::raft::{Group, Link};
 
 pub const NAMESPACE: &str = "ns";
@@ -75,6 +76,7 @@ pub struct Sandbox {
     pub sees_gate_open: bool,
     pub is_misconfigured: bool,
     pub restores: bool,
+    pub version: api::Version,
     pub trust: Trust,
     /// The kubelet's copy of the members' Secret.
     pub mounted: Option<Arc<SecretView>>,
@@ -121,6 +123,16 @@ pub struct World {
     pub tokens: Vec<String>,
     /// For a group that was recovered from a survivor: that survivor's data.
     pub ancestors: BTreeMap<usize, Data>,
+    /// These two are by group.
+    pub versions: BTreeMap<usize, ClusterVersion>,
+    pub space_alarms: BTreeMap<usize, Id>,
+    pub bloated: BTreeSet<Id>,
+    /// Until when.
+    pub defragmenting: BTreeMap<Id, i64>,
+    pub cordoned: BTreeMap<String, Timestamp>,
+    /// How many members' Pods can be scheduled.
+    pub room: usize,
+    pub has_turn: bool,
     /// By group. One that is left out has auth off.
     pub auth: BTreeMap<usize, AuthStore>,
     /// Every certificate, and the key that signed it.
@@ -174,6 +186,13 @@ impl World {
             groups: Vec::new(),
             tokens: Vec::new(),
             ancestors: BTreeMap::new(),
+            versions: BTreeMap::new(),
+            space_alarms: BTreeMap::new(),
+            bloated: BTreeSet::new(),
+            defragmenting: BTreeMap::new(),
+            cordoned: BTreeMap::new(),
+            room: usize::MAX,
+            has_turn: true,
             auth: BTreeMap::new(),
             issued: Vec::new(),
             signatures: Arc::default(),

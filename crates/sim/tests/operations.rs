@@ -2,6 +2,7 @@
 
 use plan::Port;
 use sim::Event::*;
+use sim::Maintenance::*;
 use sim::Security::*;
 use sim::{Event, Mishap, Sim, Source};
 
@@ -256,4 +257,121 @@ fn a_broken_secret_changes_nothing_and_members_still_come_back() {
         ("Blocked", 3, start.status().tls)
     );
     assert_eq!(status.conditions[0].reason, "SecretKeyMissing");
+}
+
+#[test]
+fn upgrading_and_downgrading() {
+    let surging = healthy(1).after(&[Maintain(Surge(true))]);
+    for start in [healthy(1), healthy(3), surging] {
+        for version in [0, 2] {
+            survives_every_interruption(start.clone(), &[Maintain(Version(version))]);
+        }
+    }
+}
+
+#[test]
+fn a_change_of_version_is_reverted_at_any_moment() {
+    for start in [healthy(3), Sim::new(1, 3).in_memory().settle()] {
+        for (version, seconds) in [0, 2]
+            .into_iter()
+            .flat_map(|it| (0..40).map(move |seconds| (it, seconds)))
+        {
+            let half_way = start
+                .clone()
+                .recording()
+                .after(&[Maintain(Version(version))])
+                .run_for(seconds);
+            let end = half_way.after(&[Maintain(Version(1))]).settle();
+            assert!(
+                end.has_converged() && end.violation().is_none(),
+                "{}",
+                end.transcript()
+            );
+        }
+    }
+}
+
+#[test]
+fn a_skipped_minor_or_a_withheld_turn_restarts_no_one() {
+    let start = healthy(3).after(&[Maintain(Version(0))]).settle();
+    for (events, words) in [
+        (&[Maintain(Version(2))][..], "3.6.11 or a later 3.6"),
+        (
+            &[
+                Maintain(WithholdTurn(true)),
+                GoodEdit,
+                Maintain(RequestDefrag),
+            ],
+            "other clusters",
+        ),
+    ] {
+        let end = start.clone().after(events).settle();
+        assert_eq!(end.pods(), start.pods());
+        assert!(
+            end.status().conditions[0].message.contains(words),
+            "{:?}",
+            end.status()
+        );
+    }
+    assert!(
+        start
+            .after(&[Maintain(WithholdTurn(true)), Wipe(0)])
+            .settle()
+            .has_converged()
+    );
+}
+
+#[test]
+fn surging_with_and_without_room() {
+    for room in [4, 3] {
+        survives_every_interruption(
+            healthy(3),
+            &[Maintain(LimitRoom(room)), Maintain(Surge(true)), GoodEdit],
+        );
+    }
+}
+
+#[test]
+fn defragmenting_and_clearing_the_alarm() {
+    for (replicas, event) in [(3, Bloat), (3, Fill), (1, Fill), (1, RequestDefrag)] {
+        survives_every_interruption(healthy(replicas), &[Maintain(event)]);
+    }
+    let sole = healthy(1).recording().after(&[Maintain(Bloat)]).settle();
+    assert!(!sole.transcript().contains("defragment"));
+}
+
+#[test]
+fn planned_work_never_makes_it_degraded() {
+    for replicas in [1, 2, 3] {
+        for events in [
+            &[GoodEdit][..],
+            &[Maintain(RequestDefrag)],
+            &[Maintain(Surge(true)), GoodEdit],
+        ] {
+            let transcript = healthy(replicas)
+                .recording()
+                .after(events)
+                .settle()
+                .transcript();
+            assert!(
+                transcript.contains("(Updating")
+                    && !transcript.contains("(Degraded")
+                    && !transcript.contains("(QuorumLost"),
+                "{transcript}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_cordon_moves_the_leader_and_a_memory_member() {
+    for (start, moves_pod) in [
+        (healthy(3), false),
+        (Sim::new(1, 3).in_memory().settle(), true),
+    ] {
+        let end = start.clone().after(&[Maintain(Cordon(0))]).settle();
+        assert!(end.has_converged());
+        assert_ne!(end.status().leader, start.status().leader);
+        assert_eq!(end.pods() != start.pods(), moves_pod);
+    }
 }

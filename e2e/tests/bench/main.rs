@@ -2,6 +2,7 @@
 
 mod create;
 mod heal;
+mod stall;
 
 use std::time::Duration;
 

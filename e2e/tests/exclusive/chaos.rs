@@ -22,7 +22,7 @@ async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> Option
     pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
     let pod = rng.choice(&pods)?;
     let (name, node) = (pod.name_any(), rng.u8(1..=3).to_string());
-    Some(match rng.u32(..22) {
+    Some(match rng.u32(..24) {
         0..=3 => {
             cluster
                 .namespace
@@ -80,6 +80,17 @@ async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> Option
                 .kubectl(&["delete", "secret", "etcd-peer-ca", "--ignore-not-found"])
                 .await;
             "replaced the peer CA".into()
+        }
+        20 => {
+            let version = lab::version(["3.6", "3.7"][rng.usize(..2)]);
+            cluster.edit(json!({"version": version})).await;
+            format!("asked for {version}")
+        }
+        21 => {
+            let spec = json!({"clusterRef": {"name": cluster.name}, "rule": {"all": true}});
+            let metadata = json!({"name": format!("d{}", rng.u32(..))});
+            cluster.namespace.apply(&json!({"apiVersion": e2e::API_VERSION, "kind": "EtcdDefrag", "metadata": metadata, "spec": spec})).await;
+            "asked for a defragmentation".into()
         }
         19 => {
             cluster.namespace.auth(&rng.u64(..).to_string()).await;

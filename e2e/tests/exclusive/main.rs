@@ -5,3 +5,4 @@ mod chaos;
 mod nodes;
 mod objects;
 mod operator;
+mod site;

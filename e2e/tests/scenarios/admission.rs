@@ -18,6 +18,34 @@ async fn bad_specs_are_refused_with_the_fix() {
     let s3 = json!({"endpoint": "e", "bucket": "b", "credentialsSecretRef": secret});
     let cases = [
         (json!({"version": "3.6"}), "such as 3.6.18"),
+        (
+            json!({"imageRepository": "mirror:5000/etcd:v3"}),
+            "without a tag",
+        ),
+        (
+            json!({"defrag": {"schedule": "0 0 3 * * *"}}),
+            "five cron fields",
+        ),
+        (
+            json!({"defrag": {"rule": {"all": true, "freeSpaceAbove": "1Gi"}}}),
+            "all takes every member",
+        ),
+        (
+            json!({"defrag": {"rule": {"minReclaim": "1Mi"}}}),
+            "set that too",
+        ),
+        (
+            json!({"defrag": {"rule": {"freeSpaceAbove": 0}}}),
+            "above 0",
+        ),
+        (
+            json!({"defrag": {"rule": {"quotaUsageAbove": "80"}}}),
+            "such as 80%",
+        ),
+        (
+            json!({"defrag": {"rule": {"quotaUsageAbove": "80%", "minReclaim": "2Gi", "freeSpaceAbove": "1Gi"}}}),
+            "lower the one",
+        ),
         (json!({"version": "3.4.30"}), "3.5, 3.6 or 3.7"),
         (json!({"version": "3.5.2"}), "use a later 3.5"),
         (json!({"replicas": -1}), "greater than or equal to 0"),

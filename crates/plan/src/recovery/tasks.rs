@@ -83,6 +83,7 @@ impl<'a> Tasks<'a> {
             name: &member.name,
             identity: &member.identity,
             settings: &cluster.target,
+            site: &cluster.seen.site,
         };
         pod::RecoveryTask {
             recovery,

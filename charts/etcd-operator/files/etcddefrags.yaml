@@ -1,0 +1,220 @@
+# Generated from crates/api. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: etcddefrags.etcd-operator.cozystack.io
+spec:
+  group: etcd-operator.cozystack.io
+  names:
+    kind: EtcdDefrag
+    plural: etcddefrags
+    singular: etcddefrag
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.clusterRef.name
+      name: Cluster
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.defragmented
+      name: Defragmented
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha2
+    schema:
+      openAPIV3Schema:
+        description: >-
+          Defragments the members of an EtcdCluster once, one at a time and the leader
+          last.
+        properties:
+          spec:
+            description: Which cluster to defragment, and which of its members.
+            properties:
+              clusterRef:
+                description: The EtcdCluster to defragment.
+                properties:
+                  name:
+                    default: ""
+                    description: The name of an object in the same namespace.
+                    maxLength: 253
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set name to an EtcdCluster in this namespace
+                  rule: self.name.matches('^[a-z0-9-]{1,63}$')
+              rule:
+                description: >-
+                  Which members are worth it. By default, those that would give back more than
+                  200Mi.
+                properties:
+                  all:
+                    description: Every member, however little it would give back.
+                    type: boolean
+                  freeSpaceAbove:
+                    description: A member that would give back more than this. Defaults to 200Mi.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a size above 0, such as 200Mi
+                      rule: >-
+                        (!isQuantity(string(self)) || quantity(string(self)).compareTo(quantity('0')) >
+                        0)
+                    - message: write a Kubernetes quantity, such as 500m, 512Mi or 8Gi
+                      rule: isQuantity(string(self)) && !string(self).startsWith('-')
+                  minReclaim:
+                    description: See quotaUsageAbove. Defaults to 32Mi.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a size above 0, such as 200Mi
+                      rule: >-
+                        (!isQuantity(string(self)) || quantity(string(self)).compareTo(quantity('0')) >
+                        0)
+                    - message: write a Kubernetes quantity, such as 500m, 512Mi or 8Gi
+                      rule: isQuantity(string(self)) && !string(self).startsWith('-')
+                  quotaUsageAbove:
+                    description: A share of the quota, such as 80%. For a database past it, minReclaim is enough.
+                    maxLength: 8
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a share from 1% to 100%, such as 80%
+                      rule: self.matches('^([1-9][0-9]?|100)%$')
+                type: object
+                x-kubernetes-validations:
+                - message: "all takes every member: remove it, or the thresholds"
+                  rule: "!has(self.all) || !self.all || !(has(self.freeSpaceAbove) || has(self.quotaUsageAbove) || has(self.minReclaim))"
+                - message: "minReclaim counts only past quotaUsageAbove: set that too"
+                  rule: "!has(self.minReclaim) || has(self.quotaUsageAbove)"
+                - message: "minReclaim is above freeSpaceAbove: lower the one or raise the other"
+                  rule: "!has(self.minReclaim) || !has(self.freeSpaceAbove) || !isQuantity(string(self.freeSpaceAbove)) || (!isQuantity(string(self.minReclaim)) || quantity(string(self.minReclaim)).compareTo(quantity(string(self.freeSpaceAbove))) <= 0)"
+              ttlSecondsAfterFinished:
+                description: Delete this object that long after it has finished. If unset, it stays.
+                format: int32
+                minimum: 0.0
+                type: integer
+            required:
+            - clusterRef
+            type: object
+          status:
+            description: How far it has come.
+            properties:
+              completedAt:
+                description: When it finished.
+                format: date-time
+                type: string
+              conditions:
+                description: Ready, which is true once it is complete.
+                items:
+                  description: >-
+                    Condition contains details for one aspect of the current state of this API
+                    Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: >-
+                        lastTransitionTime is the last time the condition transitioned from one status
+                        to another. This should be when the underlying condition changed.  If that is not
+                        known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: >-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      type: string
+                    observedGeneration:
+                      description: >-
+                        observedGeneration represents the .metadata.generation that the condition was
+                        set based upon. For instance, if .metadata.generation is currently 12, but the
+                        .status.conditions[x].observedGeneration is 9, the condition is out of date with
+                        respect to the current state of the instance.
+                      format: int64
+                      type: integer
+                    reason:
+                      description: >-
+                        reason contains a programmatic identifier indicating the reason for the
+                        condition's last transition. Producers of specific condition types may define expected
+                        values and meanings for this field, and whether the values are considered a
+                        guaranteed API. The value should be a CamelCase string. This field may not be empty.
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              defragmented:
+                description: The number of members that were defragmented.
+                format: int32
+                type: integer
+              members:
+                description: What became of each member, in the order of their turns.
+                items:
+                  properties:
+                    dbSizeAfter:
+                      description: The same afterwards.
+                      format: int64
+                      type: integer
+                    dbSizeBefore:
+                      description: The database's size before, in bytes.
+                      format: int64
+                      type: integer
+                    finishedAt:
+                      description: When its turn ended.
+                      format: date-time
+                      type: string
+                    name:
+                      description: The EtcdMember.
+                      type: string
+                    outcome:
+                      description: Pending, Skipped, Defragmented or Failed.
+                      type: string
+                    reason:
+                      description: Why it was skipped, or failed.
+                      type: string
+                    reclaimedBytes:
+                      description: The difference.
+                      format: int64
+                      type: integer
+                    role:
+                      description: leader or follower, when the run began.
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              phase:
+                description: Pending, Running, Complete or Failed. The last two are final.
+                type: string
+              startedAt:
+                description: When it began.
+                format: date-time
+                type: string
+            type: object
+        required:
+        - spec
+        title: EtcdDefrag
+        type: object
+    selectableFields:
+    - jsonPath: .spec.clusterRef.name
+    served: true
+    storage: true
+    subresources:
+      status: {}

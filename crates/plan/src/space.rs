@@ -1,0 +1,154 @@
+//! How full the database and its volume are, and the way out of a NOSPACE alarm.
+
+use api::MemberSettings;
+
+use crate::cluster::Cluster;
+use crate::conditions::Verdict;
+use crate::member::Member;
+use crate::steps::{self, Step};
+use crate::{Call, Probe};
+
+const DEFAULT_QUOTA: i64 = 2 << 30;
+/// Five files of the write-ahead log, and the next one.
+const LOG_BYTES: i64 = 384_000_000;
+const WARN_PERCENT: i64 = 80;
+/// Any fuller, and the alarm would be back at once.
+const DISARM_PERCENT: i64 = 90;
+
+fn asked_quota(settings: &MemberSettings) -> i64 {
+    settings
+        .options
+        .quota_backend_bytes
+        .filter(|it| *it > 0)
+        .unwrap_or(DEFAULT_QUOTA)
+}
+
+/// 3.5 does not report it.
+pub fn quota(member: &Member) -> i64 {
+    let asked = member
+        .object
+        .map(|object| asked_quota(&object.spec.settings));
+    member
+        .probe
+        .and_then(|probe| probe.quota_bytes)
+        .or(asked)
+        .unwrap_or(DEFAULT_QUOTA)
+}
+
+pub fn is_above(bytes: i64, percent: i64, member: &Member) -> bool {
+    i128::from(bytes) * 100 > i128::from(quota(member)) * i128::from(percent)
+}
+
+fn voters<'a>(cluster: &'a Cluster) -> impl Iterator<Item = (&'a Member<'a>, &'a Probe)> {
+    cluster
+        .voters()
+        .filter_map(|member| Some((member, member.probe?)))
+}
+
+fn capacity(settings: &MemberSettings) -> Option<i64> {
+    let limit = settings
+        .resources
+        .as_ref()
+        .and_then(|it| it.limits.as_ref()?.get("memory"));
+    let limit = limit.filter(|_| settings.storage.medium == api::Medium::Memory);
+    [Some(&settings.storage.size), limit]
+        .into_iter()
+        .flatten()
+        .filter_map(api::bytes)
+        .min()?
+        .try_into()
+        .ok()
+}
+
+/// A defragmentation writes a copy of what is in use. The operator cannot see the disk, so it
+/// allows for the log, which in a small volume cannot have reached its full size.
+pub fn has_room_for_copy(member: &Member, probe: &Probe) -> bool {
+    let of_volume = member
+        .volume
+        .and_then(|volume| volume.capacity_bytes?.try_into().ok());
+    let capacity = of_volume.or_else(|| capacity(&member.object?.spec.settings));
+    capacity.is_some_and(|it: i64| {
+        it - LOG_BYTES.min(it / 2) - probe.database_bytes
+            >= probe.used_bytes + probe.used_bytes / 10
+    })
+}
+
+pub fn is_full(cluster: &Cluster) -> bool {
+    cluster.members.iter().any(|member| {
+        member
+            .probe
+            .is_some_and(|probe| !probe.space_alarms.is_empty())
+    })
+}
+
+pub fn defrag_would_be_enough(cluster: &Cluster) -> bool {
+    voters(cluster).all(|(member, probe)| !is_above(probe.used_bytes, DISARM_PERCENT, member))
+        && !fits(cluster)
+}
+
+fn fits(cluster: &Cluster) -> bool {
+    let fitting = voters(cluster)
+        .filter(|(member, probe)| !is_above(probe.database_bytes, DISARM_PERCENT, member));
+    fitting.count() == cluster.voter_count()
+}
+
+pub fn disarm(cluster: &Cluster) -> Option<Step> {
+    let healthy = voters(cluster).filter(|(member, _)| member.is_healthy());
+    let id = *healthy
+        .flat_map(|(_, probe)| &probe.space_alarms)
+        .next()
+        .filter(|_| fits(cluster))?;
+    let note = "Disarmed the NOSPACE alarm, since every member is under its quota".into();
+    Some(steps::call(
+        cluster,
+        &id.to_string(),
+        Call::DisarmSpace(id),
+        "AlarmDisarmed",
+        note,
+    ))
+}
+
+pub fn advice_when_full(cluster: &Cluster) -> String {
+    let advice = match (
+        defrag_would_be_enough(cluster),
+        crate::defrag::is_automatic(cluster),
+    ) {
+        _ if fits(cluster) => "the alarm is being disarmed",
+        (true, true) => {
+            "a defragmentation is enough, and the operator sees to it (kubectl get etcddefrags)"
+        }
+        (true, false) => {
+            "a defragmentation is enough, so create an EtcdDefrag with rule.all, or set spec.defrag.enabled"
+        }
+        (false, _) => {
+            "raise spec.options.quotaBackendBytes or, if it is full of history, set spec.options.autoCompactionRetention; the operator then clears the alarm"
+        }
+    };
+    format!("the database is full, and etcd refuses writes; {advice}")
+}
+
+/// The SpaceAvailable condition. None while no member answers.
+pub fn verdict(cluster: &Cluster) -> Option<Verdict> {
+    voters(cluster).next()?;
+    let (quota, capacity) = (asked_quota(&cluster.target), capacity(&cluster.target)?);
+    Some(if is_full(cluster) {
+        Verdict(false, "NoSpace", advice_when_full(cluster))
+    } else if voters(cluster)
+        .any(|(member, probe)| is_above(probe.database_bytes, WARN_PERCENT, member))
+    {
+        let advice = "the database is past 80% of its quota; set spec.options.autoCompactionRetention, or raise spec.options.quotaBackendBytes";
+        Verdict(false, "QuotaNearlyFull", advice.into())
+    } else if quota.saturating_add(LOG_BYTES) > capacity {
+        let advice = format!(
+            "a quota of {quota} bytes and 384 MB of log do not fit in {capacity} bytes, so the disk would fill first, which stops etcd; \
+             raise spec.storage.size, or lower spec.options.quotaBackendBytes"
+        );
+        Verdict(false, "QuotaExceedsVolume", advice)
+    } else {
+        Verdict(
+            true,
+            "WithinQuota",
+            "the database is under 80% of a quota that fits its volume".into(),
+        )
+    })
+}

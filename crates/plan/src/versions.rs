@@ -1,0 +1,190 @@
+//! Decides which etcd version a new Pod may get, by the versions that the members really run.
+//!
+//! etcd raises its cluster version once every member runs the next minor, and each member's storage
+//! version follows. An older binary starts only on storage of its own version. So a change that is
+//! half done rolls straight back, and one that is finished needs etcd's downgrade protocol first.
+
+use api::Version;
+
+use crate::cluster::Cluster;
+use crate::member::Member;
+use crate::member_status::running_version;
+use crate::problem::{Problem, Wait};
+use crate::steps::{self, Step};
+use crate::{Call, Minor, Probe};
+
+/// The release from which each minor can be left for the next.
+const FLOORS: [Version; 2] = [Version(3, 5, 32), Version(3, 6, 11)];
+
+/// What etcd must be told, or must do, before the members can move to the version in the spec.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Preparation {
+    #[default]
+    None,
+    Wait,
+    EnableDowngrade(Minor),
+    CancelDowngrade,
+}
+
+/// As it last answered or, if it never has, as it was given.
+fn version(member: &Member) -> Option<Version> {
+    Version::parse(running_version(member)).or_else(|| Version::parse(&member.identity.version))
+}
+
+fn probes<'a>(cluster: &'a Cluster) -> impl Iterator<Item = (&'a Probe, Minor)> + Clone {
+    let answers = cluster.members.iter().filter_map(|member| member.probe);
+    answers.filter_map(|probe| Some((probe, Version::parse(&probe.version)?.minor())))
+}
+
+pub fn decide(cluster: &mut Cluster) {
+    // A member that is still joining holds no data that a version could be wrong for.
+    let holders = cluster
+        .members
+        .iter()
+        .filter(|member| member.state() >= api::State::Sealed || member.probe.is_some());
+    let running = holders.filter_map(version);
+    let (Some(oldest), Some(newest), Some(to)) = (
+        running.clone().min(),
+        running.max(),
+        Version::parse(&cluster.target.version),
+    ) else {
+        return;
+    };
+    let is_allowed = match check(cluster, [oldest, newest], to) {
+        Err(problem) => {
+            cluster.problems.push(problem);
+            false
+        }
+        Ok(()) => {
+            let is_allowed = may_start(cluster, [oldest, newest], to.minor());
+            cluster.preparation = prepare(cluster, newest.minor(), to.minor(), is_allowed);
+            is_allowed
+        }
+    };
+    if !is_allowed {
+        cluster.holds_roll = true;
+        cluster.target.version = newest.to_string();
+        // An image that is named outright is of the version that was asked for.
+        let of_newest = cluster
+            .members
+            .iter()
+            .filter(|it| version(it) == Some(newest))
+            .find_map(|it| it.object);
+        if let Some(object) =
+            of_newest.filter(|_| pod::template::image(&cluster.target.pod_template).is_some())
+        {
+            cluster
+                .target
+                .pod_template
+                .spec
+                .clone_from(&object.spec.settings.pod_template.spec);
+        }
+    }
+}
+
+fn check(cluster: &Cluster, [oldest, newest]: [Version; 2], to: Version) -> Result<(), Problem> {
+    let is_mislabelled = |member: &&Member| {
+        member.probe.is_some()
+            && version(member).is_some_and(|it| it.minor() != to.minor())
+            && member.pod.is_some_and(|pod| {
+                pod.settings_digest == Some(pod::settings_digest(&cluster.target))
+            })
+    };
+    if let Some((member, runs)) = cluster
+        .members
+        .iter()
+        .find(is_mislabelled)
+        .and_then(|it| Some((it, version(it)?)))
+    {
+        return Err(Problem::ImageMismatch {
+            member: member.name.clone(),
+            runs,
+            asked: to,
+        });
+    }
+    let floor = FLOORS
+        .into_iter()
+        .find(|floor| floor.minor() == oldest.minor() && oldest < *floor);
+    let next = |from: Version, minor: u32| {
+        let least = FLOORS
+            .into_iter()
+            .find(|it| it.1 == minor && minor > from.1);
+        least.map_or_else(
+            || format!("a {}.{minor} release", from.0),
+            |it| format!("{it} or a later {}.{minor}", it.0),
+        )
+    };
+    let (from, through) = match floor {
+        Some(floor) if to.1 > oldest.1 => (
+            oldest,
+            format!("{floor} or a later {}.{}", floor.0, floor.1),
+        ),
+        _ if to.1 > oldest.1 + 1 => (oldest, next(oldest, oldest.1 + 1)),
+        _ if to.1 + 1 < newest.1 => (newest, next(newest, newest.1 - 1)),
+        _ => return Ok(()),
+    };
+    Err(Problem::MinorVersionChange { from, to, through })
+}
+
+/// Whether a member that is started at this minor would be let in, and could read its disk.
+fn may_start(cluster: &Cluster, [oldest, newest]: [Version; 2], to: Minor) -> bool {
+    let is_downgrading_to = |to| probes(cluster).any(|(probe, _)| probe.downgrade == Some(to));
+    if to >= newest.minor() {
+        // The upgrade before this one must have reached the storage. 3.5 does not say.
+        let is_behind = |(probe, _): (&Probe, Minor)| {
+            probe.storage_version.is_some_and(|it| it < oldest.minor())
+        };
+        return to == oldest.minor() || !probes(cluster).any(is_behind);
+    }
+    let Some(roster) = cluster.roster else {
+        return false;
+    };
+    // etcd raises its version only while every member, learners too, answers with a newer one.
+    let stays_low = is_downgrading_to(to)
+        || probes(cluster).count() < roster.len()
+        || probes(cluster).any(|(_, runs)| runs == to);
+    stays_low
+        && probes(cluster).all(|(probe, runs)| runs == to || probe.storage_version == Some(to))
+}
+
+fn prepare(cluster: &Cluster, newest: Minor, to: Minor, is_allowed: bool) -> Preparation {
+    let has_learner = cluster
+        .roster
+        .is_some_and(|roster| roster.iter().any(|entry| entry.learner));
+    let is_settled = || {
+        cluster.is_whole()
+            && probes(cluster)
+                .all(|(probe, runs)| runs == newest && probe.storage_version == Some(newest))
+    };
+    match probes(cluster).find_map(|(probe, _)| probe.downgrade) {
+        // etcd lets no one join during a downgrade, and the learner itself keeps the version low.
+        Some(under_way) if under_way != to || has_learner => Preparation::CancelDowngrade,
+        _ if is_allowed => Preparation::None,
+        None if to < newest && is_settled() => Preparation::EnableDowngrade(to),
+        _ => Preparation::Wait,
+    }
+}
+
+pub fn step(cluster: &Cluster) -> Option<Step> {
+    let (call, reason, note) = match cluster.preparation {
+        Preparation::None => return None,
+        Preparation::Wait => return Some(Step::Wait(Wait::ClusterVersion)),
+        Preparation::EnableDowngrade(to) => (
+            Call::EnableDowngrade(to),
+            "DowngradeEnabled",
+            format!("Told etcd to prepare for {}.{}", to.0, to.1),
+        ),
+        Preparation::CancelDowngrade => (
+            Call::CancelDowngrade,
+            "DowngradeEnded",
+            "Ended etcd's downgrade, so that members can join or upgrade".into(),
+        ),
+    };
+    Some(steps::call(
+        cluster,
+        cluster.parent.name,
+        call,
+        reason,
+        note,
+    ))
+}

@@ -1,0 +1,190 @@
+//! etcd's cluster version, its space, defragmentation, and the events of a cluster's second day.
+
+use std::sync::Arc;
+
+use api::{DefragRule, EtcdDefrag, EtcdDefragSpec, Id, LocalRef, UpdateStrategy, Version};
+use plan::Minor;
+
+use crate::Violation;
+use crate::raft::{Link, Refusal};
+use crate::world::{Data, NAME, NODES, World};
+
+pub const VERSIONS: [&str; 3] = ["3.5.37", "3.6.18", "3.7.5"];
+pub const QUOTA_BYTES: i64 = 320 << 20;
+pub const BLOATED_BYTES: i64 = 300 << 20;
+
+#[derive(Clone, Copy, Debug)]
+pub struct ClusterVersion {
+    pub minor: Minor,
+    pub downgrade: Option<Minor>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Maintenance {
+    /// An index into the three minors.
+    Version(usize),
+    Surge(bool),
+    /// Every member's database grows by history that has since been compacted.
+    Bloat,
+    /// The same, up to a NOSPACE alarm.
+    Fill,
+    RequestDefrag,
+    DeleteDefrags,
+    Cordon(usize),
+    /// Whether other clusters are using up the limit on disruptions.
+    WithholdTurn(bool),
+    /// Anti-affinity leaves room for only this many members' Pods.
+    LimitRoom(usize),
+}
+
+impl Maintenance {
+    pub(crate) fn random(rng: &mut fastrand::Rng) -> Self {
+        match rng.u32(..16) {
+            0..=5 => Self::Version(rng.usize(..VERSIONS.len())),
+            6 | 7 => Self::Surge(rng.u32(..4) > 0),
+            8 => Self::Bloat,
+            9 => Self::Fill,
+            10 | 11 => Self::RequestDefrag,
+            12 => Self::DeleteDefrags,
+            13 | 14 => Self::Cordon(rng.usize(..NODES)),
+            _ => Self::WithholdTurn(true),
+        }
+    }
+}
+
+impl World {
+    pub fn maintain(&mut self, event: Maintenance) {
+        match event {
+            Maintenance::Version(index) => {
+                self.edit_spec(|spec| spec.settings.version = VERSIONS[index].into())
+            }
+            Maintenance::Surge(on) => {
+                self.edit_spec(|spec| spec.update_strategy = on.then_some(UpdateStrategy::Surge))
+            }
+            Maintenance::Bloat | Maintenance::Fill => {
+                let members = Vec::from_iter(self.running().map(|etcd| etcd.data));
+                self.bloated.extend(members.iter().map(|data| data.member));
+                if let Some(data) = members.first().filter(|_| event == Maintenance::Fill) {
+                    self.space_alarms.insert(data.group, data.member);
+                }
+            }
+            Maintenance::RequestDefrag => {
+                let spec = EtcdDefragSpec {
+                    cluster_ref: LocalRef { name: NAME.into() },
+                    ttl_seconds_after_finished: Some(100),
+                    rule: DefragRule {
+                        all: true,
+                        ..DefragRule::default()
+                    },
+                };
+                let mut defrag = EtcdDefrag::new(&format!("d{:05}", self.version), spec);
+                self.stamp(&mut defrag.metadata);
+                self.objects.defrags.push(Arc::new(defrag));
+            }
+            Maintenance::DeleteDefrags => self.objects.defrags.clear(),
+            Maintenance::Cordon(node) => _ = self.cordoned.insert(node.to_string(), self.now()),
+            Maintenance::WithholdTurn(on) => self.has_turn = !on,
+            Maintenance::LimitRoom(pods) => self.room = pods,
+        }
+        self.version += 1;
+    }
+
+    /// Whether etcd of this version starts in that group. A wrong one for a member with data is
+    /// the operator's fault.
+    pub fn accepts_version(&mut self, data: Data, version: Version, is_new: bool) -> bool {
+        let minor = version.minor();
+        let cluster = *self.versions.entry(data.group).or_insert(ClusterVersion {
+            minor,
+            downgrade: None,
+        });
+        let fits = (cluster.minor.1..=cluster.minor.1 + 1).contains(&minor.1);
+        if !fits && !is_new {
+            self.note(|| format!("  {version} cannot run in a cluster of {:?}", cluster.minor));
+        }
+        fits && !(is_new && cluster.downgrade.is_some())
+    }
+
+    /// The leader moves the cluster version only while it hears from every member.
+    pub fn settle_versions(&mut self) {
+        for (index, group) in self
+            .groups
+            .iter()
+            .enumerate()
+            .filter(|(_, group)| group.leader.is_some())
+        {
+            let runs = |id: Id| {
+                let mut sandboxes = self.sandboxes.values();
+                let found = sandboxes.find(|it| {
+                    self.reachable(it)
+                        .is_some_and(|etcd| etcd.data.member == id)
+                });
+                found.map(|sandbox| sandbox.version.minor())
+            };
+            let all: Option<Vec<Minor>> = group.roster.iter().map(|entry| runs(entry.id)).collect();
+            let (Some(all), Some(cluster)) = (all, self.versions.get_mut(&index)) else {
+                continue;
+            };
+            let lowest = all.iter().copied().min().unwrap_or(cluster.minor);
+            cluster.minor = cluster.downgrade.unwrap_or(lowest.max(cluster.minor));
+            cluster
+                .downgrade
+                .take_if(|target| all.iter().all(|it| it == target));
+        }
+    }
+
+    pub fn set_downgrade(&mut self, group: usize, target: Option<Minor>) -> Result<(), Refusal> {
+        let cluster = self
+            .versions
+            .get_mut(&group)
+            .filter(|_| self.groups[group].leader.is_some())
+            .ok_or(Refusal::NoQuorum)?;
+        if target.is_some_and(|it| it.1 + 1 != cluster.minor.1 || cluster.downgrade.is_some()) {
+            return Err(Refusal::Unhealthy);
+        }
+        cluster.downgrade = target;
+        Ok(())
+    }
+
+    pub fn is_defragmenting(&self, member: Id) -> bool {
+        self.defragmenting
+            .get(&member)
+            .is_some_and(|until| self.seconds < *until)
+    }
+
+    pub fn defragment(&mut self, name: &str, data: Data, was_foreseeable: bool) {
+        let (group, link) = (&self.groups[data.group], self.links());
+        let others = Vec::from_iter(
+            group
+                .voters()
+                .map(|it| it.id)
+                .filter(|id| *id != data.member),
+        );
+        let is_in_the_way = !others.is_empty()
+            && (group.leader == Some(data.member) || self.pod(name).is_some_and(|pod| pod.serving));
+        let overlaps = others.iter().any(|id| self.is_defragmenting(*id));
+        if overlaps
+            || (was_foreseeable
+                && (is_in_the_way || others.iter().any(|id| link(*id) == Link::Down)))
+        {
+            self.violate(Violation::DefragmentedOutOfTurn(data.member));
+        }
+        let until = self.seconds + [1, 3, 100][self.rng.usize(..3)];
+        self.defragmenting.insert(data.member, until);
+        self.bloated.remove(&data.member);
+    }
+
+    /// Every member runs the version in the spec, and no alarm or request is left over.
+    pub fn is_maintained(&self) -> bool {
+        let asked = self
+            .cluster
+            .as_ref()
+            .and_then(|it| Version::parse(&it.spec.settings.version));
+        let mut running = self
+            .sandboxes
+            .values()
+            .filter_map(|it| Some((it, self.reachable(it)?.data.group)));
+        running.all(|(sandbox, group)| {
+            Some(sandbox.version) == asked && !self.space_alarms.contains_key(&group)
+        }) && self.objects.defrags.iter().all(|it| it.is_finished())
+    }
+}
