@@ -315,13 +315,13 @@ impl Cluster<'_> {
         versions
     }
 
-    /// Writes this many values of 1 MiB, to as many keys or to one, until etcd refuses.
+    /// Writes this much, to many keys or to one, until etcd refuses.
     pub async fn fill(&self, mebibytes: usize, distinct: bool) -> Result<i64, etcd_client::Error> {
         let (mut client, mut revision) = (self.dial(&self.status().await.leader).await, 0);
-        for number in 0..mebibytes {
+        for number in 0..mebibytes * 8 {
             let key = format!("bulk/{}", if distinct { number } else { 0 });
             revision = client
-                .put(key, vec![b'x'; 1 << 20], None)
+                .put(key, vec![b'x'; 128 << 10], None)
                 .await?
                 .header()
                 .unwrap()

@@ -255,7 +255,9 @@ impl<'a> Cluster<'a> {
         let others_stay = || {
             self.members.iter().all(|other| {
                 other.name == member.name
-                    || other.pod.is_some_and(|pod| pod.serving)
+                    || other
+                        .pod
+                        .is_some_and(|pod| pod.serving && pod.trouble.is_none())
                     || other.is_healthy()
                     || !other.is_voter()
             })

@@ -143,10 +143,13 @@ pub fn can_form(cluster: &Cluster) -> bool {
 
 /// The user has asked for something that new Pods alone cannot give.
 fn is_obsolete(cluster: &Cluster, identity: &Identity) -> bool {
+    let minor = |version| api::Version::parse(version).map(api::Version::minor);
     identity.born_from != cluster.spec.restore_source().map(ToString::to_string)
         || founders(identity).count() > cluster.spec.replicas as usize
         || cluster.members.iter().any(|member| {
-            member.identity.replace || crate::repair::has_wrong_volume(cluster, member)
+            member.identity.replace
+                || minor(&member.identity.version) != minor(&cluster.target.version)
+                || crate::repair::has_wrong_volume(cluster, member)
         })
 }
 

@@ -302,16 +302,6 @@ impl<'a> Report<'a> {
         }
         let voters = cluster.voter_count();
         let count = join(&format!("{ready} of {voters} voters are ready"), ailments);
-        if space::is_full(cluster) {
-            let advice = join(
-                &space::advice_when_full(cluster),
-                &defrag::failures(cluster).unwrap_or_default(),
-            );
-            return (
-                Verdict(true, "QuorumAvailable", count),
-                Verdict(true, "NoSpace", advice),
-            );
-        }
         if consistency::alarms(cluster).next().is_some() {
             return both(
                 false,
@@ -325,6 +315,16 @@ impl<'a> Report<'a> {
         }
         if *ready == 0 {
             return both(false, true, "ClusterUnreachable", count);
+        }
+        if space::is_full(cluster) {
+            let advice = join(
+                &space::advice_when_full(cluster),
+                &defrag::failures(cluster).unwrap_or_default(),
+            );
+            return (
+                Verdict(true, "QuorumAvailable", count),
+                Verdict(true, "NoSpace", advice),
+            );
         }
         if *ready < quorum(voters) && self.is_starting() {
             return both(true, false, "ClusterDiscovered", count);

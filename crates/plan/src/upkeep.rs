@@ -321,7 +321,7 @@ impl<'a> Upkeep<'a> {
         let has_nothing_to_lose = match member.pod {
             Some(pod) => {
                 self.discard_pod == Some(Discard::Outdated)
-                    || pod.settings_digest == Some(cluster.target_digest)
+                    || (pod.settings_digest == Some(cluster.target_digest) && !cluster.holds_roll)
             }
             None => {
                 member.state() < State::Sealed

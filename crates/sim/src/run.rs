@@ -223,8 +223,14 @@ impl Sim {
             && (self.world.seconds - quiet_since < QUIET_SECONDS || !self.late.is_empty())
         {
             let (writes, quiet) = (self.writes, self.world.seconds - quiet_since);
-            self.tick(1 + 2 * quiet);
-            if writes != self.writes {
+            // A defragmentation is not rest, however quiet.
+            let is_at_work = self
+                .world
+                .defragmenting
+                .values()
+                .any(|until| *until >= self.world.seconds);
+            self.tick(if is_at_work { 15 } else { 1 + 2 * quiet });
+            if writes != self.writes || is_at_work {
                 quiet_since = self.world.seconds;
             }
             if self.world.seconds - began > SETTLE_SECONDS {

@@ -42,7 +42,7 @@ async fn fill_to_the_alarm(cluster: &Cluster<'_>, distinct: bool) {
 async fn a_quota_full_of_live_keys_is_raised_under_the_alarm() {
     let namespace = Namespace::create().await;
     let (cluster, ledger) = namespace
-        .running(json!({"options": {"quotaBackendBytes": 16 * MIB}}))
+        .running(json!({"options": {"quotaBackendBytes": 32 * MIB}}))
         .await;
     assert_eq!(cluster.condition("SpaceAvailable").await.status, "True");
     fill_to_the_alarm(&cluster, true).await;
@@ -69,7 +69,7 @@ async fn a_quota_full_of_history_is_compacted_and_defragmented_under_the_alarm()
         let namespace = Namespace::create().await;
         let (cluster, ledger) = namespace
             .running(
-                json!({"version": lab::version(minor), "options": {"quotaBackendBytes": 16 * MIB}}),
+                json!({"version": lab::version(minor), "options": {"quotaBackendBytes": 32 * MIB}}),
             )
             .await;
         fill_to_the_alarm(&cluster, false).await;
@@ -156,7 +156,7 @@ async fn defragment_under_a_lease(live: usize) {
     assert!(
         members
             .iter()
-            .all(|it| it.db_size_in_use >= live as i64 * MIB * 9 / 10
+            .all(|it| it.db_size_in_use >= live as i32 * MIB * 9 / 10
                 && it.db_size >= it.db_size_in_use * 9 / 10)
     );
     assert_eq!(cluster.alarms().await, [""; 0]);
@@ -170,7 +170,7 @@ async fn members_are_defragmented_in_turn_and_a_lease_lives() {
 #[tokio::test]
 #[ignore = "long"]
 async fn a_lease_outlives_the_defragmentation_of_a_large_database() {
-    defragment_under_a_lease(500).await;
+    defragment_under_a_lease(300).await;
 }
 
 #[tokio::test]

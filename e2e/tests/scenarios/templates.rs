@@ -51,14 +51,14 @@ async fn every_field_reaches_every_pod_and_comes_off_again() {
     spec["podTemplate"] = json!({"spec": template});
     spec["imageRepository"] = json!("mirror.invalid/etcd/");
     spec["resources"] = json!({"requests": {"cpu": "20m"}});
-    spec["options"] = json!({"snapshotCount": 77, "autoCompactionMode": "revision", "autoCompactionRetention": "99999", "extraFlags": {"--cors": "$(PEERS)"}});
+    spec["options"] = json!({"snapshotCount": 77, "autoCompactionMode": "revision", "autoCompactionRetention": "99999", "extraFlags": {"--distributed-tracing-service-name": "$(PEERS)"}});
     cluster.edit(spec.clone()).await;
     cluster.audit(&ledger).await;
     let flags = [
         "--snapshot-count=77",
         "--auto-compaction-mode=revision",
         "--auto-compaction-retention=99999",
-        "--cors=$$(PEERS)",
+        "--distributed-tracing-service-name=$$(PEERS)",
     ];
     let ours = json!({"containers": [{"name": "etcd", "image": mirrored, "resources": spec["resources"], "command": flags}]});
     for pod in cluster.pods().await {
@@ -80,12 +80,15 @@ async fn every_field_reaches_every_pod_and_comes_off_again() {
                 .contains("too many operations")
         );
     }
-    assert_eq!(cluster.status().await.extra_flags, ["cors"]);
+    assert_eq!(
+        cluster.status().await.extra_flags,
+        ["distributed-tracing-service-name"]
+    );
 
     let uids = cluster.pod_uids().await;
     let metadata = |value| json!({"labels": {"team": value}, "annotations": {"note": value}});
     let storage = json!({"volumeClaimTemplate": {"metadata": metadata("claim")}});
-    cluster.edit(json!({"podTemplate": {"metadata": metadata("pod")}, "storage": storage, "options": {"extraFlags": {"--cors": null, "cors": "$(PEERS)"}}})).await;
+    cluster.edit(json!({"podTemplate": {"metadata": metadata("pod")}, "storage": storage, "options": {"extraFlags": {"--distributed-tracing-service-name": null, "distributed-tracing-service-name": "$(PEERS)"}}})).await;
     cluster.ready().await;
     assert!(
         cluster
@@ -115,7 +118,7 @@ async fn every_field_reaches_every_pod_and_comes_off_again() {
     for pod in cluster.pods().await {
         let text = json!([pod.spec, pod.metadata.labels]).to_string();
         assert!(
-            ["mirror", "side", "cors", "team", "pull", "zone1"]
+            ["mirror", "side", "tracing", "team", "pull", "zone1"]
                 .iter()
                 .all(|it| !text.contains(it)),
             "{text}"

@@ -94,7 +94,7 @@ impl<'a> Rotation<'a> {
             next.authorities = self.bundle(port, &current, &offer.authorities);
             match offer
                 .leaves
-                .map(|leaves| self.keep_identity(port, leaves, &current))
+                .map(|leaves| self.keep_identity(port, leaves, &current, state))
             {
                 Some(leaves) if Some(&leaves) != current.leaves.as_ref() => {
                     let verdict = self.may_switch(port, &current, &leaves, state, &mut on_trial);
@@ -199,11 +199,35 @@ impl<'a> Rotation<'a> {
     }
 
     /// The operator needs its certificate for as long as some member asks for one.
-    fn keep_identity(&self, port: Port, mut leaves: Leaves, current: &Material) -> Leaves {
-        if leaves.dialling.is_none() && self.pods().any(|(_, pod)| pod.trust.on(port).is_some()) {
-            leaves.dialling = current.leaves.as_ref().and_then(|it| it.dialling.clone());
+    fn keep_identity(
+        &self,
+        port: Port,
+        mut leaves: Leaves,
+        current: &Material,
+        state: &mut Certificates,
+    ) -> Leaves {
+        let asking = self.pods().filter(|(_, pod)| pod.trust.on(port).is_some());
+        let asking = Vec::from_iter(asking.map(|(member, _)| member.name.clone()));
+        if leaves.dialling.is_none() && !asking.is_empty() {
+            let held = current.leaves.as_ref().and_then(|it| it.dialling.clone());
+            leaves.dialling =
+                held.filter(|pair| self.cluster.is_trusted(pair, &current.authorities));
+            if leaves.dialling.is_none() {
+                let problem = self.strand(port, asking, state);
+                state.note(problem);
+            }
         }
         leaves
+    }
+
+    fn strand(&self, port: Port, members: Vec<String>, state: &mut Certificates) -> Problem {
+        let (namespace, pods) = (self.cluster.parent.namespace.into(), members.join(" "));
+        state.stranded.extend(members);
+        Problem::TrustBroken {
+            port,
+            namespace,
+            pods,
+        }
     }
 
     /// The offered CAs, and those that someone may still depend on.
@@ -307,13 +331,7 @@ impl<'a> Rotation<'a> {
                 }
                 .into());
             }
-            state.stranded.extend(doubters.iter().cloned());
-            return Err(Problem::TrustBroken {
-                port,
-                namespace: cluster.parent.namespace.into(),
-                pods: doubters.join(" "),
-            }
-            .into());
+            return Err(self.strand(port, doubters, state).into());
         }
         let shown = leaves.all().skip(usize::from(port == Port::Peer));
         self.check_proofs(port, current, on_trial.insert(shown.cloned().collect()))?;

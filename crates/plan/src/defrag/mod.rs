@@ -124,10 +124,7 @@ pub fn proceed(cluster: &Cluster) -> Option<Step> {
         .defragmentation
         .as_ref()
         .filter(|it| it.member == *name && it.since == *since);
-    let size_after = member
-        .probe
-        .filter(|_| member.is_healthy())
-        .map(|probe| probe.database_bytes);
+    let size_after = member.probe.map(|probe| probe.database_bytes);
     Some(match (call.map(|it| &it.result), size_after, run) {
         (Some(Some(Err(why))), _, Some(run)) => Step::Do(run.fail(name, why)),
         (Some(None), ..) | (_, None, _) => wait,
