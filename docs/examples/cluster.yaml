@@ -8,7 +8,7 @@ spec:
   replicas: 3
   version: 3.6.18
   storage:
-    size: 1Gi
+    size: 5Gi # etcd's default quota of 2 GiB twice, and the log
   tls:
     client: {managed: {}}
     peer: {managed: {}}

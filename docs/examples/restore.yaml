@@ -7,7 +7,7 @@ spec:
   replicas: 3
   version: 3.6.18
   storage:
-    size: 1Gi
+    size: 5Gi
   tls:
     client: {managed: {}}
     peer: {managed: {}}

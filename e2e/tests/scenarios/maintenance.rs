@@ -262,3 +262,14 @@ async fn a_slow_disk_and_repeated_elections_are_reported() {
     }
     cluster.audit(&ledger).await;
 }
+
+#[tokio::test]
+#[ignore = "long"]
+async fn the_production_example_raises_no_warning() {
+    let namespace = Namespace::create().await;
+    namespace.kubectl(&["apply", "--filename", &format!("{}/docs/examples/production.yaml", lab::variable("ROOT"))]).await;
+    let cluster = namespace.cluster("production", json!({"tls": e2e::pki::managed()}));
+    cluster.ready().await;
+    cluster.audit(&e2e::Ledger::start(&cluster).await).await;
+    assert_eq!(cluster.condition("SpaceAvailable").await.reason, "WithinQuota");
+}

@@ -1,0 +1,27 @@
+# Three members on separate nodes, with TLS, compaction, and a quota that fits the volume.
+apiVersion: etcd-operator.cozystack.io/v1alpha2
+kind: EtcdCluster
+metadata:
+  name: production
+spec:
+  replicas: 3
+  version: 3.6.18
+  storage:
+    size: 10Gi # the quota twice, for a defragmentation's copy, and the log
+  resources:
+    requests: {cpu: 500m, memory: 2Gi}
+  options:
+    quotaBackendBytes: 4294967296 # 4 GiB
+    autoCompactionMode: periodic
+    autoCompactionRetention: 1h
+  tls:
+    client: {managed: {}}
+    peer: {managed: {}}
+  affinity:
+    podAntiAffinity:
+      requiredDuringSchedulingIgnoredDuringExecution:
+        - topologyKey: kubernetes.io/hostname
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: etcd
+              app.kubernetes.io/instance: production
