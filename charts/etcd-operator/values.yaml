@@ -10,7 +10,7 @@ imagePullSecrets: []
 etcdImageRepository: quay.io/coreos/etcd
 
 # The namespaces to serve; they must exist. If empty, all. With a list, the operator gets Roles
-# in those namespaces and no cluster-wide rights.
+# in those namespaces and no cluster-wide rights, and so sees no drain coming.
 watchNamespaces: []
 
 # The DNS domain of Services, for the names in certificates. If empty, it is found from DNS.

@@ -244,7 +244,7 @@ impl<'a> Cluster<'a> {
             Some(end) => now < end,
             None if pod.trouble.is_some() => false,
             None if crate::defrag::is_claimed(self, member) => {
-                !crate::repair::is_on_lost_node(self, pod)
+                crate::defrag::is_going_well(self) && !crate::repair::is_on_lost_node(self, pod)
             }
             None => {
                 member.is_healthy()

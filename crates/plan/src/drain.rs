@@ -1,5 +1,7 @@
 //! Gets ahead of the eviction from a node that is cordoned, or is about to be removed.
 
+use k8s_openapi::api::core::v1::{Node, PodSpec};
+
 use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::{Chain, gate};
@@ -13,22 +15,37 @@ const TAINTS: &[&str] = &[
     "aws-node-termination-handler/",
 ];
 
-pub fn is_draining(node: &k8s_openapi::api::core::v1::Node) -> bool {
+fn is_drain(key: &str) -> bool {
+    TAINTS.iter().any(|start| key.starts_with(start))
+}
+
+pub fn is_draining(node: &Node) -> bool {
     node.spec.as_ref().is_some_and(|spec| {
-        let mut taints = spec.taints.iter().flatten();
-        spec.unschedulable == Some(true)
-            || taints.any(|taint| TAINTS.iter().any(|key| taint.key.starts_with(key)))
+        spec.unschedulable == Some(true) || spec.taints.iter().flatten().any(|it| is_drain(&it.key))
     })
 }
 
-/// A Pod that was put on such a node all the same tolerates it, as its successor would.
+pub fn is_tolerated(spec: &PodSpec) -> bool {
+    let mut tolerations = spec
+        .tolerations
+        .iter()
+        .flatten()
+        .filter(|it| it.effect.as_deref() != Some("NoExecute"));
+    tolerations.any(|it| {
+        it.key
+            .as_deref()
+            .is_none_or(|key| key.is_empty() || is_drain(key))
+    })
+}
+
+/// A Pod that tolerates the drain, or was put there in spite of it, would be followed by another.
 pub fn is_leaving_node(cluster: &Cluster, member: &Member) -> bool {
     member.pod.is_some_and(|pod| {
         let since = pod
             .node
             .as_ref()
             .and_then(|node| cluster.seen.draining.get(node));
-        since.is_some_and(|since| pod.meta.created_at < *since)
+        !pod.tolerates_drain && since.is_some_and(|since| pod.meta.created_at < *since)
     })
 }
 

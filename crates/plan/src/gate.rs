@@ -137,7 +137,12 @@ pub fn wants_turn(cluster: &Cluster, step: &Step) -> bool {
             .any(|member| cluster.is_away_by_plan(member)),
         _ => true,
     };
-    is_at_work && cluster.seen.has_turn && cluster.seen.failures.is_empty()
+    let is_refused = cluster
+        .seen
+        .failures
+        .iter()
+        .any(|it| cluster.member(&it.subject).is_some());
+    is_at_work && cluster.seen.has_turn && cluster.may_take_steps() && !is_refused
 }
 
 /// Gives the claim back once its step has provably taken effect.

@@ -216,7 +216,7 @@ pub enum Wait {
     )]
     Turn,
     #[error(
-        "waiting for a node for {0}, since the only member cannot leave first; add a node, relax the placement rules, or use updateStrategy InPlace"
+        "waiting for a node for {0}, since in a cluster of one or two no member may leave first; add a node, relax the placement rules, or use updateStrategy InPlace"
     )]
     Room(String),
 }

@@ -169,9 +169,7 @@ pub fn wants_replacement(cluster: &Cluster, member: &Member) -> bool {
         || member.volume_is_going()
         || has_wrong_volume(cluster, member)
         || (restart_would_lose_it && !member.is_down() && drain::is_leaving_node(cluster, member))
-        || ((restart_would_lose_it || surges)
-            && !cluster.holds_roll
-            && upkeep::is_outdated(cluster, member))
+        || ((restart_would_lose_it || surges) && upkeep::is_due(cluster, member))
 }
 
 pub fn has_wrong_volume(cluster: &Cluster, member: &Member) -> bool {
@@ -186,6 +184,6 @@ pub fn has_wrong_volume(cluster: &Cluster, member: &Member) -> bool {
 pub fn is_crowded_out(cluster: &Cluster, member: &Member) -> bool {
     let signs = ["anti-affinity", "topology spread", "free ports"];
     let trouble = member.pod.and_then(|pod| pod.trouble.as_ref());
-    matches!(trouble, Some(Trouble::Unschedulable(why)) if signs.iter().any(|sign| why.contains(sign)))
+    matches!(trouble, Some(Trouble::Unschedulable(why)) if signs.iter().any(|sign| why.contains(sign)) && !why.contains("missing required label"))
         && member.down_for(cluster.seen.now, CROWDED_SECONDS)
 }

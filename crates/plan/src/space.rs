@@ -83,11 +83,19 @@ pub fn is_full(cluster: &Cluster) -> bool {
 
 pub fn defrag_would_be_enough(cluster: &Cluster) -> bool {
     voters(cluster).all(|(member, probe)| !is_above(probe.used_bytes, DISARM_PERCENT, member))
-        && !fits(cluster)
+        && voters(cluster)
+            .any(|(member, probe)| is_above(probe.database_bytes, DISARM_PERCENT, member))
 }
 
 fn fits(cluster: &Cluster) -> bool {
+    // A member's settings change a moment before it restarts.
+    let is_in_force = |member: &Member| {
+        member.pod.zip(member.object).is_some_and(|(pod, it)| {
+            pod.settings_digest == Some(pod::settings_digest(&it.spec.settings))
+        })
+    };
     let fitting = voters(cluster)
+        .filter(|(member, probe)| probe.quota_bytes.is_some() || is_in_force(member))
         .filter(|(member, probe)| !is_above(probe.database_bytes, DISARM_PERCENT, member));
     fitting.count() == cluster.voter_count()
 }

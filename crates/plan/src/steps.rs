@@ -66,6 +66,8 @@ pub fn next(cluster: &Cluster) -> Step {
     let mut first_wait = None;
     for step in candidates {
         match step {
+            // It gets in the queue only by saying so.
+            Step::Wait(Wait::Turn) => first_wait = Some(step),
             Step::Wait(_) => _ = first_wait.get_or_insert(step),
             step => return step,
         }
@@ -235,7 +237,7 @@ fn resize(cluster: &Cluster) -> Option<Step> {
             && let Some(old) = in_the_way.min_by_key(|it| (!it.is_down(), cluster.is_leader(it)))
         {
             return Some(match count {
-                1 => Step::Wait(Wait::Room(joiner.name.clone())),
+                1 | 2 => Step::Wait(Wait::Room(joiner.name.clone())),
                 _ => remove(cluster, old, false, "is in the way of its successor"),
             });
         }
@@ -329,10 +331,7 @@ fn finish_restart(cluster: &Cluster) -> Option<Step> {
 /// Unhealthy members go first, then followers, and the leader last.
 fn roll(cluster: &Cluster) -> Option<Step> {
     // Not in the middle of a resize. A learner that is stuck does not hold up the fix for it.
-    if cluster.voter_count() != cluster.wanted_voters()
-        || cluster.spec.replicas == 0
-        || cluster.holds_roll
-    {
+    if cluster.voter_count() != cluster.wanted_voters() || cluster.spec.replicas == 0 {
         return None;
     }
     let needs_restart = |voter: &&Member| {
@@ -340,12 +339,18 @@ fn roll(cluster: &Cluster) -> Option<Step> {
             && (cluster.spec.update_strategy != Some(api::UpdateStrategy::Surge) || voter.is_down())
             && !voter.obstructed
             && voter.state() == State::Sealed
-            && upkeep::is_outdated(cluster, voter)
+            && upkeep::is_due(cluster, voter)
     };
     let outdated = cluster.voters().filter(needs_restart);
     restart(
         cluster,
-        outdated.min_by_key(|voter| (voter.is_healthy(), cluster.is_leader(voter)))?,
+        outdated.min_by_key(|voter| {
+            (
+                voter.is_healthy(),
+                voter.is_ready(),
+                cluster.is_leader(voter),
+            )
+        })?,
     )
 }
 

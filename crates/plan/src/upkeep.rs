@@ -166,6 +166,14 @@ pub fn is_outdated(cluster: &Cluster, member: &Member) -> bool {
     pod.settings_digest != Some(cluster.target_digest) || restore_is_outdated || trust_is_outdated
 }
 
+/// While the spec is held back, a working member gets a new Pod only for its certificates' sake.
+pub fn is_due(cluster: &Cluster, member: &Member) -> bool {
+    let keeps_settings = member
+        .pod
+        .is_some_and(|pod| pod.settings_digest == Some(cluster.target_digest));
+    is_outdated(cluster, member) && (!cluster.holds_roll || keeps_settings)
+}
+
 /// Another member has been given the cluster's settings and cannot start, perhaps because of them.
 fn target_is_suspect(cluster: &Cluster, member: &Member) -> bool {
     let has_failed = |pod: &PodView| {
@@ -194,7 +202,10 @@ fn target_is_suspect(cluster: &Cluster, member: &Member) -> bool {
     };
     member.state() >= State::Sealed
         && !others().any(is_proven)
-        && others().any(|other| other.state() == State::Sealed && other.pod.is_some_and(has_failed))
+        && others().any(|other| {
+            matches!(other.state(), State::Joining | State::Sealed)
+                && other.pod.is_some_and(has_failed)
+        })
 }
 
 pub fn is_sealed_throughout(member: &Member) -> bool {
@@ -303,7 +314,11 @@ impl<'a> Upkeep<'a> {
             }
             None => !cluster.has_formed() && !founding::can_form(cluster),
         };
-        let may_help = is_outdated(cluster, member) && !target_is_suspect(cluster, member);
+        // If what the spec asks for has failed, going back to the stand-in would only repeat that.
+        let is_as_asked = cluster.holds_roll
+            && pod.settings_digest == Some(pod::settings_digest(&cluster.spec.settings));
+        let may_help =
+            is_outdated(cluster, member) && !is_as_asked && !target_is_suspect(cluster, member);
         (may_help && (pod.is_stuck() || cannot_hurt)).then_some(Discard::Outdated)
     }
 

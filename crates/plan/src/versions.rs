@@ -64,20 +64,23 @@ pub fn decide(cluster: &mut Cluster) {
     if !is_allowed {
         cluster.holds_roll = true;
         cluster.target.version = newest.to_string();
-        // An image that is named outright is of the version that was asked for.
+        // Flags, and an image that is named outright, go with their version.
         let of_newest = cluster
             .members
             .iter()
-            .filter(|it| version(it) == Some(newest))
-            .find_map(|it| it.object);
-        if let Some(object) =
-            of_newest.filter(|_| pod::template::image(&cluster.target.pod_template).is_some())
+            .filter(|it| version(it) == Some(newest));
+        if let Some(kept) = of_newest
+            .min_by_key(|it| it.is_down())
+            .and_then(|it| it.object)
         {
-            cluster
-                .target
-                .pod_template
-                .spec
-                .clone_from(&object.spec.settings.pod_template.spec);
+            let (target, kept) = (&mut cluster.target, &kept.spec.settings);
+            if Version::parse(&kept.version) == Some(newest) {
+                target.pod_template.spec.clone_from(&kept.pod_template.spec);
+                target
+                    .options
+                    .extra_flags
+                    .clone_from(&kept.options.extra_flags);
+            }
         }
     }
 }

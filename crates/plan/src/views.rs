@@ -123,6 +123,7 @@ pub struct PodView {
     pub voter: bool,
     pub serving: bool,
     pub settings_digest: Option<u64>,
+    pub tolerates_drain: bool,
     pub trust: Trust,
     /// The mark that last made its kubelet refresh the certificates.
     pub renewed: Option<String>,
@@ -223,6 +224,7 @@ impl From<&Pod> for PodView {
             voter: label(meta, names::ROLE_LABEL) == Some(names::VOTER),
             serving: label(meta, names::SERVING_LABEL) == Some("true"),
             settings_digest: digest(names::SETTINGS_ANNOTATION),
+            tolerates_drain: spec.is_some_and(crate::drain::is_tolerated),
             trust: Trust {
                 serves_clients: pod::tls::serves_clients(pod),
                 client: annotation(meta, names::CLIENT_CA_ANNOTATION).map(tls::fingerprints),

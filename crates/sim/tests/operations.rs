@@ -375,3 +375,27 @@ fn a_cordon_moves_the_leader_and_a_memory_member() {
         assert_eq!(end.pods() != start.pods(), moves_pod);
     }
 }
+
+#[test]
+fn a_sole_member_s_downgrade_that_cannot_start_stops_and_takes_a_correction() {
+    let stopped = healthy(1).after(&[Maintain(Version(0)), BadEdit]).settle();
+    assert_eq!(stopped.violation(), None);
+    assert!(stopped.after(&[GoodEdit]).settle().has_converged());
+}
+
+#[test]
+fn a_ca_is_replaced_while_the_version_is_refused() {
+    let start = secured(Source::Managed)
+        .after(&[Maintain(Version(0))])
+        .settle();
+    let end = start
+        .clone()
+        .after(&[Maintain(Version(2)), Secure(ReplaceCa(Port::Peer))])
+        .settle();
+    let authorities = |sim: &Sim| sim.status().tls.unwrap().peer.unwrap().authorities;
+    assert_eq!(
+        (authorities(&end).len(), &*end.status().current_version),
+        (1, "3.5.37")
+    );
+    assert_ne!(authorities(&end), authorities(&start));
+}

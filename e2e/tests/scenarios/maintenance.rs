@@ -156,7 +156,7 @@ async fn defragment_under_a_lease(live: usize) {
     assert!(
         members
             .iter()
-            .all(|it| it.db_size_in_use >= live as i32 * MIB * 9 / 10
+            .all(|it| it.db_size_in_use >= live as i64 * MIB * 9 / 10
                 && it.db_size >= it.db_size_in_use * 9 / 10)
     );
     assert_eq!(cluster.alarms().await, [""; 0]);
@@ -267,9 +267,18 @@ async fn a_slow_disk_and_repeated_elections_are_reported() {
 #[ignore = "long"]
 async fn the_production_example_raises_no_warning() {
     let namespace = Namespace::create().await;
-    namespace.kubectl(&["apply", "--filename", &format!("{}/docs/examples/production.yaml", lab::variable("ROOT"))]).await;
+    namespace
+        .kubectl(&[
+            "apply",
+            "--filename",
+            &format!("{}/docs/examples/production.yaml", lab::variable("ROOT")),
+        ])
+        .await;
     let cluster = namespace.cluster("production", json!({"tls": e2e::pki::managed()}));
     cluster.ready().await;
     cluster.audit(&e2e::Ledger::start(&cluster).await).await;
-    assert_eq!(cluster.condition("SpaceAvailable").await.reason, "WithinQuota");
+    assert_eq!(
+        cluster.condition("SpaceAvailable").await.reason,
+        "WithinQuota"
+    );
 }

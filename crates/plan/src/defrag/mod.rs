@@ -52,6 +52,23 @@ pub fn is_claimed(cluster: &Cluster, member: &Member) -> bool {
     matches!(&cluster.claim, Some(claim @ Claim::Defrag { .. }) if claim.member() == member.name)
 }
 
+/// The call lasts, or the turn is still young.
+pub fn is_going_well(cluster: &Cluster) -> bool {
+    let Some(Claim::Defrag { since, .. }) = &cluster.claim else {
+        return false;
+    };
+    let call = cluster
+        .seen
+        .defragmentation
+        .as_ref()
+        .filter(|it| it.since == *since);
+    match call.map(|it| &it.result) {
+        Some(None) => true,
+        Some(Some(Ok(()))) if cluster.members.iter().all(Member::is_healthy) => true,
+        _ => cluster.seen.now.as_second().saturating_sub(*since) < LOST_SECONDS,
+    }
+}
+
 /// Takes a claimed turn further. It needs no quorum, as a sole member has none while it works.
 pub fn proceed(cluster: &Cluster) -> Option<Step> {
     let claim @ Claim::Defrag {

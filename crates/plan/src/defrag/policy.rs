@@ -107,8 +107,18 @@ pub fn request(cluster: &Cluster) -> Option<Chain> {
         .map(|it| it.0.as_second());
     let has_paused = |seconds| ended.is_none_or(|ended| now - ended >= seconds);
     let failed = failed_in_a_row(cluster).min(10);
+    let has_room = cluster.voters().all(|it| {
+        it.probe
+            .is_some_and(|probe| space::has_room_for_copy(it, probe))
+    });
+    // Writes are refused meanwhile, so a larger volume must help soon.
+    let longest = if is_full && has_room {
+        5 * MINUTE
+    } else {
+        LONGEST_PAUSE
+    };
     let is_due = match check_schedule(cluster) {
-        _ if failed > 0 && !has_paused(LONGEST_PAUSE.min(MINUTE << (failed - 1))) => false,
+        _ if failed > 0 && !has_paused(longest.min(MINUTE << (failed - 1))) => false,
         _ if is_full => has_paused(MINUTE),
         Ok(Some(time)) => now - time.as_second() < HOUR && began < Some(time.as_second()),
         // A sole member serves no one while it works.
