@@ -113,7 +113,9 @@ impl ServerCertVerifier for Check {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         match self {
-            Self::Record(served) => _ = Certificate::from_der(shown).map(|it| served.set(it)),
+            Self::Record(served) => {
+                _ = Certificate::from_der(shown).map(|it| served.get_or_init(|| it))
+            }
             Self::Trust {
                 chains,
                 authorities,

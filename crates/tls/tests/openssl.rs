@@ -1,5 +1,7 @@
 //! Material as OpenSSL makes it, and as people then paste it.
 
+#![expect(clippy::unwrap_used, reason = "fixtures fail by panicking too")]
+
 use std::process::Command;
 use std::sync::Arc;
 

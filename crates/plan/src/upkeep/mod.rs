@@ -1,42 +1,23 @@
 //! Keeps each member's volume, EtcdMember and Pod in line with its identity. None of this
 //! disrupts a working member, so it goes on for all of them at once, with or without quorum.
 
+mod turnover;
+
 use api::{
     EtcdMemberSpec, Identity, LocalRef, MemberSettings, MemberTls, State, WhenDeleted, names,
 };
 use pod::metadata::{Child, allowed_extra, asked_extra};
 
-use crate::cluster::{Cluster, Ownership, ownership, quorum};
+use self::turnover::Discard;
+pub use self::turnover::{is_due, is_outdated};
+use crate::cluster::{Cluster, Ownership, ownership};
 use crate::identity::advance;
 use crate::member::Member;
 use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::{
-    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, Trouble, defrag, founding,
-    growth, repair, seal,
+    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, defrag, founding, growth, seal,
 };
-
-/// Why a Pod is deleted without the gate. Completes "Deleted Pod x: ".
-#[derive(Clone, Copy, PartialEq, strum::Display)]
-enum Discard {
-    #[strum(to_string = "the cluster is paused")]
-    Paused,
-    #[strum(to_string = "the cluster is being recovered")]
-    Fenced,
-    #[strum(to_string = "it has ended")]
-    Ended,
-    #[strum(to_string = "its list of peers is out of date")]
-    OldPeers,
-    #[strum(to_string = "its first start failed, and cannot be repeated in this Pod")]
-    SealedTooSoon,
-    #[strum(to_string = "it is down, and the spec has changed")]
-    Outdated,
-    #[strum(to_string = "it is down, and does not trust the only usable certificates")]
-    Stranded,
-}
-
-/// A member that has been down for this long, while the others work, is not merely starting.
-const START_SECONDS: i64 = 60;
 
 pub fn chains(cluster: &Cluster, step: &Step) -> Vec<Chain> {
     let mut chains = Vec::new();
@@ -147,67 +128,6 @@ fn restore<'a>(cluster: &'a Cluster, identity: &Identity) -> Option<pod::Restore
     })
 }
 
-/// The member's Pod is not the one that would be built today.
-pub fn is_outdated(cluster: &Cluster, member: &Member) -> bool {
-    let Some(pod) = member.pod else { return false };
-    // A seed's Pod holds on to the snapshot's volume or Secret. It sheds them when that is free.
-    let restore_is_outdated = match (pod.restore_digest, member.state()) {
-        (None, _) => false,
-        (digest, State::Founding) => {
-            digest != restore(cluster, &member.identity).map(|it| it.digest())
-        }
-        _ => cluster.voter_count() >= 3 || pod.is_stuck(),
-    };
-    let trust_is_outdated = cluster
-        .certificates
-        .trust
-        .as_ref()
-        .is_some_and(|it| *it != pod.trust);
-    pod.settings_digest != Some(cluster.target_digest) || restore_is_outdated || trust_is_outdated
-}
-
-/// While the spec is held back, a working member gets a new Pod only for its certificates' sake.
-pub fn is_due(cluster: &Cluster, member: &Member) -> bool {
-    let keeps_settings = member
-        .pod
-        .is_some_and(|pod| pod.settings_digest == Some(cluster.target_digest));
-    is_outdated(cluster, member) && (!cluster.holds_roll || keeps_settings)
-}
-
-/// Another member has been given the cluster's settings and cannot start, perhaps because of them.
-fn target_is_suspect(cluster: &Cluster, member: &Member) -> bool {
-    let has_failed = |pod: &PodView| {
-        let blames_disk = match &pod.trouble {
-            Some(Trouble::Crashed { words, .. }) => words.disk.is_some(),
-            // The scheduler also names the volume when the settings rule its node out. Only a
-            // member that is stuck already can afford that doubt.
-            Some(Trouble::Unschedulable(why)) => {
-                repair::blames_volume(why) && member.pod.is_some_and(PodView::is_stuck)
-            }
-            _ => false,
-        };
-        pod.settings_digest == Some(cluster.target_digest) && pod.is_stuck() && !blames_disk
-    };
-    let is_proven = |other: &Member| {
-        other.probe.is_some()
-            && other
-                .pod
-                .is_some_and(|pod| pod.settings_digest == Some(cluster.target_digest))
-    };
-    let others = || {
-        cluster
-            .members
-            .iter()
-            .filter(|other| other.name != member.name)
-    };
-    member.state() >= State::Sealed
-        && !others().any(is_proven)
-        && others().any(|other| {
-            matches!(other.state(), State::Joining | State::Sealed)
-                && other.pod.is_some_and(has_failed)
-        })
-}
-
 pub fn is_sealed_throughout(member: &Member) -> bool {
     let is_sealed = |meta: &Meta| {
         meta.identity()
@@ -261,96 +181,6 @@ impl<'a> Upkeep<'a> {
         }
         upkeep.identity.version.clone_from(&upkeep.settings.version);
         upkeep
-    }
-
-    /// Only a Pod that serves no one, or that the user asked to stop, is deleted without the gate.
-    fn reason_to_discard(&self, pod: &PodView) -> Option<Discard> {
-        let Self {
-            cluster,
-            member,
-            identity,
-            ..
-        } = self;
-        if cluster.is_paused() {
-            return Some(Discard::Paused);
-        }
-        if cluster.recovery == Stage::Fenced {
-            return Some(Discard::Fenced);
-        }
-        let holds_data = identity.state >= State::Sealed && member.data_goes_with_pod();
-        let may_be_up = !member.is_down() || member.answers();
-        if holds_data || may_be_up || identity.state >= State::Retired {
-            return None;
-        }
-        if matches!(pod.trouble, Some(Trouble::Ended(_))) {
-            return Some(Discard::Ended);
-        }
-        if cluster.certificates.stranded.contains(&member.name) {
-            return Some(Discard::Stranded);
-        }
-        if seal::came_too_soon(pod, identity) {
-            return Some(Discard::SealedTooSoon);
-        }
-        let has_old_peers = pod
-            .meta
-            .identity()
-            .is_some_and(|old| old.peers != identity.peers);
-        if identity.state == State::Joining
-            && has_old_peers
-            && pod.running_since.is_none()
-            && pod.has_run
-        {
-            return Some(Discard::OldPeers);
-        }
-        // A quorum that has just returned may rest on a member whose kubelet has yet to say so.
-        let rest_have_quorum = || {
-            cluster.voters().filter(|it| it.is_in_quorum()).count() >= quorum(cluster.voter_count())
-        };
-        let cannot_hurt = match cluster.roster {
-            Some(_) => {
-                member.down_for(cluster.seen.now, START_SECONDS)
-                    && rest_have_quorum()
-                    && !defrag::is_claimed(cluster, member)
-            }
-            None => !cluster.has_formed() && !founding::can_form(cluster),
-        };
-        // If what the spec asks for has failed, going back to the stand-in would only repeat that.
-        let is_as_asked = cluster.holds_roll
-            && pod.settings_digest == Some(pod::settings_digest(&cluster.spec.settings));
-        let may_help =
-            is_outdated(cluster, member) && !is_as_asked && !target_is_suspect(cluster, member);
-        (may_help && (pod.is_stuck() || cannot_hurt)).then_some(Discard::Outdated)
-    }
-
-    /// A member keeps its settings, even across a lost Pod, so that a bad edit stops at one member.
-    fn keep_settings_until_its_turn(&mut self) {
-        let Self {
-            cluster, member, ..
-        } = *self;
-        let Some(object) = member.object else { return };
-        let was_refused = cluster
-            .seen
-            .failures
-            .iter()
-            .any(|it| it.refused && it.subject == member.name);
-        let has_nothing_to_lose = match member.pod {
-            Some(pod) => {
-                self.discard_pod == Some(Discard::Outdated)
-                    || (pod.settings_digest == Some(cluster.target_digest) && !cluster.holds_roll)
-            }
-            None => {
-                member.state() < State::Sealed
-                    || object.spec.dormant
-                    || (was_refused && !target_is_suspect(cluster, member))
-            }
-        };
-        if !has_nothing_to_lose {
-            let in_place = std::mem::replace(&mut self.settings, object.spec.settings.clone());
-            self.settings.additional_metadata = in_place.additional_metadata;
-            self.settings.pod_template.metadata = in_place.pod_template.metadata;
-            self.settings.storage.volume_claim_template.metadata =
-                in_place.storage.volume_claim_template.metadata;
-        }
     }
 
     fn chain(mut self) -> Chain {

@@ -1,12 +1,14 @@
 //! The status of the EtcdCluster: what is true now, and what is awaited or must be done.
 
+mod health;
+
 use std::collections::BTreeSet;
 
-use api::{EtcdClusterStatus, ObservedSpec, Phase, State, Version, names};
+use api::{EtcdClusterStatus, ObservedSpec, Phase, Version, names};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use crate::cluster::{Cluster, quorum};
+use crate::cluster::Cluster;
 use crate::conditions::{self, Conditions, Verdict};
 use crate::member::Member;
 use crate::member_status::{ailment, running_version};
@@ -14,8 +16,7 @@ use crate::problem::Problem;
 use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::{
-    Action, Chain, Edit, Port, Trouble, auth, certificates, consistency, defrag, growth, repair,
-    space, vitals,
+    Action, Chain, Edit, Trouble, auth, certificates, defrag, growth, repair, space, vitals,
 };
 
 /// The write that brings the status up to date, then the Events for what changed in it.
@@ -232,132 +233,6 @@ impl<'a> Report<'a> {
     fn is_overdue(&self) -> bool {
         self.deadline
             .is_some_and(|deadline| deadline < self.cluster.seen.now)
-    }
-
-    /// Available and Degraded.
-    fn health(&self) -> (Verdict, Verdict) {
-        let Self {
-            cluster,
-            ready,
-            ailments,
-            ..
-        } = self;
-        let both = |available, degraded, reason, message: String| {
-            (
-                Verdict(available, reason, message.clone()),
-                Verdict(degraded, reason, message),
-            )
-        };
-        if cluster.is_paused() {
-            return both(false, false, "Paused", "spec.replicas is 0".into());
-        }
-        if let Some(problem) = auth::lockout(cluster) {
-            return both(false, true, problem.reason(), problem.to_string());
-        }
-        if let Some(message) =
-            certificates::has_expired(cluster, Port::Client).filter(|_| cluster.has_formed())
-        {
-            return both(false, true, "CertificateExpired", message);
-        }
-        if *ready == 0 && self.is_starting() {
-            let reason = if let Some(problem @ Problem::CertManagerNotInstalled) = &self.problem {
-                problem.reason()
-            } else if self.is_overdue() {
-                "BootstrapFailed"
-            } else {
-                "ClusterUnreachable"
-            };
-            return both(false, false, reason, join("no member serves yet", ailments));
-        }
-        let is_small = cluster.members.len() <= 2;
-        if (cluster.roster.is_none() || *ready == 0)
-            && is_small
-            && cluster.members.iter().any(|it| cluster.is_away_by_plan(it))
-        {
-            return both(
-                false,
-                false,
-                "Restarting",
-                join("a cluster of one or two pauses for this step", ailments),
-            );
-        }
-        if cluster.roster.is_none() {
-            let ready_pods = cluster
-                .members
-                .iter()
-                .filter(|member| !member.is_down() && (member.probe.is_none() || member.denies_us));
-            if ready_pods.count() >= quorum(cluster.members.len()) {
-                let advice = match cluster.members.iter().any(|member| member.denies_us) {
-                    true => {
-                        "the members are Ready, and the operator cannot log in; check the Secret of spec.auth"
-                    }
-                    false => {
-                        "the operator gets no answer from Pods that are Ready; check that it may reach their port 2379"
-                    }
-                };
-                return both(false, true, "ClusterUnreachable", advice.into());
-            }
-            let advice = "there is no quorum, and nothing will be deleted; bring members back, or create an EtcdRecovery with fromSurvivor or fromBackup";
-            return both(false, true, "QuorumLost", join(advice, ailments));
-        }
-        let voters = cluster.voter_count();
-        let count = join(&format!("{ready} of {voters} voters are ready"), ailments);
-        if consistency::alarms(cluster).next().is_some() {
-            return both(
-                false,
-                true,
-                "CorruptAlarm",
-                join(
-                    "etcd has found that its members' data differ, and refuses requests",
-                    ailments,
-                ),
-            );
-        }
-        if *ready == 0 {
-            return both(false, true, "ClusterUnreachable", count);
-        }
-        if space::is_full(cluster) {
-            let advice = join(
-                &space::advice_when_full(cluster),
-                &defrag::failures(cluster).unwrap_or_default(),
-            );
-            return (
-                Verdict(true, "QuorumAvailable", count),
-                Verdict(true, "NoSpace", advice),
-            );
-        }
-        if *ready < quorum(voters) && self.is_starting() {
-            return both(true, false, "ClusterDiscovered", count);
-        }
-        if cluster
-            .voters()
-            .all(|voter| voter.is_ready() || self.is_absent_by_plan(voter))
-            && cluster.strangers.is_empty()
-        {
-            let reason = if *ready == voters {
-                "QuorumHealthy"
-            } else {
-                "QuorumAvailable"
-            };
-            return match defrag::failures(cluster) {
-                Some(message) => (
-                    Verdict(true, reason, count),
-                    Verdict(true, "DefragFailing", message),
-                ),
-                None => both(true, false, reason, count),
-            };
-        }
-        (
-            Verdict(true, "QuorumAvailable", count.clone()),
-            Verdict(true, "MembersUnhealthy", count),
-        )
-    }
-
-    /// A healthy voter on its way into or out of the client Service is not a fault.
-    fn is_absent_by_plan(&self, voter: &Member) -> bool {
-        let is_new = voter.pod.is_some_and(|pod| !pod.serving) || self.deadline.is_some();
-        (voter.is_healthy() && (is_new || voter.state() == State::Leaving))
-            || self.cluster.is_away_by_plan(voter)
     }
 
     fn progressing(&self) -> Verdict {
