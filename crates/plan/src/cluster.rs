@@ -66,6 +66,7 @@ pub fn ownership(parent: Parent, owners: &[OwnerReference]) -> Ownership {
 
 /// A member that takes longer over a planned restart makes the cluster Degraded.
 const RESTART_SECONDS: i64 = 120;
+const GRACE_SECONDS: i64 = 30;
 
 pub fn quorum(voters: usize) -> usize {
     voters / 2 + 1
@@ -228,6 +229,14 @@ impl<'a> Cluster<'a> {
                 .all(|member| member.is_voter() && member.is_ready())
     }
 
+    /// By its last report, a change was under way and nothing was wrong.
+    pub fn was_updating(&self) -> bool {
+        self.object
+            .status
+            .as_ref()
+            .is_some_and(|it| it.phase.parse() == Ok(Phase::Updating))
+    }
+
     /// The one member that is out for a restart or a defragmentation which is going well.
     pub fn is_away_by_plan(&self, member: &Member) -> bool {
         let now = self.seen.now;
@@ -235,13 +244,9 @@ impl<'a> Cluster<'a> {
             .claim
             .as_ref()
             .is_some_and(|claim| claim.member() == member.name);
-        let is_updating = self
-            .object
-            .status
-            .as_ref()
-            .is_some_and(|it| it.phase.parse() == Ok(Phase::Updating));
         let is_on_its_way = |pod: &PodView| match pod.meta.deleted_at {
-            Some(end) => now < end,
+            // The kubelet moves this forward once the Pod has stopped.
+            Some(end) => now.duration_since(end).as_secs() < GRACE_SECONDS,
             None if pod.trouble.is_some() => false,
             None if crate::defrag::is_claimed(self, member) => {
                 crate::defrag::is_going_well(self) && !crate::repair::is_on_lost_node(self, pod)
@@ -262,7 +267,7 @@ impl<'a> Cluster<'a> {
                     || !other.is_voter()
             })
         };
-        (is_claimed || is_updating)
+        (is_claimed || self.was_updating())
             && member.state() == State::Sealed
             && !member.is_ready()
             && member.pod.is_none_or(is_on_its_way)

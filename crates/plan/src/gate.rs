@@ -29,7 +29,7 @@ pub fn hold(cluster: &Cluster, member: &Member, claim: Claim, checks: Chain) -> 
         _ => {}
     }
     // Repairs never wait for other clusters.
-    if !is_held && !member.is_down() && member.state() < State::Leaving && !cluster.seen.has_turn {
+    if !member.is_down() && member.state() < State::Leaving && !cluster.seen.has_turn {
         // A spec that is refused keeps saying so, without taking anyone's turn.
         let was_refused = cluster
             .seen
@@ -130,7 +130,9 @@ pub fn move_leader(leader: &Member, heir: &Member) -> Option<Chain> {
 pub fn wants_turn(cluster: &Cluster, step: &Step) -> bool {
     let is_at_work = match step {
         Step::Wait(Wait::Turn) => return true,
-        Step::Wait(Wait::StillServing(_)) => true,
+        Step::Wait(
+            Wait::StillServing(_) | Wait::OtherVoter { .. } | Wait::Quorum | Wait::Claimed(_),
+        ) if cluster.was_updating() => true,
         Step::Wait(_) | Step::Settled => cluster
             .members
             .iter()

@@ -63,7 +63,7 @@ pub fn plan(seen: &Observed) -> Plan {
     // A cache may be stale in any way, so it can only ever show that nothing needs doing.
     if !seen.live && !plan.chains.is_empty() {
         return Plan {
-            wants_turn: plan.wants_turn,
+            wants_turn: plan.wants_turn || seen.has_turn,
             ..Plan::of(Vec::new(), Next::LookLive)
         };
     }
