@@ -319,13 +319,16 @@ impl Cluster<'_> {
     pub async fn fill(&self, mebibytes: usize, distinct: bool) -> Result<i64, etcd_client::Error> {
         let (mut client, mut revision) = (self.dial(&self.status().await.leader).await, 0);
         for number in 0..mebibytes * 8 {
-            let key = format!("bulk/{}", if distinct { number } else { 0 });
-            revision = client
-                .put(key, vec![b'x'; 128 << 10], None)
-                .await?
-                .header()
-                .unwrap()
-                .revision();
+            // Values under a page leave no holes in the file.
+            let put = |index| {
+                etcd_client::TxnOp::put(
+                    format!("bulk/{}/{index}", if distinct { number } else { 0 }),
+                    vec![b'x'; 1 << 10],
+                    None,
+                )
+            };
+            let puts = etcd_client::Txn::new().and_then(Vec::from_iter((0..128).map(put)));
+            revision = client.txn(puts).await?.header().unwrap().revision();
         }
         Ok(revision)
     }

@@ -77,6 +77,7 @@ fn status(cluster: &Cluster, member: &Member, object: &MemberView) -> EtcdMember
         );
     }
 
+    let [db_size, db_size_in_use] = sizes(old, member.probe);
     let (cluster_name, name) = (cluster.parent.name, &member.name);
     EtcdMemberStatus {
         conditions: conditions.finish(),
@@ -109,11 +110,8 @@ fn status(cluster: &Cluster, member: &Member, object: &MemberView) -> EtcdMember
             Some(_) => "follower",
         }
         .into(),
-        db_size: roughly(old.db_size, member.probe.map(|probe| probe.database_bytes)),
-        db_size_in_use: roughly(
-            old.db_size_in_use,
-            member.probe.map(|probe| probe.used_bytes),
-        ),
+        db_size,
+        db_size_in_use,
         alarms: member.probe.map_or_else(|| old.alarms.clone(), alarms),
         replicas: old.replicas.max(member.pod.is_some().into()),
         selector: format!(
@@ -124,11 +122,15 @@ fn status(cluster: &Cluster, member: &Member, object: &MemberView) -> EtcdMember
     }
 }
 
-/// Keeps the old figure until the new one differs by a tenth, and by 1 MiB.
-fn roughly(old: i64, new: Option<i64>) -> i64 {
-    let differs =
-        |new: &i64| old == 0 || new.abs_diff(old) > (old.unsigned_abs() / 10).max(1 << 20);
-    new.filter(differs).unwrap_or(old)
+/// Keeps the old figures until one of the new ones differs by a tenth, and by 1 MiB.
+fn sizes(old: &EtcdMemberStatus, probe: Option<&Probe>) -> [i64; 2] {
+    let old = [old.db_size, old.db_size_in_use];
+    let differs = |(old, new): (&i64, &i64)| {
+        *old == 0 || new.abs_diff(*old) > (old.unsigned_abs() / 10).max(1 << 20)
+    };
+    let new = probe.map(|probe| [probe.database_bytes, probe.used_bytes]);
+    new.filter(|new| old.iter().zip(new).any(differs))
+        .unwrap_or(old)
 }
 
 fn alarms(probe: &Probe) -> Vec<String> {

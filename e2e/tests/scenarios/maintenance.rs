@@ -42,7 +42,7 @@ async fn fill_to_the_alarm(cluster: &Cluster<'_>, distinct: bool) {
 async fn a_quota_full_of_live_keys_is_raised_under_the_alarm() {
     let namespace = Namespace::create().await;
     let (cluster, ledger) = namespace
-        .running(json!({"options": {"quotaBackendBytes": 80 * MIB}}))
+        .running(json!({"options": {"quotaBackendBytes": 16 * MIB}}))
         .await;
     assert_eq!(cluster.condition("SpaceAvailable").await.status, "True");
     fill_to_the_alarm(&cluster, true).await;
@@ -69,7 +69,7 @@ async fn a_quota_full_of_history_is_compacted_and_defragmented_under_the_alarm()
         let namespace = Namespace::create().await;
         let (cluster, ledger) = namespace
             .running(
-                json!({"version": lab::version(minor), "options": {"quotaBackendBytes": 80 * MIB}}),
+                json!({"version": lab::version(minor), "options": {"quotaBackendBytes": 16 * MIB}}),
             )
             .await;
         fill_to_the_alarm(&cluster, false).await;
