@@ -144,7 +144,10 @@ impl<'a> Report<'a> {
         }
         for (kind, verdict) in side_conditions(cluster, old) {
             let Some(Verdict(holds, reason, message)) = verdict else {
-                conditions.keep(kind);
+                // Warnings about members that no longer run would be stale.
+                if !cluster.is_paused() {
+                    conditions.keep(kind);
+                }
                 continue;
             };
             let was = conditions::find(&old.conditions, kind).map(|it| it.reason.as_str());
