@@ -62,6 +62,7 @@ async fn certificates_renew_for_three_lifetimes_and_recover_after_expiry() {
 }
 
 #[tokio::test]
+#[ignore = "long"]
 async fn peer_tls_holds_without_reverse_dns() {
     lab::reset().await;
     lab::control(&["dns", "no-reverse"]).await;

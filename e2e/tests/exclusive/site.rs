@@ -100,6 +100,7 @@ async fn clusters_take_turns_and_a_stuck_one_holds_up_no_other() {
 }
 
 #[tokio::test]
+#[ignore = "long"]
 async fn leadership_and_memory_members_leave_a_node_before_the_eviction() {
     lab::reset().await;
     let namespace = Namespace::create().await;

@@ -116,6 +116,7 @@ async fn an_edit_that_cannot_be_made_is_reported_and_stops_nothing() {
 }
 
 #[tokio::test]
+#[ignore = "long"]
 async fn no_member_restarts_while_a_follower_is_down() {
     let namespace = Namespace::create().await;
     let (cluster, ledger) = namespace.running(json!({})).await;

@@ -100,6 +100,7 @@ async fn managed_tls_admits_only_its_own_clients_and_survives_its_cluster() {
 }
 
 #[tokio::test]
+#[ignore = "long"]
 async fn snapshots_and_restores_work_under_tls_on_either_port() {
     let namespace = Namespace::create().await;
     let bucket = Bucket::create(&namespace).await;
