@@ -36,3 +36,35 @@ pub const REVISION_REACHED: &str = "ETCD_REVISION_REACHED";
 pub const PEER_URLS: &str = "ETCD_PEER_URLS";
 
 pub const TOOLS_DEST_DIR: &str = "TOOLS_DEST_DIR";
+
+/// PEM certificates that the S3 store is trusted by, beside the public ones.
+pub const S3_CA: &str = "S3_CA";
+
+/// The cluster to back up, as 16 hex digits. A member of any other is refused.
+pub const CLUSTER_ID: &str = "BACKUP_CLUSTER_ID";
+/// The cluster that it was restored or recovered from.
+pub const ANCESTOR_ID: &str = "BACKUP_ANCESTOR_ID";
+/// `true`: the key or subPath names a backup folder, and files go to `<cluster ID>/` below it.
+pub const IN_FOLDER: &str = "BACKUP_IN_FOLDER";
+/// `none` or `zstd`.
+pub const COMPRESSION: &str = "BACKUP_COMPRESSION";
+/// age public keys, separated by commas.
+pub const RECIPIENTS: &str = "BACKUP_RECIPIENTS";
+/// `true`: a schedule asked for this snapshot, so it prunes others and may be pruned.
+pub const SCHEDULED: &str = "BACKUP_SCHEDULED";
+pub const KEEP_COUNT: &str = "BACKUP_KEEP_COUNT";
+pub const KEEP_SECONDS: &str = "BACKUP_KEEP_SECONDS";
+/// The text of an age identity file.
+pub const IDENTITY: &str = "BACKUP_IDENTITY";
+
+pub const FLUSH_MILLISECONDS: &str = "LOG_FLUSH_MILLISECONDS";
+/// Where the change log answers `GET /readyz`.
+pub const HEALTH_PORT: &str = "LOG_HEALTH_PORT";
+
+/// RFC 3339. At most one of this and the revision is set.
+pub const TARGET_TIME: &str = "RESTORE_TIME";
+pub const TARGET_REVISION: &str = "RESTORE_REVISION";
+/// Which history of a backup folder to restore.
+pub const TARGET_CLUSTER_ID: &str = "RESTORE_CLUSTER_ID";
+/// `Fail` or `StartEmpty`.
+pub const IF_NO_BACKUP: &str = "RESTORE_IF_NO_BACKUP";

@@ -12,10 +12,14 @@ pub enum Report {
     Restored {
         revision: i64,
         /// What the data goes back to, in RFC 3339, UTC and whole seconds: when the snapshot was
-        /// stored, or when the survivor last wrote to its log.
+        /// stored, when the change log saw the revision, or when the survivor last wrote.
         #[serde(default)]
         time: Option<String>,
+        /// The cluster that the data came from, if a manifest names it.
+        #[serde(default, rename = "clusterID", skip_serializing_if = "Option::is_none")]
+        cluster_id: Option<String>,
     },
+    Drilled(Drill),
     Inspected {
         /// `None` for a disk that has no write-ahead log.
         log: Option<LogEnd>,
@@ -37,6 +41,37 @@ pub struct Artifact {
     /// The snapshot holds every write up to at least this revision.
     pub revision: i64,
     pub etcd_version: String,
+    /// When it was taken, in RFC 3339, UTC and whole seconds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub time: Option<String>,
+    /// Only for a snapshot in a backup folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<FolderState>,
+}
+
+/// A backup folder as a snapshot left it. Times are in RFC 3339, UTC and whole seconds.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct FolderState {
+    /// When the oldest snapshot of this cluster that is left was taken.
+    pub oldest: Option<String>,
+    /// The same, of those that a schedule asked for. Every earlier one of them is gone.
+    pub oldest_scheduled: Option<String>,
+    /// Up to five cluster IDs in the folder that this cluster does not descend from.
+    pub unrelated: Vec<String>,
+    /// Why the folder could not be read or pruned. The snapshot is good all the same.
+    pub trouble: Option<String>,
+}
+
+/// A backup that was restored, booted and read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Drill {
+    /// Of the snapshot that it began with.
+    pub uri: String,
+    pub revision: i64,
+    pub keys: i64,
+    pub milliseconds: u64,
 }
 
 /// The last entry of a member's raft log. As in a raft election, the greater one is the more

@@ -238,7 +238,7 @@ fn follow(seen: &Observed, job: &Job, artifact: &mut Option<Artifact>) -> Outcom
                 return Outcome(Complete, "SnapshotStored", message);
             }
             Report::Failed { message } => last_failure = Some(message),
-            Report::Restored { .. } | Report::Inspected { .. } => {}
+            Report::Restored { .. } | Report::Inspected { .. } | Report::Drilled(_) => {}
         }
     }
     let name = job.name_any();

@@ -397,6 +397,7 @@ impl World {
             (false, _, Some(survivor)) if survivor.is_none_or(|data| data.damaged) => unreadable,
             (false, None, survivor) => self.restore(&claims[0], disk, survivor.flatten()),
             (false, Some(_), _) => Report::Restored {
+                cluster_id: None,
                 revision: 1,
                 time: None,
             },
@@ -443,6 +444,7 @@ impl World {
             .entry(disk)
             .and_modify(|disk| disk.data = Some(data));
         Report::Restored {
+            cluster_id: None,
             revision: survivor.map_or(1, |data| data.index as i64),
             time: None,
         }

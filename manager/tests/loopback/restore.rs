@@ -141,6 +141,7 @@ async fn it_restores_once_and_never_after_the_seal() {
     let stored_at = UNIX_EPOCH + Duration::from_millis(1_700_000_000_900);
     snapshot.set_modified(stored_at).unwrap();
     let report = Report::Restored {
+        cluster_id: None,
         revision: 4,
         time: Some("2023-11-14T22:13:20Z".into()),
     };

@@ -132,7 +132,7 @@ impl Run {
     #[track_caller]
     pub fn restores(self) -> i64 {
         match self.succeeds() {
-            Report::Restored { revision, time } => {
+            Report::Restored { revision, time, .. } => {
                 assert_eq!(time.is_some(), revision > 0);
                 revision
             }

@@ -181,6 +181,7 @@ async fn it_reports_when_the_log_was_last_written_and_does_so_again() {
     let written = UNIX_EPOCH + Duration::from_secs(1_700_000_000);
     segment.set_modified(written).unwrap();
     let report = Report::Restored {
+        cluster_id: None,
         revision: 4,
         time: Some("2023-11-14T22:13:20Z".into()),
     };

@@ -32,6 +32,7 @@ const WRITE_BUFFER_BYTES: usize = 1 << 20;
 const NOTHING_RESTORED: Report = Report::Restored {
     revision: 0,
     time: None,
+    cluster_id: None,
 };
 
 #[derive(clap::Args)]
@@ -161,6 +162,7 @@ async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<Report> {
     let report = Report::Restored {
         revision: contents.revision,
         time: time.and_then(in_whole_seconds),
+        cluster_id: None,
     };
     data_dir.adopt_output(report.clone()).await?;
     tracing::info!(contents.revision, new_revision, "restored {name}");

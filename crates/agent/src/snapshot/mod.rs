@@ -73,6 +73,8 @@ async fn take(args: &SnapshotArgs) -> Result<Artifact> {
             sha256: verified.sha256,
             revision: source.revision,
             etcd_version: source.version,
+            time: None,
+            folder: None,
         }),
         Err(error) => {
             upload.abort().await;

@@ -298,7 +298,7 @@ fn prepare(cluster: &Cluster, recovery: &EtcdRecovery, seed: &Member) -> Outcome
         };
     };
     match result(cluster, task) {
-        Ok(Report::Restored { revision, time }) => {
+        Ok(Report::Restored { revision, time, .. }) => {
             let sealed = Identity {
                 state: State::Sealed,
                 ..seed.identity.clone()
