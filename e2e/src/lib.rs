@@ -3,6 +3,7 @@
 
 mod access;
 mod audit;
+pub mod backups;
 mod cluster;
 pub mod faults;
 pub mod lab;

@@ -927,16 +927,270 @@ spec:
                         type: string
                     type: object
                 type: object
+              backup:
+                description: Scheduled snapshots, their retention, drills and the change log.
+                properties:
+                  compression:
+                    description: zstd, or none, which is the default.
+                    enum:
+                    - none
+                    - zstd
+                    type: string
+                  continuous:
+                    description: >-
+                      The change log, with which a restore can go to any revision or second. It needs
+                      S3.
+                    properties:
+                      flushInterval:
+                        description: How long a write may wait before it is stored, from 100ms to 5m. Defaults to 1s.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a duration from 100ms to 5m, such as 1s
+                          rule: >-
+                            self.matches('^([0-9]{1,6}ms|([0-9]{1,4}[ms])+)$') && duration(self) >=
+                            duration('100ms') && duration(self) <= duration('5m')
+                    type: object
+                  destination:
+                    description: The store. Files go to <key or subPath>/<folder>/<cluster ID>/.
+                    properties:
+                      pvc:
+                        description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
+                        properties:
+                          claimName:
+                            description: The name of the claim.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          subPath:
+                            description: >-
+                              For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a
+                              restore, the whole path of the file in the volume, or a backup folder.
+                            maxLength: 1024
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "the path must stay inside the volume: remove '..'"
+                              rule: "!self.matches('(^|/)[.][.](/|$)')"
+                        required:
+                        - claimName
+                        type: object
+                      s3:
+                        description: A bucket of an S3-compatible store. Set either this or pvc.
+                        properties:
+                          bucket:
+                            description: The bucket, which must exist.
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                          caSecretRef:
+                            description: >-
+                              A Secret whose ca.crt holds the CA of the store's certificate, if that is not a
+                              public one.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set name to a Secret with ca.crt
+                              rule: self.name != ''
+                          credentialsSecretRef:
+                            description: >-
+                              A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If unset,
+                              the Pod's workload identity is used.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set name to a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+                              rule: self.name != ''
+                          endpoint:
+                            description: >-
+                              The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme,
+                              https. If empty, Amazon S3.
+                            maxLength: 2048
+                            type: string
+                          forcePathStyle:
+                            description: >-
+                              Put the bucket in the URL's path rather than its host name, as MinIO and Ceph
+                              need.
+                            type: boolean
+                          key:
+                            description: >-
+                              For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                              whole key of the file, or a backup folder.
+                            maxLength: 1024
+                            type: string
+                          region:
+                            description: The bucket's region. If empty, us-east-1.
+                            type: string
+                          serviceAccountName:
+                            description: The ServiceAccount of the Pods that use the store, for workload identity.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - bucket
+                        type: object
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of s3 and pvc
+                      rule: has(self.s3) != has(self.pvc)
+                  encryption:
+                    description: Encrypts snapshots and the change log with age.
+                    properties:
+                      identitySecretRef:
+                        description: >-
+                          A Secret whose key "identity" holds an age identity file. Drills and restores
+                          need it.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                      recipients:
+                        description: >-
+                          age public keys, which begin with age1. The identity of any one of them
+                          decrypts.
+                        items:
+                          maxLength: 128
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "write one age public key, as 'age-keygen -y' prints it: age1 and 58 more characters"
+                            rule: self.matches('^\\s*age1[02-9ac-hj-np-z]{58}\\s*$')
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                    required:
+                    - recipients
+                    type: object
+                  folder:
+                    description: Defaults to <namespace>/<name>.
+                    maxLength: 512
+                    type: string
+                    x-kubernetes-validations:
+                    - message: "write a plain path: remove '.' and '..'"
+                      rule: "!self.matches('(^|/)[.][.]?(/|$)')"
+                  podTemplate:
+                    description: >-
+                      Merged over the Pods of snapshots, drills and the change log, whose container
+                      is snapshot-agent.
+                    properties:
+                      metadata:
+                        description: Labels and annotations, which change in place.
+                        properties:
+                          annotations:
+                            additionalProperties:
+                              type: string
+                            description: Annotations to add. At most 256.
+                            maxProperties: 256
+                            type: object
+                            x-kubernetes-validations:
+                            - message: >-
+                                write each key as name or example.com/name, where the name has at most 63
+                                letters, digits, dashes, dots and underscores
+                              rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                          labels:
+                            additionalProperties:
+                              maxLength: 63
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "a label's value may hold only letters, digits, dashes, dots and underscores: use an annotation for other text"
+                                rule: "!format.labelValue().validate(self).hasValue()"
+                            description: Labels to add. At most 256.
+                            maxProperties: 256
+                            type: object
+                            x-kubernetes-validations:
+                            - message: >-
+                                write each key as name or example.com/name, where the name has at most 63
+                                letters, digits, dashes, dots and underscores
+                              rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                        type: object
+                      spec:
+                        description: >-
+                          Merged over the operator's own. Lists are merged by name, and those without
+                          names are replaced. A field that is unknown blocks the change.
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    type: object
+                  retention:
+                    description: Which scheduled snapshots are deleted. The newest never is. If unset, none is.
+                    properties:
+                      count:
+                        description: Keep at most this many.
+                        format: int32
+                        minimum: 1.0
+                        type: integer
+                      maxAge:
+                        description: Keep none that is older than this, such as 36h or 30d.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a duration with its unit, such as 90s, 10m, 1h30m or 30d
+                          rule: self.matches('^([0-9]{1,6}[dhms])+$')
+                        - message: write an age above 0; to keep every snapshot, remove maxAge
+                          rule: self.matches('[1-9]')
+                    type: object
+                  schedule:
+                    description: "When snapshots are taken: five cron fields in UTC, or a name. Defaults to @hourly. The first is taken at once."
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write five cron fields, such as '0 3 * * *', or a name such as @daily
+                      rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
+                  verify:
+                    description: Drills, which restore the latest backup, boot it and read it.
+                    properties:
+                      schedule:
+                        description: When drills run. Defaults to @daily. The first follows the first snapshot.
+                        maxLength: 128
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write five cron fields, such as '0 3 * * *', or a name such as @daily
+                          rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
+                    type: object
+                required:
+                - destination
+                type: object
+                x-kubernetes-validations:
+                - message: "the change log needs S3: set destination.s3, or remove continuous"
+                  rule: "!has(self.continuous) || has(self.destination.s3)"
+                - message: "a drill must decrypt: set encryption.identitySecretRef, or remove verify"
+                  rule: "!has(self.verify) || (!has(self.encryption) || has(self.encryption.identitySecretRef))"
               bootstrap:
                 description: Where a new cluster gets its first data. Ignored once the cluster is founded.
                 properties:
                   restore:
                     description: >-
-                      Start from a snapshot. Its hash is checked, and the revision is raised past any
+                      Start from a backup. Its hash is checked, and the revision is raised past any
                       that clients have seen, so that their watches start afresh.
                     properties:
+                      identitySecretRef:
+                        description: >-
+                          A Secret whose key "identity" holds an age identity file. Defaults to that of
+                          spec.backup.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                      ifNoBackup:
+                        description: "What a new cluster does if the folder holds nothing: Fail, the default, or StartEmpty. A store that cannot be read never counts as empty."
+                        enum:
+                        - Fail
+                        - StartEmpty
+                        type: string
                       source:
-                        description: The snapshot file to restore.
+                        description: One snapshot file, or a backup folder. Defaults to the folder of spec.backup.
                         properties:
                           pvc:
                             description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
@@ -949,7 +1203,7 @@ spec:
                               subPath:
                                 description: >-
                                   For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a
-                                  restore, the whole path of the file in the volume.
+                                  restore, the whole path of the file in the volume, or a backup folder.
                                 maxLength: 1024
                                 type: string
                                 x-kubernetes-validations:
@@ -966,8 +1220,24 @@ spec:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
+                              caSecretRef:
+                                description: >-
+                                  A Secret whose ca.crt holds the CA of the store's certificate, if that is not a
+                                  public one.
+                                properties:
+                                  name:
+                                    default: ""
+                                    description: The name of an object in the same namespace.
+                                    maxLength: 253
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set name to a Secret with ca.crt
+                                  rule: self.name != ''
                               credentialsSecretRef:
-                                description: A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                                description: >-
+                                  A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If unset,
+                                  the Pod's workload identity is used.
                                 properties:
                                   name:
                                     default: ""
@@ -981,9 +1251,8 @@ spec:
                               endpoint:
                                 description: >-
                                   The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme,
-                                  https.
+                                  https. If empty, Amazon S3.
                                 maxLength: 2048
-                                minLength: 1
                                 type: string
                               forcePathStyle:
                                 description: >-
@@ -993,28 +1262,63 @@ spec:
                               key:
                                 description: >-
                                   For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
-                                  whole key of the file.
+                                  whole key of the file, or a backup folder.
                                 maxLength: 1024
                                 type: string
                               region:
                                 description: The bucket's region. If empty, us-east-1.
                                 type: string
+                              serviceAccountName:
+                                description: The ServiceAccount of the Pods that use the store, for workload identity.
+                                maxLength: 253
+                                type: string
                             required:
                             - bucket
-                            - credentialsSecretRef
-                            - endpoint
                             type: object
                         type: object
                         x-kubernetes-validations:
                         - message: set exactly one of s3 and pvc
                           rule: has(self.s3) != has(self.pvc)
-                        - message: set s3.key to the snapshot file, such as backups/nightly.db
+                        - message: set s3.key to the snapshot file or the backup folder, such as backups/nightly.db
                           rule: "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')"
-                        - message: set pvc.subPath to the snapshot file, such as backups/nightly.db
+                        - message: >-
+                            set pvc.subPath to the snapshot file or the backup folder, such as
+                            backups/nightly.db
                           rule: "!has(self.pvc) || (has(self.pvc.subPath) && self.pvc.subPath != '')"
-                    required:
-                    - source
+                      target:
+                        description: The state to go back to. Defaults to the latest.
+                        properties:
+                          clusterID:
+                            description: Whose backups to use, where the folder holds those of several cluster IDs.
+                            maxLength: 32
+                            type: string
+                            x-kubernetes-validations:
+                            - message: write the 16 hex digits that name a subfolder of the backup folder
+                              rule: self.matches('^((0x)?[0-9a-fA-F]{1,16})?$')
+                          revision:
+                            description: Leave out every write after this revision.
+                            format: int64
+                            minimum: 1.0
+                            type: integer
+                          time:
+                            description: Leave out every write after this time, such as "2026-12-25T09:00:00Z".
+                            maxLength: 64
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                write a time with its zone, such as 2026-12-25T09:00:00Z or
+                                2026-12-25T10:00:00+01:00
+                              rule: >-
+                                self.matches('^([0-9]{4}-[0-9]{2}-[0-9]{2}[Tt
+                                ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?([Zz]|[+-][0-9]{2}(:?[0-9]{2})?))?$')
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set only one of time and revision
+                          rule: "!has(self.revision) || !has(self.time) || self.time == ''"
                     type: object
+                    x-kubernetes-validations:
+                    - message: "a target expects a backup: remove it, or ifNoBackup"
+                      rule: "!has(self.ifNoBackup) || self.ifNoBackup == 'Fail' || !has(self.target) || (!has(self.target.revision) && (!has(self.target.time) || self.target.time == '') && (!has(self.target.clusterID) || self.target.clusterID == ''))"
                 type: object
               defrag:
                 description: When the operator defragments the members by itself.
@@ -1195,6 +1499,12 @@ spec:
                       Whether a member that has lost its data or its node is replaced. Defaults to
                       true.
                     type: boolean
+                  onQuorumLoss:
+                    description: "What to do once no voter's data survives: Wait, the default, or RestoreLatestBackup. Members that are only out of reach are always waited for."
+                    enum:
+                    - Wait
+                    - RestoreLatestBackup
+                    type: string
                   unreachableAfter:
                     description: "How long a member may be on a lost node, or unschedulable on its volume, before it is replaced: a duration such as 90s, 10m or 1h30m. Defaults to 10m."
                     maxLength: 32
@@ -1371,7 +1681,7 @@ spec:
                     quantity(string(self.size)).compareTo(quantity('128Mi')) >= 0)
               suspend:
                 description: >-
-                  If true, the operator touches no member, Pod or volume. Status and snapshots go
+                  If true, the operator touches no member, Pod or volume. Status and backups go
                   on.
                 type: boolean
               tls:
@@ -1718,6 +2028,14 @@ spec:
               rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || (has(self.tls) && has(self.tls.client)) || (has(self.auth.allowPlaintext) && self.auth.allowPlaintext)"
             - message: "auth needs a root password: set auth.rootCredentialsSecretRef, or set auth.enabled to false"
               rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || has(self.auth.rootCredentialsSecretRef)"
+            - message: >-
+                RestoreLatestBackup needs backup and, if that is encrypted,
+                backup.encryption.identitySecretRef
+              rule: "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss == 'Wait' || (has(self.backup) && (!has(self.backup.encryption) || has(self.backup.encryption.identitySecretRef)))"
+            - message: "a restore needs a volume: remove storage.medium or repair.onQuorumLoss"
+              rule: "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss == 'Wait' || self.storage.medium != 'Memory'"
+            - message: "a restore needs a source: set bootstrap.restore.source, or backup"
+              rule: "!has(self.bootstrap) || !has(self.bootstrap.restore) || has(self.bootstrap.restore.source) || has(self.backup)"
             - message: "pausing a Memory cluster would lose its data: keep replicas above 0, or delete the cluster"
               rule: self.storage.medium != 'Memory' || self.replicas > 0
             - message: "a restore needs a volume: remove storage.medium or bootstrap.restore"
@@ -1730,6 +2048,47 @@ spec:
               authEnabled:
                 description: Whether etcd's authentication is on.
                 type: boolean
+              backup:
+                description: The backups of spec.backup.
+                properties:
+                  lastDrill:
+                    description: The last drill that has ended.
+                    properties:
+                      durationSeconds:
+                        description: How long that took, rounded up.
+                        format: int64
+                        type: integer
+                      message:
+                        description: What it found, or why it failed.
+                        type: string
+                      passed:
+                        description: Whether the backup was restored, booted and read.
+                        type: boolean
+                      time:
+                        description: When it began.
+                        format: date-time
+                        type: string
+                    required:
+                    - message
+                    - passed
+                    - time
+                    type: object
+                  lastSuccessTime:
+                    description: When the last good snapshot was taken.
+                    format: date-time
+                    type: string
+                  lastVerifiedTime:
+                    description: When the last drill that passed began.
+                    format: date-time
+                    type: string
+                  recoverableFrom:
+                    description: When the oldest snapshot that is kept was taken.
+                    format: date-time
+                    type: string
+                  uri:
+                    description: The folder that they are in.
+                    type: string
+                type: object
               brokenMembers:
                 description: The number of members whose data is lost or damaged.
                 format: int32
@@ -1743,8 +2102,8 @@ spec:
               conditions:
                 description: >-
                   Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
-                  SpaceAvailable, DiskFast and LeaderStable. Their messages say what is awaited,
-                  or what to do.
+                  SpaceAvailable, DiskFast, LeaderStable, BackupHealthy and SingleHistory. Their
+                  messages say what is awaited, or what to do.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -1050,8 +1050,25 @@ spec:
               restore:
                 description: The snapshot that this member, the seed, was restored from.
                 properties:
+                  identitySecretRef:
+                    description: >-
+                      A Secret whose key "identity" holds an age identity file. Defaults to that of
+                      spec.backup.
+                    properties:
+                      name:
+                        default: ""
+                        description: The name of an object in the same namespace.
+                        maxLength: 253
+                        type: string
+                    type: object
+                  ifNoBackup:
+                    description: "What a new cluster does if the folder holds nothing: Fail, the default, or StartEmpty. A store that cannot be read never counts as empty."
+                    enum:
+                    - Fail
+                    - StartEmpty
+                    type: string
                   source:
-                    description: The snapshot file to restore.
+                    description: One snapshot file, or a backup folder. Defaults to the folder of spec.backup.
                     properties:
                       pvc:
                         description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
@@ -1064,7 +1081,7 @@ spec:
                           subPath:
                             description: >-
                               For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a
-                              restore, the whole path of the file in the volume.
+                              restore, the whole path of the file in the volume, or a backup folder.
                             maxLength: 1024
                             type: string
                             x-kubernetes-validations:
@@ -1081,8 +1098,24 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
+                          caSecretRef:
+                            description: >-
+                              A Secret whose ca.crt holds the CA of the store's certificate, if that is not a
+                              public one.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set name to a Secret with ca.crt
+                              rule: self.name != ''
                           credentialsSecretRef:
-                            description: A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                            description: >-
+                              A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If unset,
+                              the Pod's workload identity is used.
                             properties:
                               name:
                                 default: ""
@@ -1096,9 +1129,8 @@ spec:
                           endpoint:
                             description: >-
                               The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme,
-                              https.
+                              https. If empty, Amazon S3.
                             maxLength: 2048
-                            minLength: 1
                             type: string
                           forcePathStyle:
                             description: >-
@@ -1108,28 +1140,63 @@ spec:
                           key:
                             description: >-
                               For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
-                              whole key of the file.
+                              whole key of the file, or a backup folder.
                             maxLength: 1024
                             type: string
                           region:
                             description: The bucket's region. If empty, us-east-1.
                             type: string
+                          serviceAccountName:
+                            description: The ServiceAccount of the Pods that use the store, for workload identity.
+                            maxLength: 253
+                            type: string
                         required:
                         - bucket
-                        - credentialsSecretRef
-                        - endpoint
                         type: object
                     type: object
                     x-kubernetes-validations:
                     - message: set exactly one of s3 and pvc
                       rule: has(self.s3) != has(self.pvc)
-                    - message: set s3.key to the snapshot file, such as backups/nightly.db
+                    - message: set s3.key to the snapshot file or the backup folder, such as backups/nightly.db
                       rule: "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')"
-                    - message: set pvc.subPath to the snapshot file, such as backups/nightly.db
+                    - message: >-
+                        set pvc.subPath to the snapshot file or the backup folder, such as
+                        backups/nightly.db
                       rule: "!has(self.pvc) || (has(self.pvc.subPath) && self.pvc.subPath != '')"
-                required:
-                - source
+                  target:
+                    description: The state to go back to. Defaults to the latest.
+                    properties:
+                      clusterID:
+                        description: Whose backups to use, where the folder holds those of several cluster IDs.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write the 16 hex digits that name a subfolder of the backup folder
+                          rule: self.matches('^((0x)?[0-9a-fA-F]{1,16})?$')
+                      revision:
+                        description: Leave out every write after this revision.
+                        format: int64
+                        minimum: 1.0
+                        type: integer
+                      time:
+                        description: Leave out every write after this time, such as "2026-12-25T09:00:00Z".
+                        maxLength: 64
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            write a time with its zone, such as 2026-12-25T09:00:00Z or
+                            2026-12-25T10:00:00+01:00
+                          rule: >-
+                            self.matches('^([0-9]{4}-[0-9]{2}-[0-9]{2}[Tt
+                            ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?([Zz]|[+-][0-9]{2}(:?[0-9]{2})?))?$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set only one of time and revision
+                      rule: "!has(self.revision) || !has(self.time) || self.time == ''"
                 type: object
+                x-kubernetes-validations:
+                - message: "a target expects a backup: remove it, or ifNoBackup"
+                  rule: "!has(self.ifNoBackup) || self.ifNoBackup == 'Fail' || !has(self.target) || (!has(self.target.revision) && (!has(self.target.time) || self.target.time == '') && (!has(self.target.clusterID) || self.target.clusterID == ''))"
               storage:
                 description: Where each member keeps its data.
                 properties:

@@ -27,7 +27,9 @@ spec:
         description: One snapshot of an EtcdCluster, taken once. Deleting it leaves the stored file.
         properties:
           spec:
-            description: What to back up, and where to.
+            description: >-
+              What to back up, and where to. What is left out comes from the cluster's
+              spec.backup.
             properties:
               clusterRef:
                 description: The EtcdCluster to take the snapshot of.
@@ -41,6 +43,12 @@ spec:
                 x-kubernetes-validations:
                 - message: set name to an EtcdCluster in this namespace
                   rule: self.name.matches('^[a-z0-9-]{1,63}$')
+              compression:
+                description: zstd, which adds .zst to the file's name, or none.
+                enum:
+                - none
+                - zstd
+                type: string
               destination:
                 description: >-
                   The folder that gets "<snapshot name>.db". Another snapshot's file is never
@@ -57,7 +65,7 @@ spec:
                       subPath:
                         description: >-
                           For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a
-                          restore, the whole path of the file in the volume.
+                          restore, the whole path of the file in the volume, or a backup folder.
                         maxLength: 1024
                         type: string
                         x-kubernetes-validations:
@@ -74,8 +82,24 @@ spec:
                         maxLength: 255
                         minLength: 1
                         type: string
+                      caSecretRef:
+                        description: >-
+                          A Secret whose ca.crt holds the CA of the store's certificate, if that is not a
+                          public one.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set name to a Secret with ca.crt
+                          rule: self.name != ''
                       credentialsSecretRef:
-                        description: A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        description: >-
+                          A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If unset,
+                          the Pod's workload identity is used.
                         properties:
                           name:
                             default: ""
@@ -89,9 +113,8 @@ spec:
                       endpoint:
                         description: >-
                           The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme,
-                          https.
+                          https. If empty, Amazon S3.
                         maxLength: 2048
-                        minLength: 1
                         type: string
                       forcePathStyle:
                         description: >-
@@ -101,24 +124,95 @@ spec:
                       key:
                         description: >-
                           For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
-                          whole key of the file.
+                          whole key of the file, or a backup folder.
                         maxLength: 1024
                         type: string
                       region:
                         description: The bucket's region. If empty, us-east-1.
                         type: string
+                      serviceAccountName:
+                        description: The ServiceAccount of the Pods that use the store, for workload identity.
+                        maxLength: 253
+                        type: string
                     required:
                     - bucket
-                    - credentialsSecretRef
-                    - endpoint
                     type: object
                 type: object
                 x-kubernetes-validations:
                 - message: set exactly one of s3 and pvc
                   rule: has(self.s3) != has(self.pvc)
+              encryption:
+                description: Encrypts the file with age, which adds .age to its name.
+                properties:
+                  identitySecretRef:
+                    description: >-
+                      A Secret whose key "identity" holds an age identity file. Drills and restores
+                      need it.
+                    properties:
+                      name:
+                        default: ""
+                        description: The name of an object in the same namespace.
+                        maxLength: 253
+                        type: string
+                    type: object
+                  recipients:
+                    description: >-
+                      age public keys, which begin with age1. The identity of any one of them
+                      decrypts.
+                    items:
+                      maxLength: 128
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "write one age public key, as 'age-keygen -y' prints it: age1 and 58 more characters"
+                        rule: self.matches('^\\s*age1[02-9ac-hj-np-z]{58}\\s*$')
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                required:
+                - recipients
+                type: object
+              podTemplate:
+                description: Merged over the Job's Pod, whose container is snapshot-agent.
+                properties:
+                  metadata:
+                    description: Labels and annotations, which change in place.
+                    properties:
+                      annotations:
+                        additionalProperties:
+                          type: string
+                        description: Annotations to add. At most 256.
+                        maxProperties: 256
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            write each key as name or example.com/name, where the name has at most 63
+                            letters, digits, dashes, dots and underscores
+                          rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                      labels:
+                        additionalProperties:
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "a label's value may hold only letters, digits, dashes, dots and underscores: use an annotation for other text"
+                            rule: "!format.labelValue().validate(self).hasValue()"
+                        description: Labels to add. At most 256.
+                        maxProperties: 256
+                        type: object
+                        x-kubernetes-validations:
+                        - message: >-
+                            write each key as name or example.com/name, where the name has at most 63
+                            letters, digits, dashes, dots and underscores
+                          rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                    type: object
+                  spec:
+                    description: >-
+                      Merged over the operator's own. Lists are merged by name, and those without
+                      names are replaced. A field that is unknown blocks the change.
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
             required:
             - clusterRef
-            - destination
             type: object
           status:
             description: How far the snapshot has come.
@@ -140,6 +234,10 @@ spec:
                     description: The file's size.
                     format: int64
                     type: integer
+                  time:
+                    description: When it was taken.
+                    format: date-time
+                    type: string
                   uri:
                     description: Where the file is.
                     type: string
@@ -197,6 +295,26 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              folder:
+                description: The cluster's backup folder, as this snapshot left it.
+                properties:
+                  oldest:
+                    description: When the cluster's oldest snapshot was taken.
+                    format: date-time
+                    type: string
+                  oldestScheduled:
+                    description: The same, of the scheduled ones. Earlier ones have been pruned.
+                    format: date-time
+                    type: string
+                  trouble:
+                    description: Why the folder could not be read or pruned.
+                    type: string
+                  unrelated:
+                    description: Up to five cluster IDs in the folder that this cluster does not descend from.
+                    items:
+                      type: string
+                    type: array
+                type: object
               phase:
                 description: Pending, Started, Complete or Failed. The last two are final.
                 type: string

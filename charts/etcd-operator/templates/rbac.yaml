@@ -18,15 +18,18 @@ metadata:
   {{- end }}
   labels: {{- include "etcd-operator.labels" $ | nindent 4 }}
 rules:
-  # The patch is for the annotations that claim a disruption and record a recovery's end.
+  # The patch is for the annotations that claim a disruption.
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdclusters, etcdrecoveries]
+    resources: [etcdclusters]
     verbs: [get, list, watch, patch]
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdsnapshots, etcdusers]
+    resources: [etcdusers]
     verbs: [get, list, watch]
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdmembers, etcddefrags]
+    resources: [etcdsnapshots]
+    verbs: [get, list, watch, create, delete]
+  - apiGroups: [etcd-operator.cozystack.io]
+    resources: [etcdmembers, etcddefrags, etcdrecoveries]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [etcd-operator.cozystack.io]
     resources: [etcdclusters/status, etcdmembers/status, etcdsnapshots/status, etcdrecoveries/status, etcdusers/status, etcddefrags/status]

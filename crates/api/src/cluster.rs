@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Auth, ClientTls, DefragPolicy, Location, MemberSettings, PeerTls, Restore, Tls, TlsStatus,
-    is_default,
+    Auth, Backup, BackupStatus, ClientTls, DefragPolicy, MemberSettings, PeerTls, Restore, Tls,
+    TlsStatus, is_default,
 };
 
 /// The etcd cluster to run.
@@ -58,6 +58,9 @@ pub struct EtcdClusterSpec {
     /// Where a new cluster gets its first data. Ignored once the cluster is founded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<Bootstrap>,
+    /// Scheduled snapshots, their retention, drills and the change log.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Backup>,
     /// When a broken member is replaced.
     #[serde(default, skip_serializing_if = "is_default")]
     pub repair: Repair,
@@ -69,7 +72,7 @@ pub struct EtcdClusterSpec {
     /// When the operator defragments the members by itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub defrag: DefragPolicy,
-    /// If true, the operator touches no member, Pod or volume. Status and snapshots go on.
+    /// If true, the operator touches no member, Pod or volume. Status and backups go on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
 }
@@ -101,6 +104,7 @@ impl EtcdClusterSpec {
             tls: None,
             auth: None,
             bootstrap: None,
+            backup: None,
             repair: Repair::default(),
             update_strategy: None,
             defrag: DefragPolicy::default(),
@@ -129,14 +133,14 @@ impl EtcdClusterSpec {
         )
     }
 
-    pub fn restore_source(&self) -> Option<&Location> {
-        Some(&self.bootstrap.as_ref()?.restore.as_ref()?.source)
+    pub fn restore(&self) -> Option<&Restore> {
+        self.bootstrap.as_ref()?.restore.as_ref()
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bootstrap {
-    /// Start from a snapshot. Its hash is checked, and the revision is raised past any that
+    /// Start from a backup. Its hash is checked, and the revision is raised past any that
     /// clients have seen, so that their watches start afresh.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
@@ -153,6 +157,16 @@ pub struct Repair {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
     pub unreachable_after: Option<String>,
+    /// What to do once no voter's data survives: Wait, the default, or RestoreLatestBackup.
+    /// Members that are only out of reach are always waited for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on_quorum_loss: Option<OnQuorumLoss>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum OnQuorumLoss {
+    Wait,
+    RestoreLatestBackup,
 }
 
 /// What the operator last saw. It is only a report: nothing is lost if it is wiped.
@@ -167,7 +181,8 @@ pub struct EtcdClusterStatus {
     #[serde(skip_serializing_if = "is_default")]
     pub observed_generation: i64,
     /// Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
-    /// SpaceAvailable, DiskFast and LeaderStable. Their messages say what is awaited, or what to do.
+    /// SpaceAvailable, DiskFast, LeaderStable, BackupHealthy and SingleHistory. Their messages say
+    /// what is awaited, or what to do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The number of voters that are healthy and in the client Service.
@@ -200,6 +215,9 @@ pub struct EtcdClusterStatus {
     /// The certificates in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tls: Option<TlsStatus>,
+    /// The backups of spec.backup.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<BackupStatus>,
     /// The target that the operator is working towards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<ObservedSpec>,

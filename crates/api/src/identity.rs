@@ -12,6 +12,15 @@ use crate::is_default;
 #[serde(into = "String", try_from = "String")]
 pub struct Id(pub u64);
 
+impl Id {
+    /// As people copy one: in either case, perhaps with `0x` or without its leading zeros.
+    pub fn typed(text: &str) -> Option<Self> {
+        u64::from_str_radix(text.trim_start_matches("0x"), 16)
+            .ok()
+            .map(Self)
+    }
+}
+
 impl fmt::Display for Id {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:016x}", self.0)
@@ -61,6 +70,9 @@ pub struct Identity {
     /// The snapshot that the cluster was born from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub born_from: Option<String>,
+    /// The cluster that this snapshot was of, if its manifest said.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored_from: Option<Id>,
     /// On the seed of a recovery, that EtcdRecovery's UID.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<String>,
@@ -125,6 +137,11 @@ impl Identity {
 
     pub fn annotation(&self) -> String {
         serde_json::json!(self).to_string()
+    }
+
+    /// The cluster whose backups this one's follow on from.
+    pub fn forerunner(&self) -> Option<Id> {
+        self.ancestor.or(self.restored_from)
     }
 }
 

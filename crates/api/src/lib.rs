@@ -5,6 +5,7 @@
 #![allow(clippy::duplicated_attributes)]
 
 mod admission;
+mod backup;
 mod cluster;
 mod crds;
 mod defrag;
@@ -15,6 +16,7 @@ mod member;
 pub mod names;
 mod quantity;
 mod recovery;
+mod restore;
 mod schedule;
 mod security;
 mod settings;
@@ -23,6 +25,7 @@ mod template;
 mod user;
 mod version;
 
+pub use backup::*;
 pub use cluster::*;
 pub use crds::crds;
 pub use defrag::*;
@@ -32,6 +35,7 @@ pub use location::*;
 pub use member::*;
 pub use quantity::bytes;
 pub use recovery::*;
+pub use restore::*;
 pub use schedule::Schedule;
 pub use security::*;
 pub use settings::*;

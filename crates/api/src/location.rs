@@ -21,15 +21,26 @@ pub struct Location {
 #[serde(rename_all = "camelCase")]
 pub struct S3Location {
     /// The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme, https.
-    #[schemars(length(min = 1, max = 2048))]
+    /// If empty, Amazon S3.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 2048))]
     pub endpoint: String,
     /// The bucket, which must exist.
     #[schemars(length(min = 1, max = 255))]
     pub bucket: String,
-    /// A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
-    pub credentials_secret_ref: LocalRef,
+    /// A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If unset, the Pod's
+    /// workload identity is used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials_secret_ref: Option<LocalRef>,
+    /// The ServiceAccount of the Pods that use the store, for workload identity.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 253))]
+    pub service_account_name: String,
+    /// A Secret whose ca.crt holds the CA of the store's certificate, if that is not a public one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ca_secret_ref: Option<LocalRef>,
     /// For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the whole key
-    /// of the file.
+    /// of the file, or a backup folder.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 1024))]
     pub key: String,
@@ -48,7 +59,7 @@ pub struct PvcLocation {
     #[schemars(length(min = 1, max = 253))]
     pub claim_name: String,
     /// For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a restore,
-    /// the whole path of the file in the volume.
+    /// the whole path of the file in the volume, or a backup folder.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 1024))]
     pub sub_path: String,
@@ -68,8 +79,15 @@ impl fmt::Display for Location {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Restore {
-    /// The snapshot file to restore.
-    pub source: Location,
+impl Location {
+    /// A folder in this one, without stray slashes.
+    pub fn below(&self, folder: &str) -> Self {
+        let mut below = self.clone();
+        let s3 = below.s3.iter_mut().map(|s3| &mut s3.key);
+        for path in s3.chain(below.pvc.iter_mut().map(|pvc| &mut pvc.sub_path)) {
+            let segments = path.split('/').chain(folder.split('/'));
+            *path = Vec::from_iter(segments.filter(|it| !it.is_empty())).join("/");
+        }
+        below
+    }
 }

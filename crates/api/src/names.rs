@@ -13,6 +13,8 @@ pub const SERVING_LABEL: &str = "etcd-operator.cozystack.io/serving";
 pub const SNAPSHOT_LABEL: &str = "etcd-operator.cozystack.io/snapshot-uid";
 /// On a recovery's Pods; its value is the EtcdRecovery's UID.
 pub const RECOVERY_LABEL: &str = "etcd-operator.cozystack.io/recovery-uid";
+/// On scheduled snapshots, and the Pods of the change log and the drill; its value is the cluster's name.
+pub const BACKUP_LABEL: &str = "etcd-operator.cozystack.io/backup-of";
 pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 
 /// Holds a member's [`Identity`](crate::Identity).
@@ -32,6 +34,12 @@ pub const SETTINGS_ANNOTATION: &str = "etcd-operator.cozystack.io/settings";
 pub const TEMPLATE_ANNOTATION: &str = "etcd-operator.cozystack.io/template";
 /// On a Pod that restores a snapshot: a digest of what it was told to fetch.
 pub const RESTORE_ANNOTATION: &str = "etcd-operator.cozystack.io/restore";
+/// On all that has the backup label: the folder that it works on, which ends in the cluster ID.
+pub const FOLDER_ANNOTATION: &str = "etcd-operator.cozystack.io/folder";
+/// On a scheduled snapshot: when it was asked for, which a copy of the object keeps too.
+pub const REQUESTED_ANNOTATION: &str = "etcd-operator.cozystack.io/requested-at";
+/// On a scheduled snapshot: the cluster's `spec.version` at that time.
+pub const VERSION_ANNOTATION: &str = "etcd-operator.cozystack.io/spec-version";
 /// Lists the keys that came from `additionalMetadata`, so that they can be taken off again.
 pub const EXTRA_KEYS_ANNOTATION: &str = "etcd-operator.cozystack.io/additional-keys";
 /// The CAs that a Pod trusts, as PEM. etcd reads them only when it starts.
@@ -105,6 +113,14 @@ pub fn inspect_task(member: &str) -> String {
 
 pub fn restore_task(member: &str) -> String {
     format!("{member}-restore")
+}
+
+pub fn change_log(cluster: &str) -> String {
+    format!("{cluster}-change-log")
+}
+
+pub fn drill(cluster: &str) -> String {
+    format!("{cluster}-drill")
 }
 
 pub fn peer_url(namespace: &str, cluster: &str, member: &str) -> String {

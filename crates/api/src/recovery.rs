@@ -16,7 +16,7 @@ use crate::{LocalRef, Restore, is_default};
     version = "v1alpha2",
     kind = "EtcdRecovery",
     plural = "etcdrecoveries",
-    doc = "Rebuilds an EtcdCluster in place, from a surviving member or a snapshot. Writes that the source lacks are lost. The old volumes are kept.",
+    doc = "Rebuilds an EtcdCluster in place, from a surviving member or a backup. Writes that the source lacks are lost. The old volumes are kept.",
     namespaced,
     status = "EtcdRecoveryStatus",
     derive = "PartialEq",
@@ -50,7 +50,8 @@ pub struct EtcdRecoverySpec {
     /// Go on from the data of one member. Refused while the cluster has quorum.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from_survivor: Option<FromSurvivor>,
-    /// Go back to a snapshot. The cluster is left alone until the snapshot has been restored.
+    /// Go back to a backup. The cluster is left alone until that has been restored. With no
+    /// fields, the latest state in the cluster's own backups.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub from_backup: Option<Restore>,
 }
@@ -77,7 +78,7 @@ pub struct EtcdRecoveryStatus {
     /// The last revision of the old cluster that the recovered data holds.
     #[serde(skip_serializing_if = "is_default")]
     pub recovered_revision: i64,
-    /// When the snapshot was stored, or the survivor last wrote to its log.
+    /// When the snapshot was stored, the change log saw that revision, or the survivor last wrote.
     #[serde(skip_serializing_if = "is_default")]
     pub recovered_time: String,
     /// The old members' PersistentVolumeClaims. Delete them when you no longer need them.

@@ -1,14 +1,14 @@
 //! EtcdSnapshot: one backup of one cluster.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{LocalRef, Location, is_default};
+use crate::{Compression, Encryption, LocalRef, Location, Template, is_default};
 
-/// What to back up, and where to.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
+/// What to back up, and where to. What is left out comes from the cluster's spec.backup.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
     group = "etcd-operator.cozystack.io",
     version = "v1alpha2",
@@ -34,7 +34,17 @@ pub struct EtcdSnapshotSpec {
     /// The EtcdCluster to take the snapshot of.
     pub cluster_ref: LocalRef,
     /// The folder that gets "<snapshot name>.db". Another snapshot's file is never overwritten.
-    pub destination: Location,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub destination: Option<Location>,
+    /// zstd, which adds .zst to the file's name, or none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression: Option<Compression>,
+    /// Encrypts the file with age, which adds .age to its name.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encryption: Option<Encryption>,
+    /// Merged over the Job's Pod, whose container is snapshot-agent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod_template: Template,
 }
 
 /// How far the snapshot has come.
@@ -50,6 +60,26 @@ pub struct EtcdSnapshotStatus {
     /// The stored file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub artifact: Option<Artifact>,
+    /// The cluster's backup folder, as this snapshot left it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub folder: Option<FolderStatus>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct FolderStatus {
+    /// When the cluster's oldest snapshot was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oldest: Option<Time>,
+    /// The same, of the scheduled ones. Earlier ones have been pruned.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub oldest_scheduled: Option<Time>,
+    /// Up to five cluster IDs in the folder that this cluster does not descend from.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unrelated: Vec<String>,
+    /// Why the folder could not be read or pruned.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trouble: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -69,6 +99,9 @@ pub struct Artifact {
     /// The version of the member that it came from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub etcd_version: String,
+    /// When it was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
 }
 
 /// The values of `status.phase`.

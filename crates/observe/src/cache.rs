@@ -10,7 +10,7 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
-use plan::{MemberView, Objects, PodView, SecretView, VolumeView};
+use plan::{AgentView, MemberView, Objects, PodView, SecretView, SnapshotView, VolumeView};
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::live::{Namespaced, children_selector, member_view};
@@ -35,6 +35,8 @@ pub struct Cache {
     secrets: Index<Arc<SecretView>>,
     users: Index<Arc<EtcdUser>>,
     defrags: Index<Arc<EtcdDefrag>>,
+    scheduled: Index<Arc<SnapshotView>>,
+    agents: Index<Arc<AgentView>>,
     pub(crate) draining: crate::nodes::Draining,
     /// These two hold only the unfinished ones.
     snapshots: Index<()>,
@@ -55,9 +57,15 @@ impl Cache {
             secrets: self.secrets.of(key),
             users: self.users.of(key),
             defrags: self.defrags.of(key),
+            snapshots: self.scheduled.of(key),
+            agents: self.agents.of(key),
             ..Objects::default()
         };
         Some((Some(cluster), objects))
+    }
+
+    pub(crate) fn has_agents(&self, key: &Key) -> bool {
+        !self.agents.of(key).is_empty()
     }
 
     /// Watches one namespace, or with None all of them, for ever.
@@ -136,6 +144,10 @@ impl Cache {
                     |it| it.0.ok().map(Arc::new),
                 )
                 .boxed(),
+            scope.of_backup(&self.scheduled, |it: Guarded<EtcdSnapshot>| {
+                Some(Arc::new((&it.0.ok()?).into()))
+            }),
+            scope.of_backup(&self.agents, |it: Pod| Some(Arc::new((&it).into()))),
             scope.children(&self.secrets, |it: Secret| Some(Arc::new((&it).into()))),
             scope.children(&self.services, |it| Some(Arc::new(it))),
             scope.children(&self.budgets, |it| Some(Arc::new(it))),
@@ -146,6 +158,14 @@ impl Cache {
             .then(|| self.draining.watch(for_nodes, announce).boxed());
         join_all(watches.into_iter().chain(nodes)).await;
     }
+}
+
+fn cluster_in(object: &impl ResourceExt, label: &str) -> Option<String> {
+    object
+        .labels()
+        .get(label)
+        .filter(|name| names::is_cluster_name(name))
+        .cloned()
 }
 
 struct Scope<'a> {
@@ -177,12 +197,18 @@ impl Scope<'_> {
         trim: fn(K) -> Option<V>,
     ) -> BoxFuture<'a, ()> {
         let config = watcher::Config::default().labels(&children_selector(None));
-        let cluster = |it: &K| {
-            it.labels()
-                .get(names::CLUSTER_LABEL)
-                .filter(|name| names::is_cluster_name(name))
-                .cloned()
-        };
+        let cluster = |it: &K| cluster_in(it, names::CLUSTER_LABEL);
+        self.watch(config, index, cluster, Change::Cluster, trim)
+            .boxed()
+    }
+
+    fn of_backup<'a, K: Namespaced, V: Clone + Send>(
+        &'a self,
+        index: &'a Index<V>,
+        trim: fn(K) -> Option<V>,
+    ) -> BoxFuture<'a, ()> {
+        let config = watcher::Config::default().labels(names::BACKUP_LABEL);
+        let cluster = |it: &K| cluster_in(it, names::BACKUP_LABEL);
         self.watch(config, index, cluster, Change::Cluster, trim)
             .boxed()
     }

@@ -126,7 +126,7 @@ impl Observer {
         let live = cached.is_none();
         let (cluster, mut objects): (Option<Arc<EtcdCluster>>, _) = match cached {
             Some(cached) => cached,
-            None => live::read(&self.client, &self.key).await?,
+            None => live::read(&self.client, &self.key, cache.has_agents(&self.key)).await?,
         };
         let mut credentials = plan::Credentials::default();
         if let Some(cluster) = &cluster {

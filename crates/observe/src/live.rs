@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdUser, names};
+use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser, names};
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Secret};
@@ -83,6 +83,7 @@ impl Reader<'_> {
 pub async fn read(
     client: &Client,
     key: &Key,
+    has_agents: bool,
 ) -> Result<(Option<Arc<EtcdCluster>>, Objects), Error> {
     let reader = Reader {
         client,
@@ -126,7 +127,28 @@ pub async fn read(
     };
     add(&mut objects, &members, &volumes, &pods);
     add_unlisted(&reader, &mut objects).await?;
+    if has_agents || cluster.as_ref().is_some_and(|it| it.spec.backup.is_some()) {
+        add_backups(&reader, &key.name, &mut objects).await?;
+    }
     Ok((cluster, objects))
+}
+
+async fn add_backups(
+    reader: &Reader<'_>,
+    cluster: &str,
+    objects: &mut Objects,
+) -> Result<(), Error> {
+    let selector = format!("{}={cluster}", names::BACKUP_LABEL);
+    let (snapshots, pods) = tokio::try_join!(
+        reader.list::<Guarded<EtcdSnapshot>>(&selector),
+        reader.list::<Pod>(&selector)
+    )?;
+    objects.snapshots = snapshots
+        .iter()
+        .filter_map(|it| Some(Arc::new(it.0.as_ref().ok()?.into())))
+        .collect();
+    objects.agents = pods.iter().map(|it| Arc::new(it.into())).collect();
+    Ok(())
 }
 
 fn add(

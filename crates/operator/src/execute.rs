@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdUser};
+use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::api::{
@@ -146,6 +146,7 @@ impl Executor<'_> {
             Kind::Secret => ApiResource::erase::<Secret>(&()),
             Kind::Certificate => observe::certificate_resource(),
             Kind::EtcdDefrag => ApiResource::erase::<EtcdDefrag>(&()),
+            Kind::EtcdSnapshot => ApiResource::erase::<EtcdSnapshot>(&()),
             Kind::EtcdUser => ApiResource::erase::<EtcdUser>(&()),
             Kind::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
         };
@@ -159,6 +160,8 @@ impl Executor<'_> {
             Object::Pod(pod) => json!(pod),
             Object::Service(service) => json!(service),
             Object::Defrag(defrag) => json!(defrag),
+            Object::Snapshot(snapshot) => json!(snapshot),
+            Object::Recovery(recovery) => json!(recovery),
             Object::Budget(budget) => json!(budget),
             Object::Certificate(parts) => {
                 json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "metadata": parts.0, "spec": parts.1})

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use api::{
     AdditionalMetadata, Claim, EtcdClusterStatus, EtcdDefrag, EtcdDefragStatus, EtcdMember,
-    EtcdMemberSpec, EtcdMemberStatus, EtcdRecoveryStatus, EtcdUserStatus, Id, Identity,
+    EtcdMemberSpec, EtcdMemberStatus, EtcdRecovery, EtcdRecoveryStatus, EtcdSnapshot,
+    EtcdUserStatus, Id, Identity,
 };
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
@@ -83,6 +84,7 @@ pub enum Kind {
     Certificate,
     EtcdUser,
     EtcdDefrag,
+    EtcdSnapshot,
 }
 
 /// An object exactly as it was seen: a write fails if its UID or resource version has changed.
@@ -154,6 +156,8 @@ pub enum Object {
     Service(Box<Service>),
     Budget(Box<PodDisruptionBudget>),
     Defrag(Box<EtcdDefrag>),
+    Snapshot(Box<EtcdSnapshot>),
+    Recovery(Box<EtcdRecovery>),
     /// With its spec.
     Certificate(Box<(ObjectMeta, serde_json::Value)>),
 }
@@ -228,6 +232,8 @@ impl Object {
             Self::Service(service) => (Kind::Service, &service.metadata),
             Self::Budget(budget) => (Kind::PodDisruptionBudget, &budget.metadata),
             Self::Defrag(defrag) => (Kind::EtcdDefrag, &defrag.metadata),
+            Self::Snapshot(snapshot) => (Kind::EtcdSnapshot, &snapshot.metadata),
+            Self::Recovery(recovery) => (Kind::EtcdRecovery, &recovery.metadata),
             Self::Certificate(certificate) => (Kind::Certificate, &certificate.0),
         }
     }
@@ -264,6 +270,7 @@ impl Action {
     pub fn failure(&self, message: String, refused: bool) -> Failure {
         let kind = match self {
             Self::WriteSecret(..) => Some(Kind::Secret),
+            Self::Create(Object::Snapshot(_)) => Some(Kind::EtcdSnapshot),
             Self::Account { change, .. } if change.username() != crate::auth::ROOT => {
                 Some(Kind::EtcdUser)
             }

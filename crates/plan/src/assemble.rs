@@ -24,6 +24,10 @@ impl<'a> Cluster<'a> {
                 name: &seen.name,
                 uid: object.metadata.uid.as_deref().unwrap_or_default(),
             },
+            restore: object
+                .spec
+                .restore()
+                .map(|it| it.completed(object.spec.backup.as_ref(), &seen.namespace, &seen.name)),
             target: object.spec.settings.clone(),
             target_digest: 0,
             members: Vec::new(),

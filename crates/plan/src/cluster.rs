@@ -1,7 +1,8 @@
 //! One picture of the cluster, and the questions that the planner asks of it.
 
 use api::{
-    Claim, EtcdCluster, EtcdClusterSpec, Id, Identity, Medium, MemberSettings, Phase, State, names,
+    Claim, EtcdCluster, EtcdClusterSpec, Id, Identity, Medium, MemberSettings, Phase, Restore,
+    State, names,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use pod::Parent;
@@ -18,6 +19,8 @@ pub struct Cluster<'a> {
     pub object: &'a EtcdCluster,
     pub spec: &'a EtcdClusterSpec,
     pub parent: Parent<'a>,
+    /// `spec.bootstrap.restore`, completed from `spec.backup`.
+    pub restore: Option<Restore>,
     /// The settings that every member should have.
     pub target: MemberSettings,
     pub target_digest: u64,
@@ -135,6 +138,11 @@ impl<'a> Cluster<'a> {
                 .any(|member| member.state() >= State::Sealed)
     }
 
+    /// What a cluster that was founded now would record as its origin.
+    pub fn birth(&self) -> Option<String> {
+        self.restore.as_ref().map(ToString::to_string)
+    }
+
     pub fn first_token(&self) -> String {
         let Parent {
             namespace,
@@ -177,10 +185,8 @@ impl<'a> Cluster<'a> {
             peers: String::new(),
             cluster_id: self.id,
             member_id: None,
-            born_from: sibling.map_or_else(
-                || self.spec.restore_source().map(ToString::to_string),
-                |it| it.born_from.clone(),
-            ),
+            born_from: sibling.map_or_else(|| self.birth(), |it| it.born_from.clone()),
+            restored_from: self.members.iter().find_map(|it| it.identity.restored_from),
             recovery: None,
             ancestor: sibling.and_then(|it| it.ancestor),
             revision: everyone.map(|it| it.identity.revision).max().unwrap_or(0),

@@ -23,7 +23,7 @@ pub fn step(cluster: &mut Cluster) -> Option<Step> {
         }
         return None;
     }
-    if cluster.spec.restore_source().is_some() && cluster.seen.images.operator.is_none() {
+    if cluster.restore.is_some() && cluster.seen.images.operator.is_none() {
         cluster.halt(Problem::OperatorImageNotConfigured);
         return Some(Step::Settled);
     }
@@ -57,7 +57,7 @@ fn begin(cluster: &mut Cluster) -> Step {
     if cluster.halted || cluster.spec.replicas == 0 {
         return Step::Settled;
     }
-    let source = cluster.spec.restore_source();
+    let source = cluster.birth();
     let count = if source.is_some() {
         1
     } else {
@@ -144,7 +144,7 @@ pub fn can_form(cluster: &Cluster) -> bool {
 /// The user has asked for something that new Pods alone cannot give.
 fn is_obsolete(cluster: &Cluster, identity: &Identity) -> bool {
     let minor = |version| api::Version::parse(version).map(api::Version::minor);
-    identity.born_from != cluster.spec.restore_source().map(ToString::to_string)
+    identity.born_from != cluster.birth()
         || founders(identity).count() > cluster.spec.replicas as usize
         || cluster.members.iter().any(|member| {
             member.identity.replace

@@ -4,6 +4,7 @@
 mod action;
 mod assemble;
 mod auth;
+mod backups;
 mod certificates;
 mod cluster;
 mod conditions;
@@ -43,6 +44,7 @@ pub use action::*;
 pub use auth::{
     AccountChange, Accounts, Credentials, Grants, Lockout, Role, add_grant, credentials,
 };
+pub use backups::{AgentView, SnapshotView};
 pub use certificates::{CertificateView, Port, Trust, uses_cert_manager};
 pub use drain::is_draining;
 pub use last_words::{Disk, LastWords};
@@ -112,6 +114,7 @@ fn decide(seen: &Observed) -> Plan {
     let busy = !chains.is_empty() || security.is_incomplete;
     chains.extend(security.chains);
     chains.extend(defrag::housekeeping(seen, Some(&cluster)));
+    chains.extend(backups::chains(&cluster));
     if cluster.may_take_steps() && matches!(step, Step::Settled | Step::Wait(_)) {
         chains.extend(drain::move_leader(&cluster).or_else(|| defrag::request(&cluster)));
     }

@@ -11,7 +11,8 @@ use k8s_openapi::jiff::Timestamp;
 use tls::{Certificate, Fingerprint, Signatures};
 
 use crate::{
-    Accounts, CertificateView, Kind, Lockout, MemberView, PodView, Port, SecretView, VolumeView,
+    Accounts, AgentView, CertificateView, Kind, Lockout, MemberView, PodView, Port, SecretView,
+    SnapshotView, VolumeView,
 };
 
 /// One look at one cluster. Kubernetes is read first and etcd after it, so that etcd's answers
@@ -72,6 +73,9 @@ pub struct Objects {
     /// None if cert-manager is not installed, or has never been used.
     pub certificates: Option<Vec<Arc<CertificateView>>>,
     pub defrags: Vec<Arc<EtcdDefrag>>,
+    /// These two have the backup label, and are read only where it is or was in use.
+    pub snapshots: Vec<Arc<SnapshotView>>,
+    pub agents: Vec<Arc<AgentView>>,
     pub users: Vec<Arc<EtcdUser>>,
     /// One of them could not be decoded, so a missing one is not absent.
     pub users_in_doubt: bool,

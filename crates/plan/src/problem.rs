@@ -82,7 +82,9 @@ pub enum Problem {
         "the members' data differ, and no majority agrees on it; delete the EtcdMember whose data is wrong (and its Pod, if another member refuses to start beside it), or go back to a snapshot with an EtcdRecovery"
     )]
     DataDiverged,
-    #[error("a restore needs the operator's image; start the operator with --operator-image")]
+    #[error(
+        "backups and restores need the operator's image; start the operator with --operator-image"
+    )]
     OperatorImageNotConfigured,
     #[error("the restore failed: {0}")]
     RestoreFailed(String),
@@ -209,6 +211,10 @@ pub enum Wait {
         "waiting for etcd to be ready for the new version, for which every member must be healthy"
     )]
     ClusterVersion,
+    #[error(
+        "waiting for a snapshot before the version changes; if this lasts, see the condition BackupHealthy"
+    )]
+    Snapshot,
     #[error("defragmenting {0}")]
     Defragmenting(String),
     #[error(

@@ -4,13 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::{
-    Artifact, EtcdCluster, EtcdMember, EtcdSnapshot, EtcdSnapshotStatus, SnapshotPhase, names,
+    Artifact, EtcdCluster, EtcdMember, EtcdSnapshot, EtcdSnapshotStatus, FolderStatus, Id,
+    Identity, SnapshotPhase, names,
 };
 use backup::Report;
 use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use pod::metadata::annotation;
 
 use crate::conditions::{self, Conditions};
 use crate::views::{lingers, reports, trouble};
@@ -20,6 +23,9 @@ use crate::{Event, Next, Site, Trouble};
 const CLUSTER_GRACE_SECONDS: i64 = 15;
 
 const AUTH_GRACE_SECONDS: i64 = 15 * 60;
+
+/// A scheduled snapshot that has no status this long after its time has lost it, or is a copy.
+const START_SECONDS: i64 = 60;
 
 const EDITED: &str = "; the spec was edited after the Job had been created, and takes effect only in a new EtcdSnapshot";
 
@@ -53,13 +59,13 @@ pub struct Plan {
 struct Outcome(SnapshotPhase, &'static str, String);
 
 pub fn plan(seen: &Observed) -> Plan {
-    let mut artifact = None;
+    let mut stored = None;
     let mut job = None;
     let is_its_own =
         |job: &&Job| job.labels().get(names::SNAPSHOT_LABEL) == seen.snapshot.metadata.uid.as_ref();
     let own_job = seen.job.as_ref().filter(is_its_own);
     let Outcome(phase, reason, mut message) = match own_job {
-        Some(job) => follow(seen, job, &mut artifact),
+        Some(job) => follow(seen, job, &mut stored),
         None => start(seen, &mut job),
     };
 
@@ -81,7 +87,8 @@ pub fn plan(seen: &Observed) -> Plan {
     let status = EtcdSnapshotStatus {
         phase: phase.to_string(),
         conditions: conditions.finish(),
-        artifact,
+        artifact: stored.as_ref().map(artifact),
+        folder: stored.and_then(|it| it.folder).map(folder),
     };
     let is_news = seen.snapshot.phase() != Some(phase) && phase != SnapshotPhase::Pending;
     Plan {
@@ -101,6 +108,30 @@ pub fn plan(seen: &Observed) -> Plan {
             SnapshotPhase::Started => Next::After(Duration::from_secs(1)),
             SnapshotPhase::Complete | SnapshotPhase::Failed => Next::OnChange,
         },
+    }
+}
+
+fn time(text: &Option<String>) -> Option<Time> {
+    text.as_ref()?.parse().ok().map(Time)
+}
+
+fn artifact(stored: &backup::Artifact) -> Artifact {
+    Artifact {
+        uri: stored.uri.clone(),
+        size_bytes: stored.size_bytes,
+        checksum: format!("sha256:{}", stored.sha256),
+        revision: stored.revision,
+        etcd_version: stored.etcd_version.clone(),
+        time: time(&stored.time),
+    }
+}
+
+fn folder(state: backup::FolderState) -> FolderStatus {
+    FolderStatus {
+        oldest: time(&state.oldest),
+        oldest_scheduled: time(&state.oldest_scheduled),
+        unrelated: state.unrelated,
+        trouble: state.trouble.unwrap_or_default(),
     }
 }
 
@@ -172,6 +203,10 @@ fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
             format!("waiting for EtcdCluster {name} to have a ready member"),
         );
     }
+    let storing = match storing(seen, cluster) {
+        Ok(storing) => storing,
+        Err(outcome) => return outcome,
+    };
     *job = Some(
         pod::SnapshotJob {
             snapshot,
@@ -179,6 +214,7 @@ fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
             endpoints,
             site: &seen.site,
             cluster: &cluster.spec,
+            storing,
         }
         .build(),
     );
@@ -186,6 +222,85 @@ fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
         Some(why) => Outcome(Pending, "RequestRefused", why.clone()),
         None => Outcome(Pending, "CreatingJob", format!("creating Job {job_name}")),
     }
+}
+
+/// What the snapshot leaves out comes from the cluster's `spec.backup`.
+fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Storing<'a>, Outcome> {
+    use SnapshotPhase::{Failed, Pending};
+    let (own, backup, name) = (
+        &seen.snapshot.spec,
+        cluster.spec.backup.as_ref(),
+        cluster.name_any(),
+    );
+    let folder = backup.map(|it| it.folder(&cluster.namespace().unwrap_or_default(), &name));
+    let Some(destination) = own.destination.clone().or(folder) else {
+        return Err(Outcome(
+            Failed,
+            "NoDestination",
+            format!(
+                "EtcdCluster {name} has no spec.backup; create another EtcdSnapshot with spec.destination"
+            ),
+        ));
+    };
+    let (template, field) = match backup.filter(|_| own.pod_template == api::Template::default()) {
+        Some(backup) => (
+            &backup.pod_template,
+            "the cluster's spec.backup.podTemplate",
+        ),
+        None => (&own.pod_template, "spec.podTemplate"),
+    };
+    pod::template::check_agent(template, field)
+        .map_err(|why| Outcome(Failed, "InvalidSpec", why))?;
+
+    let id = cluster
+        .status
+        .as_ref()
+        .and_then(|it| Id::typed(&it.cluster_id));
+    let in_folder = own.destination.is_none();
+    if in_folder && id.is_none() {
+        return Err(Outcome(
+            Pending,
+            "ClusterNotReady",
+            format!("waiting for EtcdCluster {name} to have an ID"),
+        ));
+    }
+    let note = |key| annotation(&seen.snapshot.metadata, key);
+    let scheduled_into = note(names::FOLDER_ANNOTATION)
+        .filter(|_| seen.snapshot.labels().contains_key(names::BACKUP_LABEL));
+    if let Some(asked) = scheduled_into {
+        // It must not store today's data under the name of an earlier time, or prune in its name.
+        let requested = note(names::REQUESTED_ANNOTATION).and_then(|it| it.parse().ok());
+        let is_copy = seen.snapshot.phase().is_none()
+            && requested.is_none_or(|time| seen.now.duration_since(time).as_secs() > START_SECONDS);
+        if is_copy
+            || destination
+                .below(&id.map(String::from).unwrap_or_default())
+                .to_string()
+                != asked
+        {
+            return Err(Outcome(Failed, "Superseded", "it was scheduled for an earlier time or another folder; the schedule takes another".into()));
+        }
+    }
+    let identities = seen.members.iter().filter_map(|it| {
+        Identity::parse(annotation(&it.metadata, names::IDENTITY_ANNOTATION)?).ok()
+    });
+    let ancestor = identities
+        .filter(|it| it.cluster_id == id)
+        .find_map(|it| it.forerunner());
+    Ok(pod::Storing {
+        destination,
+        in_folder,
+        compression: own.compression.or(backup.and_then(|it| it.compression)),
+        encryption: own
+            .encryption
+            .as_ref()
+            .or(backup.and_then(|it| it.encryption.as_ref())),
+        retention: backup
+            .map(|it| &it.retention)
+            .filter(|_| in_folder && scheduled_into.is_some()),
+        template,
+        history: pod::History { id, ancestor },
+    })
 }
 
 /// Followers first: streaming a large database slows its source down.
@@ -219,7 +334,7 @@ fn sources(cluster: &EtcdCluster, members: &[EtcdMember]) -> Vec<String> {
         .collect()
 }
 
-fn follow(seen: &Observed, job: &Job, artifact: &mut Option<Artifact>) -> Outcome {
+fn follow(seen: &Observed, job: &Job, result: &mut Option<backup::Artifact>) -> Outcome {
     use SnapshotPhase::{Complete, Failed, Started};
     let mut pods: Vec<_> = seen.pods.iter().collect();
     pods.sort_by_key(|pod| pod.creation_timestamp());
@@ -228,13 +343,7 @@ fn follow(seen: &Observed, job: &Job, artifact: &mut Option<Artifact>) -> Outcom
         match report {
             Report::Stored(stored) => {
                 let message = format!("stored {} bytes at {}", stored.size_bytes, stored.uri);
-                *artifact = Some(Artifact {
-                    uri: stored.uri,
-                    size_bytes: stored.size_bytes,
-                    checksum: format!("sha256:{}", stored.sha256),
-                    revision: stored.revision,
-                    etcd_version: stored.etcd_version,
-                });
+                *result = Some(stored);
                 return Outcome(Complete, "SnapshotStored", message);
             }
             Report::Failed { message } => last_failure = Some(message),

@@ -83,7 +83,11 @@ impl Cluster<'_> {
 
     /// A new EtcdCluster takes up the volumes that an earlier one left, if that is surely meant.
     fn check_found_volumes(&mut self, born_from: Option<String>) {
-        let asked = self.spec.restore_source().map(ToString::to_string);
+        let is_standing_order = self
+            .spec
+            .restore()
+            .is_some_and(api::Restore::is_standing_order);
+        let asked = self.birth().filter(|_| !is_standing_order);
         if self.members.iter().any(Member::volume_is_going) {
             self.halt(Problem::VolumesBeingDeleted);
         } else if let Some(asked) = asked.filter(|asked| Some(asked) != born_from.as_ref()) {

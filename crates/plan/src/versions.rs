@@ -11,7 +11,7 @@ use crate::member::Member;
 use crate::member_status::running_version;
 use crate::problem::{Problem, Wait};
 use crate::steps::{self, Step};
-use crate::{Call, Minor, Probe};
+use crate::{Call, Minor, Probe, backups};
 
 /// The release from which each minor can be left for the next.
 const FLOORS: [Version; 2] = [Version(3, 5, 32), Version(3, 6, 11)];
@@ -22,6 +22,7 @@ pub enum Preparation {
     #[default]
     None,
     Wait,
+    Snapshot,
     EnableDowngrade(Minor),
     CancelDowngrade,
 }
@@ -55,6 +56,13 @@ pub fn decide(cluster: &mut Cluster) {
             cluster.problems.push(problem);
             false
         }
+        Ok(())
+            if is_yet_to_begin(cluster, [oldest, newest], to)
+                && backups::holds_version_change(cluster, newest, to) =>
+        {
+            cluster.preparation = Preparation::Snapshot;
+            false
+        }
         Ok(()) => {
             let is_allowed = may_start(cluster, [oldest, newest], to.minor());
             cluster.preparation = prepare(cluster, newest.minor(), to.minor(), is_allowed);
@@ -83,6 +91,15 @@ pub fn decide(cluster: &mut Cluster) {
             }
         }
     }
+}
+
+/// No member has been given the new version, and etcd has not been told of it.
+fn is_yet_to_begin(cluster: &Cluster, [oldest, newest]: [Version; 2], to: Version) -> bool {
+    let is_given = |member: &Member| Version::parse(&member.identity.version) == Some(to);
+    oldest == newest
+        && newest != to
+        && !cluster.members.iter().any(is_given)
+        && probes(cluster).all(|(probe, _)| probe.downgrade.is_none())
 }
 
 fn check(cluster: &Cluster, [oldest, newest]: [Version; 2], to: Version) -> Result<(), Problem> {
@@ -172,6 +189,7 @@ pub fn step(cluster: &Cluster) -> Option<Step> {
     let (call, reason, note) = match cluster.preparation {
         Preparation::None => return None,
         Preparation::Wait => return Some(Step::Wait(Wait::ClusterVersion)),
+        Preparation::Snapshot => return Some(Step::Wait(Wait::Snapshot)),
         Preparation::EnableDowngrade(to) => (
             Call::EnableDowngrade(to),
             "DowngradeEnabled",

@@ -1,6 +1,6 @@
 //! Kubernetes objects, trimmed to what decisions depend on. The caches hold these.
 
-use api::{AdditionalMetadata, EtcdMember, EtcdMemberSpec, EtcdMemberStatus, Identity, names};
+use api::{AdditionalMetadata, EtcdMember, EtcdMemberSpec, EtcdMemberStatus, Id, Identity, names};
 use backup::Report;
 use k8s_openapi::api::core::v1::{ContainerStatus, PersistentVolumeClaim, Pod, PodCondition};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
@@ -129,6 +129,8 @@ pub struct PodView {
     pub renewed: Option<String>,
     /// Set if it has the init containers that restore a snapshot.
     pub restore_digest: Option<u64>,
+    /// The cluster whose backup those containers restored.
+    pub restored_from: Option<Id>,
     /// Set if it is no member's Pod, but a task of a recovery.
     pub task: Option<Task>,
 }
@@ -232,6 +234,10 @@ impl From<&Pod> for PodView {
             },
             renewed: annotation(meta, names::RENEWED_ANNOTATION).map(Into::into),
             restore_digest: digest(names::RESTORE_ANNOTATION),
+            restored_from: reports(pod).find_map(|report| match report {
+                Report::Restored { cluster_id, .. } => Id::typed(&cluster_id?),
+                _ => None,
+            }),
             task: label(meta, names::RECOVERY_LABEL).map(|uid| Task {
                 recovery: uid.into(),
                 report: reports(pod).last(),

@@ -1,6 +1,6 @@
 //! Pure builders of everything that the operator creates in Kubernetes.
 
-mod agents;
+mod backups;
 mod etcd;
 pub mod flags;
 mod hardening;
@@ -8,16 +8,17 @@ mod member;
 pub mod metadata;
 pub mod network;
 mod recovery;
+mod restore;
+mod store;
 pub mod template;
 pub mod tls;
 
-pub use agents::{
-    AGENT_CONTAINER, INSTALL_CONTAINER, RESTORE_CONTAINER, Restore, SnapshotJob, Source,
-};
+pub use backups::{AGENT_CONTAINER, BackupPods, DRILL_SECONDS, History, SnapshotJob, Storing};
 pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER};
 pub use member::{Member, claim_digest, settings_digest};
 pub use metadata::Parent;
 pub use recovery::{INSPECT_CONTAINER, RecoveryTask};
+pub use restore::{INSTALL_CONTAINER, RESTORE_CONTAINER, Restore, Source};
 
 /// The images that Pods are built from.
 #[derive(Clone, Debug)]

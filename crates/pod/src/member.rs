@@ -138,9 +138,11 @@ impl Member<'_> {
             );
             restore.add_to(&mut spec, self, &image);
         }
+        let mut spec = template::apply(spec, &self.settings.pod_template.spec);
+        crate::store::use_account(&mut spec, restore.and_then(|it| it.from.source.as_ref()));
         Pod {
             metadata,
-            spec: Some(template::apply(spec, &self.settings.pod_template.spec)),
+            spec: Some(spec),
             status: None,
         }
     }

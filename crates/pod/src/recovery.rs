@@ -6,12 +6,12 @@ use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
 
-use crate::agents::{Source, restore_containers};
 use crate::etcd::{self, DATA_DIR, DATA_VOLUME};
 use crate::hardening::{container, literal, mount, pod_spec};
 use crate::member::claim_volume;
 use crate::metadata::{controlled_by, map};
-use crate::{Images, Member, template};
+use crate::restore::{Source, restore_containers};
+use crate::{Images, Member, store, template};
 
 pub const INSPECT_CONTAINER: &str = "inspect";
 
@@ -58,7 +58,11 @@ impl RecoveryTask<'_> {
         spec.containers = vec![restore];
         // This Pod decides where the new volume is, and the member must be able to follow.
         spec.affinity.clone_from(&self.member.settings.affinity);
-        self.pod(names::restore_task(self.member.name), spec)
+        let mut pod = self.pod(names::restore_task(self.member.name), spec);
+        if let (Source::Backup(from), Some(spec)) = (source, &mut pod.spec) {
+            store::use_account(spec, from.source.as_ref());
+        }
+        pod
     }
 
     fn spec(&self) -> PodSpec {

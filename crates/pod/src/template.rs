@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::{DATA_DIR, ETCD_CONTAINER, flags};
+use crate::{AGENT_CONTAINER, DATA_DIR, ETCD_CONTAINER, flags};
 
 /// All of these go into each EtcdMember and into the cluster's status.
 const MAX_BYTES: usize = 64 * 1024;
@@ -72,6 +72,35 @@ fn merge(ours: &mut Value, theirs: &Value) {
 pub fn image(template: &Template) -> Option<&str> {
     let mut containers = template.spec.get("containers")?.as_array()?.iter();
     containers.find(|it| it["name"] == ETCD_CONTAINER)?["image"].as_str()
+}
+
+pub(crate) fn has_volume(template: &Template, name: &str) -> bool {
+    let volumes = template.spec.get("volumes").and_then(Value::as_array);
+    volumes.is_some_and(|all| all.iter().any(|it| it["name"] == name))
+}
+
+/// For the Pods that back up. `field` is the template's path in its object.
+pub fn check_agent(template: &Template, field: &str) -> Result<(), String> {
+    let check = || {
+        let spec: PodSpec = decode(template)?;
+        let ours = ["restartPolicy", "ephemeralContainers", "enableServiceLinks"];
+        refuse_any(
+            template,
+            &ours,
+            "the agent depends on the operator's value, so remove it",
+        )?;
+        spec.containers.iter().enumerate().try_for_each(|(index, it)| {
+            let is_ours = it.name == AGENT_CONTAINER;
+            if is_ours && (it.image.is_some() || it.command.is_some() || it.args.is_some()) {
+                Err(format!(".containers[{index}] sets image, command or args, which are the operator's; remove them"))
+            } else if !is_ours && it.image.is_none() {
+                Err(format!(".containers[{index}] has no image; give a sidecar one, or name it {AGENT_CONTAINER} to change the operator's container"))
+            } else {
+                Ok(())
+            }
+        })
+    };
+    check().map_err(|why| format!("{field}.spec{why}"))
 }
 
 pub fn check(settings: &MemberSettings) -> Result<(), String> {

@@ -53,7 +53,13 @@ impl World {
             Kind::PodDisruptionBudget => objects.budgets.iter().find_map(|it| whole(&it.metadata)),
             Kind::EtcdMember => objects.members.iter().find_map(|it| view(&it.meta)),
             Kind::PersistentVolumeClaim => objects.volumes.iter().find_map(|it| view(&it.meta)),
-            Kind::Pod => objects.pods.iter().find_map(|it| view(&it.meta)),
+            Kind::Pod => objects
+                .pods
+                .iter()
+                .map(|it| &it.meta)
+                .chain(objects.agents.iter().map(|it| &it.pod.meta))
+                .find_map(view),
+            Kind::EtcdSnapshot => objects.snapshots.iter().find_map(|it| view(&it.meta)),
             Kind::Secret => objects.secrets.iter().find_map(|it| view(&it.meta)),
             Kind::Certificate => objects
                 .certificates
@@ -88,7 +94,23 @@ impl World {
             }
             Object::Pod(mut pod) => {
                 self.stamp(&mut pod.metadata);
-                self.create_pod(&pod);
+                match pod
+                    .metadata
+                    .labels
+                    .iter()
+                    .any(|it| it.contains_key(names::BACKUP_LABEL))
+                {
+                    true => self.objects.agents.push(Arc::new((&*pod).into())),
+                    false => self.create_pod(&pod),
+                }
+            }
+            Object::Snapshot(mut snapshot) => {
+                self.stamp(&mut snapshot.metadata);
+                self.objects.snapshots.push(Arc::new((&*snapshot).into()));
+            }
+            Object::Recovery(mut recovery) => {
+                self.stamp(&mut recovery.metadata);
+                self.objects.recoveries.push(recovery.into());
             }
             Object::Service(mut service) => {
                 self.stamp(&mut service.metadata);
@@ -315,6 +337,10 @@ impl World {
             Kind::PodDisruptionBudget => self.objects.budgets.clear(),
             Kind::EtcdDefrag => self.objects.defrags.retain(|it| is_other(&it.metadata)),
             Kind::EtcdUser => self.objects.users.retain(|it| is_other(&it.metadata)),
+            Kind::EtcdSnapshot => self.objects.snapshots.retain(|it| it.meta.name != name),
+            Kind::Pod if self.pod(name).is_none() => {
+                self.objects.agents.retain(|it| it.pod.meta.name != name)
+            }
             Kind::Secret => self.objects.secrets.retain(|it| it.meta.name != name),
             Kind::Certificate => self
                 .objects
@@ -441,6 +467,24 @@ impl World {
                 .defrags
                 .iter()
                 .filter_map(|it| whole(Kind::EtcdDefrag, &it.metadata)),
+        );
+        orphans.extend(
+            objects
+                .snapshots
+                .iter()
+                .filter_map(|it| view(Kind::EtcdSnapshot, &it.meta)),
+        );
+        orphans.extend(
+            objects
+                .agents
+                .iter()
+                .filter_map(|it| view(Kind::Pod, &it.pod.meta)),
+        );
+        orphans.extend(
+            objects
+                .recoveries
+                .iter()
+                .filter_map(|it| whole(Kind::EtcdRecovery, &it.metadata)),
         );
         for (kind, name) in orphans {
             self.delete(kind, &name);

@@ -11,7 +11,7 @@ use plan::{Kind, Trouble};
 
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
 use crate::world::{Data, NAME, NODES, Node, World};
-use crate::{Maintenance, Security};
+use crate::{Backups, Maintenance, Security};
 
 /// A number picks a member or a node, counting round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,6 +51,7 @@ pub enum Event {
     DeleteRecoveries,
     Secure(Security),
     Maintain(Maintenance),
+    Backup(Backups),
 }
 
 impl Event {
@@ -88,17 +89,21 @@ impl Event {
     }
 }
 
-pub fn backup() -> Restore {
+pub fn store() -> Location {
     let s3 = S3Location {
         bucket: "backups".into(),
-        key: "c.db".into(),
         ..S3Location::default()
     };
+    Location {
+        s3: Some(s3),
+        pvc: None,
+    }
+}
+
+pub fn backup() -> Restore {
     Restore {
-        source: Location {
-            s3: Some(s3),
-            pvc: None,
-        },
+        source: Some(store().below("c.db")),
+        ..Restore::default()
     }
 }
 
@@ -196,6 +201,7 @@ impl World {
             }
             Event::Secure(change) => self.change_security(change),
             Event::Maintain(change) => self.maintain(change),
+            Event::Backup(change) => self.change_backups(change),
             Event::Recreate => self.recreate(),
             Event::Wipe(pick) => self.harm(&member(pick), |_| None),
             Event::Damage(pick) => self.harm(&member(pick), |data| {

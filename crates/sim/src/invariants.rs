@@ -24,6 +24,8 @@ pub enum Violation {
     KeptVolumeDeleted,
     /// A recovery that names an earlier cluster took effect.
     RecoveryNotAskedFor,
+    /// An automatic restore took effect while this voter still had its data.
+    RestoredOverData(Id),
     /// At rest, the status says that clients are served, and they are not.
     AvailableWhileDown,
     DeadLearnerPromoted(Id),

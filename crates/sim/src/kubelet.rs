@@ -395,6 +395,7 @@ impl World {
                 }),
             },
             (false, _, Some(survivor)) if survivor.is_none_or(|data| data.damaged) => unreadable,
+            (false, None, None) if self.store_is_down => unreadable,
             (false, None, survivor) => self.restore(&claims[0], disk, survivor.flatten()),
             (false, Some(_), _) => Report::Restored {
                 cluster_id: None,

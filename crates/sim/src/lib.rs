@@ -5,6 +5,7 @@
 
 mod accounts;
 mod api_server;
+mod backups;
 mod events;
 mod invariants;
 mod kubelet;
@@ -16,6 +17,7 @@ mod run;
 mod security;
 mod world;
 
+pub use backups::Backups;
 pub use events::Event;
 pub use invariants::Violation;
 pub use maintenance::Maintenance;

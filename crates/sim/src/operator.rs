@@ -449,7 +449,11 @@ fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<String, Probe>) {
 impl World {
     /// Carries out one of an operator's requests, between the checks of the invariants.
     pub fn send(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
-        let (before, forbidden) = (self.before(action, looked), self.forbids(action));
+        let (before, forbidden) = (
+            self.before(action, looked),
+            self.forbids(action)
+                .or_else(|| self.forbids_restore(action)),
+        );
         let result = self.carry_out(action, looked);
         match result {
             Ok(()) => match forbidden {

@@ -9,7 +9,7 @@ use crate::kubelet::BAD_SNAPSHOT_COUNT;
 use crate::maintenance::VERSIONS;
 use crate::operator::{LateWrite, Operator, describe};
 use crate::world::{Data, Node, World};
-use crate::{Event, Maintenance, Mishap, Sabotage, Security, Source, Violation};
+use crate::{Backups, Event, Maintenance, Mishap, Sabotage, Security, Source, Violation};
 
 const UNREACHABLE_AFTER: &str = "60s";
 /// Longer than every wait of the planner's, and than a kubelet's back-off.
@@ -113,6 +113,14 @@ impl Sim {
         self.writes
     }
 
+    pub fn snapshots_taken(&self) -> usize {
+        self.world.snapshots_taken
+    }
+
+    pub fn snapshot_objects(&self) -> usize {
+        self.world.objects.snapshots.len()
+    }
+
     pub fn status(&self) -> EtcdClusterStatus {
         self.world
             .cluster
@@ -186,6 +194,7 @@ impl Sim {
         world.collect_garbage();
         world.run_kubelets(!self.is_rough);
         world.run_cert_manager();
+        world.run_backups(!self.is_rough);
         world.settle_versions();
         world.serve_client();
         world.check_trust();
@@ -267,6 +276,7 @@ impl Sim {
         self.status().phase == "Running"
             && world.is_in_full_health()
             && world.is_maintained()
+            && world.is_backed_up()
             && world.certificates_are_in_force()
             && world
                 .running()
@@ -330,6 +340,7 @@ impl Sim {
         }
         self.world.mend_secrets();
         self.world.has_turn = true;
+        self.world.store_is_down = false;
         // At most one node stays lost.
         let lost = self
             .world
@@ -341,6 +352,11 @@ impl Sim {
         lost.into_iter()
             .for_each(|node| self.world.happen(Event::CrashNode(node)));
         self = self.settle();
+        // A drill or a snapshot that has failed may wait this long for its next try.
+        if self.spec().is_some_and(|spec| spec.backup.is_some()) && !self.has_converged() {
+            self.tick(3600);
+            self = self.settle();
+        }
         let by_way_of_the_middle = Event::Maintain(Maintenance::Version(1));
         for (reason, way_out) in [
             ("TrustBroken", Event::DeleteAllPods),
@@ -432,6 +448,10 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
     if is_secured {
         sim = sim.secured(Source::random(rng), rng.bool());
     }
+    let is_backed_up = matches!(seed % 8, 1 | 5);
+    if is_backed_up {
+        sim.world.change_backups(Backups::Ask(true));
+    }
     sim.world.transcript = record.then(Vec::new);
     sim.world.sabotage = sabotage;
     sim.operators.extend(rng.bool().then(|| Operator::new(1)));
@@ -447,6 +467,8 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
         }
         sim.world.happen(if is_secured && rng.bool() {
             Event::Secure(Security::random(rng))
+        } else if is_backed_up && rng.u32(..3) == 0 {
+            Event::Backup(Backups::random(rng))
         } else if matches!(seed % 8, 0 | 5 | 6) && rng.u32(..3) > 0 {
             Event::Maintain(Maintenance::random(rng))
         } else {

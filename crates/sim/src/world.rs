@@ -133,6 +133,8 @@ pub struct World {
     /// How many members' Pods can be scheduled.
     pub room: usize,
     pub has_turn: bool,
+    pub store_is_down: bool,
+    pub snapshots_taken: usize,
     /// By group. One that is left out has auth off.
     pub auth: BTreeMap<usize, AuthStore>,
     /// Every certificate, and the key that signed it.
@@ -193,6 +195,8 @@ impl World {
             cordoned: BTreeMap::new(),
             room: usize::MAX,
             has_turn: true,
+            store_is_down: false,
+            snapshots_taken: 0,
             auth: BTreeMap::new(),
             issued: Vec::new(),
             signatures: Arc::default(),

@@ -1,6 +1,7 @@
 //! Each operation, with a crash, a lost reply and a late write at every one of its steps.
 
 use plan::Port;
+use sim::Backups::*;
 use sim::Event::*;
 use sim::Maintenance::*;
 use sim::Security::*;
@@ -398,4 +399,13 @@ fn a_ca_is_replaced_while_the_version_is_refused() {
         (1, "3.5.37")
     );
     assert_ne!(authorities(&end), authorities(&start));
+}
+
+#[test]
+fn backing_up_and_restoring_by_itself() {
+    let backed_up = healthy(3).after(&[Backup(Ask(true))]).settle();
+    survives_every_interruption(healthy(3), &[Backup(Ask(true))]);
+    for event in [SkipDays(1), MoveFolder, Ask(false), WipeAll] {
+        survives_every_interruption(backed_up.clone(), &[Backup(event)]);
+    }
 }

@@ -1,5 +1,6 @@
 //! Benchmarks. They print figures and judge none.
 
+mod backup;
 mod create;
 mod heal;
 mod stall;

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use e2e::{Cluster, Ledger, Namespace, eventually, lab};
+use e2e::{Bucket, Cluster, Ledger, Namespace, eventually, lab};
 use fastrand::Rng;
 use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
@@ -22,7 +22,7 @@ async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> Option
     pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
     let pod = rng.choice(&pods)?;
     let (name, node) = (pod.name_any(), rng.u8(1..=3).to_string());
-    Some(match rng.u32(..24) {
+    Some(match rng.u32(..26) {
         0..=3 => {
             cluster
                 .namespace
@@ -92,6 +92,19 @@ async fn strike(cluster: &Cluster<'_>, ledger: &Ledger, rng: &mut Rng) -> Option
             cluster.namespace.apply(&json!({"apiVersion": e2e::API_VERSION, "kind": "EtcdDefrag", "metadata": metadata, "spec": spec})).await;
             "asked for a defragmentation".into()
         }
+        22 => {
+            lab::signal(&cluster.namespace.get("etcd-change-log").await?, "KILL")
+                .await
+                .ok()?;
+            "killed the change log".into()
+        }
+        23 => {
+            let compression = ["none", "zstd"][rng.usize(..2)];
+            cluster
+                .edit(json!({"backup": {"compression": compression}}))
+                .await;
+            format!("set the backups' compression to {compression}")
+        }
         19 => {
             cluster.namespace.auth(&rng.u64(..).to_string()).await;
             "changed the root password".into()
@@ -113,8 +126,12 @@ async fn chaos_loses_no_acknowledged_write() {
     lab::reset().await;
     let namespace = Namespace::create().await;
     let managed = json!({"managed": {"duration": "10m"}});
-    let spec =
-        json!({"tls": {"client": managed, "peer": managed}, "auth": namespace.auth("first").await});
+    let store = Bucket::create(&namespace).await.at("");
+    let spec = json!({
+        "tls": {"client": managed, "peer": managed}, "auth": namespace.auth("first").await,
+        "backup": {"destination": store, "retention": {"count": 2}, "continuous": {}},
+        "repair": {"onQuorumLoss": "RestoreLatestBackup"},
+    });
     let (cluster, ledger) = namespace.running(spec).await;
     let (mut rng, began) = (Rng::with_seed(seed), Instant::now());
     for number in 1..=faults {
@@ -135,6 +152,13 @@ async fn chaos_loses_no_acknowledged_write() {
     }
     ledger.advance().await;
     cluster.audit(&ledger).await;
+    assert!(namespace.notes("RestoringLatestBackup").await.is_empty());
+    // The backups must have come through it too.
+    cluster.backed_up().await;
+    let (before, _) = ledger.checkpoint().await;
+    let status = cluster.recover("last", json!({"fromBackup": {}})).await;
+    assert_eq!(status.phase, "Complete", "{status:?}");
+    cluster.audit(&before).await;
     println!(
         "seed {seed}: {faults} faults, {} acknowledged writes, none lost",
         ledger.acknowledged().len()

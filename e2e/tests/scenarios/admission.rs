@@ -16,6 +16,16 @@ async fn bad_specs_are_refused_with_the_fix() {
     let (secret, issuer) = (json!({"name": "s"}), json!({"name": "i"}));
     let restore = |source| json!({"bootstrap": {"restore": {"source": source}}});
     let s3 = json!({"endpoint": "e", "bucket": "b", "credentialsSecretRef": secret});
+    let backup = |mut backup: Value| {
+        backup
+            .as_object_mut()
+            .unwrap()
+            .entry("destination")
+            .or_insert(json!({"s3": s3}));
+        json!({"backup": backup})
+    };
+    let towards =
+        |restore| json!({"backup": {"destination": {"s3": s3}}, "bootstrap": {"restore": restore}});
     let cases = [
         (json!({"version": "3.6"}), "such as 3.6.18"),
         (
@@ -134,6 +144,51 @@ async fn bad_specs_are_refused_with_the_fix() {
         (
             json!({"tls": {"peer": {"managed": {"duration": "90"}}}}),
             "with its unit",
+        ),
+        (backup(json!({"schedule": "hourly"})), "five cron fields"),
+        (
+            backup(json!({"retention": {"maxAge": "0d"}})),
+            "an age above 0",
+        ),
+        (backup(json!({"folder": "../a"})), "a plain path"),
+        (
+            backup(json!({"continuous": {"flushInterval": "1"}})),
+            "from 100ms to 5m",
+        ),
+        (
+            backup(json!({"continuous": {"flushInterval": "10ms"}})),
+            "from 100ms to 5m",
+        ),
+        (
+            backup(json!({"destination": {"pvc": {"claimName": "c"}}, "continuous": {}})),
+            "needs S3",
+        ),
+        (
+            backup(json!({"encryption": {"recipients": ["ssh-rsa AAAA"]}})),
+            "one age public key",
+        ),
+        (
+            backup(
+                json!({"encryption": {"recipients": [format!("age1{}", "q".repeat(58))]}, "verify": {}}),
+            ),
+            "a drill must decrypt",
+        ),
+        (
+            json!({"repair": {"onQuorumLoss": "RestoreLatestBackup"}}),
+            "needs backup",
+        ),
+        (json!({"bootstrap": {"restore": {}}}), "needs a source"),
+        (
+            towards(json!({"target": {"time": "2026-12-25T09:00:00"}})),
+            "with its zone",
+        ),
+        (
+            towards(json!({"target": {"time": "2026-12-25T09:00:00Z", "revision": 7}})),
+            "only one of",
+        ),
+        (
+            towards(json!({"target": {"revision": 7}, "ifNoBackup": "StartEmpty"})),
+            "expects a backup",
         ),
         (restore(json!({})), "exactly one of s3 and pvc"),
         (restore(json!({"s3": s3})), "set s3.key"),

@@ -184,11 +184,18 @@ async fn alter_follower(cluster: &Cluster<'_>) -> String {
     let member = cluster.followers().await.remove(0);
     let mut client = cluster.dial(&member).await;
     client.put("account", RIGHT, None).await.unwrap();
-    // Hashing makes etcd write its database out.
-    client.hash_kv(0).await.unwrap();
+    // A commit that is under way would write the right value back, or be replayed from the log.
+    // So later revisions push it off the last page, and this kind of hash forces a commit.
+    for _ in 0..8 {
+        client.put("padding", vec![0; 4096], None).await.unwrap();
+    }
+    client.hash().await.unwrap();
     cluster.signal(&member, "STOP").await;
     alter_value(&cluster.disk(&member).await, RIGHT, WRONG);
     cluster.signal(&member, "CONT").await;
+    let own = etcd_client::GetOptions::new().with_serializable();
+    let stored = client.get("account", Some(own)).await.unwrap();
+    assert_eq!(stored.kvs()[0].value(), WRONG);
     member
 }
 

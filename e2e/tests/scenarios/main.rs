@@ -2,6 +2,7 @@
 
 mod admission;
 mod auth;
+mod backups;
 mod children;
 mod create;
 mod deletions;
@@ -9,6 +10,7 @@ mod disks;
 mod edits;
 mod maintenance;
 mod membership;
+mod point_in_time;
 mod recovery;
 mod scale;
 mod snapshots;

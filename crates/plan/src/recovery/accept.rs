@@ -1,9 +1,9 @@
 //! Refuses a recovery, or begins it by creating its seed's volume.
 
-use api::{EtcdRecovery, Id, Identity, Medium, RecoveryPhase, State, names};
+use api::{EtcdRecovery, Id, Identity, Medium, RecoveryPhase, Restore, State, names};
 use kube::ResourceExt;
 
-use super::{Outcome, failed, outcome, running};
+use super::{Outcome, automatic, failed, outcome, running};
 use crate::cluster::{Cluster, quorum};
 use crate::member::Member;
 use crate::{Action, upkeep};
@@ -47,17 +47,43 @@ pub(super) fn accept(cluster: &Cluster, recovery: &EtcdRecovery) -> Outcome {
     )
 }
 
+/// Unless it names a source or another history, it means the cluster's own backups.
+pub(super) fn backup_of(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Restore> {
+    let mut asked = recovery.spec.from_backup.clone()?;
+    if asked.source.is_none() && asked.target.cluster_id.is_empty() {
+        asked
+            .target
+            .cluster_id
+            .clone_from(&recovery.spec.cluster_id);
+    }
+    Some(asked.completed(
+        cluster.spec.backup.as_ref(),
+        cluster.parent.namespace,
+        cluster.parent.name,
+    ))
+}
+
 /// What must hold not only at the start, but until the recovery commits.
 pub(super) fn objection(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Outcome> {
     let asked = &recovery.spec.cluster_id;
-    let parsed = Id::try_from(asked.trim_start_matches("0x").to_owned())
-        .map(String::from)
-        .ok();
+    let parsed = Id::typed(asked).map(String::from);
     if let Some(id) = cluster.public_id().filter(|id| Some(id) != parsed.as_ref()) {
         let message = format!(
             "the cluster's ID is {id}, not {asked}; if you mean this cluster as it is now, create another EtcdRecovery with that ID"
         );
         return Some(failed("ClusterIDMismatch", message));
+    }
+    if backup_of(cluster, recovery).is_some_and(|it| it.source.is_none()) {
+        let message =
+            "the cluster has no spec.backup; create another EtcdRecovery with fromBackup.source";
+        return Some(failed("NoSource", message.into()));
+    }
+    let is_alive = |member: &Member| member.answers() || !member.is_down();
+    if automatic::is_automatic(recovery)
+        && (!automatic::is_wanted(cluster) || cluster.members.iter().any(is_alive))
+    {
+        let message = "a member has come back, or the spec no longer asks for an automatic restore";
+        return Some(failed("NotNeeded", message.into()));
     }
     let named = &recovery.spec.from_survivor.as_ref()?.member;
     if cluster.roster.is_some() {

@@ -5,6 +5,7 @@
 //! seed is the one write that commits: its epoch is now the newest, so the old members depart.
 
 mod accept;
+mod automatic;
 mod tasks;
 
 use api::{EtcdRecovery, EtcdRecoveryStatus, Identity, RecoveryPhase, State, names};
@@ -12,7 +13,7 @@ use backup::Report;
 use kube::ResourceExt;
 use pod::Source;
 
-use self::accept::{accept, objection};
+use self::accept::{accept, backup_of, objection};
 use self::tasks::{Tasks, Unfinished, result};
 use crate::cluster::Cluster;
 use crate::conditions::Conditions;
@@ -182,6 +183,7 @@ pub fn chains(cluster: &mut Cluster) -> Vec<Chain> {
         chains.push(report(cluster.seen, recovery, outcome, kept));
     }
     chains.extend(leftovers(cluster, active));
+    chains.extend(automatic::request(cluster));
     chains.retain(|chain| !chain.is_empty());
     chains
 }
@@ -277,8 +279,9 @@ fn prepare(cluster: &Cluster, recovery: &EtcdRecovery, seed: &Member) -> Outcome
         operator_image,
     };
     let Some(task) = tasks.find(&names::restore_task(&seed.name)) else {
-        let source = match (&recovery.spec.from_backup, &recovery.spec.from_survivor) {
-            (Some(backup), _) => Ok(Source::Snapshot(&backup.source)),
+        let backup = backup_of(cluster, recovery);
+        let source = match (&backup, &recovery.spec.from_survivor) {
+            (Some(backup), _) => Ok(Source::Backup(backup)),
             (None, named) => tasks.choose_survivor(named.as_ref().map_or("", |it| &it.member)),
         };
         return match source {
@@ -298,6 +301,8 @@ fn prepare(cluster: &Cluster, recovery: &EtcdRecovery, seed: &Member) -> Outcome
         };
     };
     match result(cluster, task) {
+        Ok(_) if automatic::is_automatic(recovery) && !automatic::no_data_survives(cluster) => running("Restoring",
+            "waiting until it is certain again that no member's data survives; to keep the members, set spec.repair.onQuorumLoss to Wait".into(), Vec::new()),
         Ok(Report::Restored { revision, time, .. }) => {
             let sealed = Identity {
                 state: State::Sealed,

@@ -16,7 +16,8 @@ use crate::problem::Problem;
 use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::{
-    Action, Chain, Edit, Trouble, auth, certificates, defrag, growth, repair, space, vitals,
+    Action, Chain, Edit, Trouble, auth, backups, certificates, defrag, growth, repair, space,
+    vitals,
 };
 
 /// The write that brings the status up to date, then the Events for what changed in it.
@@ -145,13 +146,16 @@ impl<'a> Report<'a> {
         for (kind, verdict) in side_conditions(cluster, old) {
             let Some(Verdict(holds, reason, message)) = verdict else {
                 // Warnings about members that no longer run would be stale.
-                if !cluster.is_paused() {
+                let is_dropped = cluster.spec.backup.is_none()
+                    && [backups::HEALTHY, backups::SINGLE_HISTORY].contains(&kind);
+                if !cluster.is_paused() && !is_dropped {
                     conditions.keep(kind);
                 }
                 continue;
             };
             let was = conditions::find(&old.conditions, kind).map(|it| it.reason.as_str());
-            if !holds && was != Some(reason) && reason != ready_reason {
+            let is_expected = matches!(reason, "NoBackupYet" | "ChangeLogStarting");
+            if !holds && was != Some(reason) && reason != ready_reason && !is_expected {
                 news.push(Action::warning(reason, message.clone()));
             }
             conditions.set(kind, holds, reason, message);
@@ -199,6 +203,7 @@ impl<'a> Report<'a> {
                 ))
             },
             tls: certificates::status(cluster, old.tls.as_ref()),
+            backup: backups::status(cluster),
             progress_deadline: self.deadline.map(Time),
             observed: Some(self.target),
         };
@@ -361,13 +366,15 @@ impl<'a> Report<'a> {
 fn side_conditions(
     cluster: &Cluster,
     old: &EtcdClusterStatus,
-) -> [(&'static str, Option<Verdict>); 4] {
+) -> [(&'static str, Option<Verdict>); 6] {
     let at_first = |kind, verdict: fn() -> Verdict| {
         (conditions::find(&old.conditions, kind).is_none() && cluster.roster.is_some())
             .then(verdict)
     };
     [
         ("CertificatesValid", certificates::verdict(cluster)),
+        (backups::HEALTHY, backups::verdict(cluster)),
+        (backups::SINGLE_HISTORY, backups::lineage(cluster)),
         ("SpaceAvailable", space::verdict(cluster)),
         (
             "DiskFast",
@@ -395,7 +402,7 @@ fn reported_problem(cluster: &Cluster) -> Option<Problem> {
         .seen
         .failures
         .iter()
-        .filter(|failure| failure.refused);
+        .filter(|failure| failure.refused && !backups::concerns(cluster, failure));
     let refusal = refusals.find(|failure| {
         !users
             .iter()

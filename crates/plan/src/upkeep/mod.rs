@@ -85,11 +85,6 @@ fn object_spec(
     settings: &MemberSettings,
 ) -> EtcdMemberSpec {
     let is_first = identity.ordinal == 0;
-    let restore = cluster
-        .spec
-        .bootstrap
-        .as_ref()
-        .and_then(|bootstrap| bootstrap.restore.as_ref());
     EtcdMemberSpec {
         cluster_name: cluster.parent.name.into(),
         cluster_token: identity.token.clone(),
@@ -99,9 +94,10 @@ fn object_spec(
         dormant: cluster.is_paused(),
         replicas: 1,
         tls: member_tls(cluster),
-        restore: restore
-            .filter(|it| is_first && identity.born_from == Some(it.source.to_string()))
-            .cloned(),
+        restore: cluster
+            .restore
+            .clone()
+            .filter(|it| is_first && identity.born_from == Some(it.to_string())),
     }
 }
 
@@ -120,9 +116,9 @@ fn member_tls(cluster: &Cluster) -> Option<MemberTls> {
 
 fn restore<'a>(cluster: &'a Cluster, identity: &Identity) -> Option<pod::Restore<'a>> {
     Some(pod::Restore {
-        source: cluster
-            .spec
-            .restore_source()
+        from: cluster
+            .restore
+            .as_ref()
             .filter(|_| identity.state == State::Founding)?,
         operator_image: cluster.seen.images.operator.as_deref()?,
     })

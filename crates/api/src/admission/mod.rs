@@ -1,5 +1,7 @@
 //! The CEL rules by which the API server refuses a bad spec. Each message names the fix.
 
+mod backup;
+
 use serde_json::{Value, json};
 
 /// A node of an OpenAPI schema.
@@ -49,17 +51,14 @@ pub fn cluster(root: &mut Schema) {
     let spec = &mut root.at("spec");
     typed_settings(spec);
     security(spec);
-    restore_source(&mut spec.at("bootstrap.restore.source"));
+    backup::of_cluster(spec);
     spec.at("replicas").rule(
         "self <= 15",
         "at most 15 members are supported, and every one slows writes: use 3, 5 or 7",
     );
     duration(&mut spec.at("repair.unreachableAfter"));
     defrag_rule(&mut spec.at("defrag.rule"));
-    spec.at("defrag.schedule").rule(
-        "self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')",
-        "write five cron fields, such as '0 3 * * *', or a name such as @daily",
-    );
+    schedule(&mut spec.at("defrag.schedule"));
     let on_disk = "self.storage.medium != 'Memory'";
     spec.rule(
         &format!("{on_disk} || self.replicas > 0"),
@@ -75,7 +74,7 @@ pub fn member(root: &mut Schema) {
     let spec = &mut root.at("spec");
     copied_settings(spec);
     storage(&mut spec.at("storage"));
-    restore_source(&mut spec.at("restore.source"));
+    backup::restore(&mut spec.at("restore"));
     spec.at("replicas").rule(
         "self == 1",
         "a member always has 1 replica: scale its EtcdCluster instead",
@@ -83,14 +82,18 @@ pub fn member(root: &mut Schema) {
 }
 
 pub fn snapshot(root: &mut Schema) {
-    location(&mut root.at("spec.destination"));
+    backup::of_snapshot(&mut root.at("spec"));
     cluster_ref(root);
 }
 
 pub fn recovery(root: &mut Schema) {
     cluster_ref(root);
     let spec = &mut root.at("spec");
-    restore_source(&mut spec.at("fromBackup.source"));
+    backup::restore(&mut spec.at("fromBackup"));
+    spec.at("fromBackup.ifNoBackup").rule(
+        "self == 'Fail'",
+        "a recovery never starts empty: remove ifNoBackup",
+    );
     spec.at("clusterID").rule(
         "self.matches('^(0x)?[0-9a-fA-F]{1,16}$')",
         "copy the 16 hex digits of the EtcdCluster's status.clusterID",
@@ -172,6 +175,13 @@ pub fn user(root: &mut Schema) {
         "a Secret's name has only lower-case letters, digits, dashes and dots",
     );
     metadata(&mut spec.at("secretTemplate"));
+}
+
+fn schedule(field: &mut Schema) {
+    field.rule(
+        "self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')",
+        "write five cron fields, such as '0 3 * * *', or a name such as @daily",
+    );
 }
 
 fn duration(field: &mut Schema) {
@@ -374,32 +384,4 @@ fn security(spec: &mut Schema) {
         "isIP(self) || self.matches('^([*][.])?([-A-Za-z0-9_]{1,63}[.]?)+$')",
         "write a DNS name or an IP address, without a scheme, a port or spaces",
     );
-}
-
-fn location(location: &mut Schema) {
-    location.rule(
-        "has(self.s3) != has(self.pvc)",
-        "set exactly one of s3 and pvc",
-    );
-    location.at("s3.credentialsSecretRef").rule(
-        "self.name != ''",
-        "set name to a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
-    );
-    location.at("pvc.subPath").rule(
-        "!self.matches('(^|/)[.][.](/|$)')",
-        "the path must stay inside the volume: remove '..'",
-    );
-}
-
-fn restore_source(source: &mut Schema) {
-    location(source);
-    source
-        .rule(
-            "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')",
-            "set s3.key to the snapshot file, such as backups/nightly.db",
-        )
-        .rule(
-            "!has(self.pvc) || (has(self.pvc.subPath) && self.pvc.subPath != '')",
-            "set pvc.subPath to the snapshot file, such as backups/nightly.db",
-        );
 }

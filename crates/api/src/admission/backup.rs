@@ -1,0 +1,111 @@
+//! The rules for stores, backups and restores.
+
+use super::{Schema, duration, metadata, schedule};
+
+pub fn of_cluster(spec: &mut Schema) {
+    restore(&mut spec.at("bootstrap.restore"));
+    let backup = &mut spec.at("backup");
+    of_snapshot(backup);
+    schedule(&mut backup.at("schedule"));
+    schedule(&mut backup.at("verify.schedule"));
+    duration(&mut backup.at("retention.maxAge"));
+    backup.at("retention.maxAge").rule(
+        "self.matches('[1-9]')",
+        "write an age above 0; to keep every snapshot, remove maxAge",
+    );
+    backup.at("folder").rule(
+        "!self.matches('(^|/)[.][.]?(/|$)')",
+        "write a plain path: remove '.' and '..'",
+    );
+    backup.at("continuous.flushInterval").rule(
+        "self.matches('^([0-9]{1,6}ms|([0-9]{1,4}[ms])+)$') \
+         && duration(self) >= duration('100ms') && duration(self) <= duration('5m')",
+        "write a duration from 100ms to 5m, such as 1s",
+    );
+    let can_decrypt = |backup: &str| {
+        format!("(!has({backup}.encryption) || has({backup}.encryption.identitySecretRef))")
+    };
+    backup
+        .rule(
+            "!has(self.continuous) || has(self.destination.s3)",
+            "the change log needs S3: set destination.s3, or remove continuous",
+        )
+        .rule(
+            &format!("!has(self.verify) || {}", can_decrypt("self")),
+            "a drill must decrypt: set encryption.identitySecretRef, or remove verify",
+        );
+
+    let waits =
+        "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss == 'Wait'";
+    spec.rule(
+        &format!("{waits} || (has(self.backup) && {})", can_decrypt("self.backup")),
+        "RestoreLatestBackup needs backup and, if that is encrypted, backup.encryption.identitySecretRef",
+    )
+    .rule(
+        &format!("{waits} || self.storage.medium != 'Memory'"),
+        "a restore needs a volume: remove storage.medium or repair.onQuorumLoss",
+    )
+    .rule(
+        "!has(self.bootstrap) || !has(self.bootstrap.restore) || has(self.bootstrap.restore.source) || has(self.backup)",
+        "a restore needs a source: set bootstrap.restore.source, or backup",
+    );
+}
+
+/// The fields that an EtcdSnapshot and `spec.backup` share.
+pub fn of_snapshot(spec: &mut Schema) {
+    location(&mut spec.at("destination"));
+    metadata(&mut spec.at("podTemplate.metadata"));
+    spec.at("encryption.recipients.[]").rule(
+        r"self.matches('^\\s*age1[02-9ac-hj-np-z]{58}\\s*$')",
+        "write one age public key, as 'age-keygen -y' prints it: age1 and 58 more characters",
+    );
+}
+
+pub fn restore(restore: &mut Schema) {
+    location(&mut restore.at("source"));
+    restore
+        .at("source")
+        .rule(
+            "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')",
+            "set s3.key to the snapshot file or the backup folder, such as backups/nightly.db",
+        )
+        .rule(
+            "!has(self.pvc) || (has(self.pvc.subPath) && self.pvc.subPath != '')",
+            "set pvc.subPath to the snapshot file or the backup folder, such as backups/nightly.db",
+        );
+    restore.at("target.time").rule(
+        "self.matches('^([0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?([Zz]|[+-][0-9]{2}(:?[0-9]{2})?))?$')",
+        "write a time with its zone, such as 2026-12-25T09:00:00Z or 2026-12-25T10:00:00+01:00",
+    );
+    restore.at("target.clusterID").rule(
+        "self.matches('^((0x)?[0-9a-fA-F]{1,16})?$')",
+        "write the 16 hex digits that name a subfolder of the backup folder",
+    );
+    restore.at("target").rule(
+        "!has(self.revision) || !has(self.time) || self.time == ''",
+        "set only one of time and revision",
+    );
+    restore.rule(
+        "!has(self.ifNoBackup) || self.ifNoBackup == 'Fail' || !has(self.target) || (!has(self.target.revision) \
+         && (!has(self.target.time) || self.target.time == '') && (!has(self.target.clusterID) || self.target.clusterID == ''))",
+        "a target expects a backup: remove it, or ifNoBackup",
+    );
+}
+
+fn location(location: &mut Schema) {
+    location.rule(
+        "has(self.s3) != has(self.pvc)",
+        "set exactly one of s3 and pvc",
+    );
+    location.at("s3.credentialsSecretRef").rule(
+        "self.name != ''",
+        "set name to a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",
+    );
+    location
+        .at("s3.caSecretRef")
+        .rule("self.name != ''", "set name to a Secret with ca.crt");
+    location.at("pvc.subPath").rule(
+        "!self.matches('(^|/)[.][.](/|$)')",
+        "the path must stay inside the volume: remove '..'",
+    );
+}

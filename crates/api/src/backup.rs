@@ -1,0 +1,153 @@
+//! `spec.backup`, and what is reported about it.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{LocalRef, Location, Template, is_default};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Backup {
+    /// The store. Files go to <key or subPath>/<folder>/<cluster ID>/.
+    pub destination: Location,
+    /// Defaults to <namespace>/<name>.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 512))]
+    pub folder: String,
+    /// When snapshots are taken: five cron fields in UTC, or a name. Defaults to @hourly.
+    /// The first is taken at once.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 128))]
+    pub schedule: String,
+    /// Which scheduled snapshots are deleted. The newest never is. If unset, none is.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub retention: Retention,
+    /// zstd, or none, which is the default.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compression: Option<Compression>,
+    /// Encrypts snapshots and the change log with age.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encryption: Option<Encryption>,
+    /// Drills, which restore the latest backup, boot it and read it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify: Option<Verify>,
+    /// The change log, with which a restore can go to any revision or second. It needs S3.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub continuous: Option<Continuous>,
+    /// Merged over the Pods of snapshots, drills and the change log, whose container is
+    /// snapshot-agent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub pod_template: Template,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Retention {
+    /// Keep at most this many.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 1))]
+    pub count: Option<i32>,
+    /// Keep none that is older than this, such as 36h or 30d.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32))]
+    pub max_age: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Compression {
+    None,
+    Zstd,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Encryption {
+    /// age public keys, which begin with age1. The identity of any one of them decrypts.
+    #[schemars(length(min = 1, max = 16), inner(length(max = 128)))]
+    pub recipients: Vec<String>,
+    /// A Secret whose key "identity" holds an age identity file. Drills and restores need it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity_secret_ref: Option<LocalRef>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Verify {
+    /// When drills run. Defaults to @daily. The first follows the first snapshot.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 128))]
+    pub schedule: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Continuous {
+    /// How long a write may wait before it is stored, from 100ms to 5m. Defaults to 1s.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(max = 32))]
+    pub flush_interval: Option<String>,
+}
+
+impl Backup {
+    /// The folder that holds one subfolder for each cluster ID.
+    pub fn folder(&self, namespace: &str, cluster: &str) -> Location {
+        match self.folder.trim_matches(['/', ' ']) {
+            "" => self.destination.below(&format!("{namespace}/{cluster}")),
+            folder => self.destination.below(folder),
+        }
+    }
+
+    pub fn identity(&self) -> Option<&LocalRef> {
+        self.encryption.as_ref()?.identity_secret_ref.as_ref()
+    }
+}
+
+impl Continuous {
+    pub fn flush_milliseconds(&self) -> u128 {
+        let parse = |text: &str| match text.strip_suffix("ms") {
+            Some(milliseconds) => milliseconds.parse().ok(),
+            None => crate::parse_duration(text).map(|it| it.as_millis()),
+        };
+        self.flush_interval
+            .as_deref()
+            .and_then(parse)
+            .unwrap_or(1000)
+    }
+}
+
+/// How fresh and how proven the backups of the current cluster ID are.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct BackupStatus {
+    /// The folder that they are in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub uri: String,
+    /// When the last good snapshot was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_success_time: Option<Time>,
+    /// When the last drill that passed began.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_verified_time: Option<Time>,
+    /// When the oldest snapshot that is kept was taken.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub recoverable_from: Option<Time>,
+    /// The last drill that has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_drill: Option<DrillStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DrillStatus {
+    /// When it began.
+    pub time: Time,
+    /// Whether the backup was restored, booted and read.
+    pub passed: bool,
+    /// How long that took, rounded up.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub duration_seconds: i64,
+    /// What it found, or why it failed.
+    pub message: String,
+}

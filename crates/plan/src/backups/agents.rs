@@ -1,0 +1,151 @@
+//! Keeps the change log running, and runs drills. A drill's Pod stays as the record of it, so
+//! deleting that Pod asks for another drill.
+
+use api::{Version, names};
+use backup::Report;
+use k8s_openapi::api::core::v1::Pod;
+use pod::metadata::annotation;
+
+use super::{AgentView, Backups};
+use crate::cluster::Cluster;
+use crate::{Action, Chain, Kind, Object, Target, Trouble};
+
+/// After its grace period. It holds no data, and two change logs at once do no harm.
+const FORCE_SECONDS: i64 = 10;
+const RETRY_SECONDS: i64 = 3600;
+
+pub fn stop_all(cluster: &Cluster) -> Vec<Chain> {
+    let agents = cluster.seen.objects.agents.iter();
+    let own = agents.filter(|it| {
+        it.pod
+            .meta
+            .owners
+            .iter()
+            .any(|owner| owner.uid == cluster.parent.uid)
+    });
+    own.filter_map(|agent| stop(cluster, agent)).collect()
+}
+
+fn stop(cluster: &Cluster, agent: &AgentView) -> Option<Chain> {
+    let target = Target::of(Kind::Pod, &agent.pod.meta);
+    match agent.pod.meta.deleted_at {
+        None => Some(vec![Action::Delete(target)]),
+        Some(end) => (cluster.seen.now.duration_since(end).as_secs() >= FORCE_SECONDS)
+            .then(|| vec![Action::ForceDelete(target)]),
+    }
+}
+
+fn is_as_built(agent: &AgentView, pod: &Pod) -> bool {
+    let digest = annotation(&pod.metadata, names::SETTINGS_ANNOTATION);
+    agent.pod.settings_digest == digest.and_then(|it| it.parse().ok())
+}
+
+impl AgentView {
+    pub(super) fn has_ended(&self) -> bool {
+        matches!(self.pod.trouble, Some(Trouble::Ended(_)))
+    }
+}
+
+impl<'a> Backups<'a> {
+    pub(super) fn agents(&self) -> Vec<Chain> {
+        let Cluster { seen, members, .. } = self.cluster;
+        let (Some(operator_image), Some(member)) = (&seen.images.operator, members.first()) else {
+            return Vec::new();
+        };
+        let builder = pod::BackupPods {
+            parent: self.cluster.parent,
+            cluster: self.cluster.spec,
+            backup: self.spec,
+            history: pod::History {
+                id: Some(self.id),
+                ancestor: member.identity.forerunner(),
+            },
+            operator_image,
+            site: &seen.site,
+        };
+        self.keep_logging(&builder)
+            .into_iter()
+            .chain(self.keep_drilling(&builder))
+            .collect()
+    }
+
+    fn agent(&self, name: fn(&str) -> String) -> Option<&'a AgentView> {
+        let (name, agents) = (
+            name(self.cluster.parent.name),
+            &self.cluster.seen.objects.agents,
+        );
+        agents
+            .iter()
+            .map(|it| &**it)
+            .find(|it| it.pod.meta.name == name)
+    }
+
+    pub(super) fn change_log(&self) -> Option<&'a AgentView> {
+        self.agent(names::change_log)
+    }
+
+    pub(super) fn drill(&self) -> Option<&'a AgentView> {
+        self.agent(names::drill)
+    }
+
+    /// It starts after the first snapshot, which it would otherwise take a second time.
+    fn keep_logging(&self, builder: &pod::BackupPods) -> Option<Chain> {
+        let continuous = self
+            .spec
+            .continuous
+            .as_ref()
+            .filter(|_| !self.cluster.is_paused());
+        let wanted = continuous.map(|it| builder.change_log(it));
+        let Some(agent) = self.change_log() else {
+            self.last_good()?;
+            return Some(vec![Action::Create(Object::Pod(wanted?.into()))]);
+        };
+        let stays = wanted.is_some_and(|pod| is_as_built(agent, &pod))
+            && !agent.has_ended()
+            && !agent.pod.meta.is_deleting();
+        stop(self.cluster, agent).filter(|_| !stays)
+    }
+
+    fn keep_drilling(&self, builder: &pod::BackupPods) -> Option<Chain> {
+        let cluster = self.cluster;
+        let build = || builder.drill(&cluster.seen.images, &cluster.target);
+        let minor = Version::parse(&cluster.target.version).map(Version::minor);
+        // In the middle of a change of version it would prove the wrong thing.
+        let latest = self
+            .last_good()
+            .filter(|it| it.etcd_version.map(Version::minor) == minor);
+        let (time, Some(agent)) = (self.drill_time().ok()?, self.drill()) else {
+            self.spec.verify.as_ref().and(latest)?;
+            return Some(vec![Action::Create(Object::Pod(build().into()))]);
+        };
+        let began = agent.pod.meta.created_at;
+        let Some(time) =
+            time.filter(|_| agent.folder == self.folder && !agent.pod.meta.is_deleting())
+        else {
+            return stop(cluster, agent);
+        };
+        let is_due = match &agent.report {
+            Some(Report::Drilled(_)) => began < time,
+            None if !agent.has_ended() => {
+                !is_as_built(agent, &build())
+                    || self.seconds_since(began) > pod::DRILL_SECONDS + RETRY_SECONDS
+            }
+            _ => {
+                began < time
+                    || latest.is_some_and(|it| it.requested > began)
+                    || self.seconds_since(began) >= RETRY_SECONDS
+                    || !is_as_built(agent, &build())
+            }
+        };
+        // Its result must be in the status before the record goes.
+        let recorded = cluster
+            .object
+            .status
+            .as_ref()
+            .and_then(|it| it.backup.as_ref()?.last_drill.clone());
+        let is_recorded = self
+            .drill_result()
+            .is_none_or(|result| Some(result) == recorded);
+        stop(cluster, agent).filter(|_| is_due && is_recorded)
+    }
+}

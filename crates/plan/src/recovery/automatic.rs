@@ -1,0 +1,86 @@
+//! `repair.onQuorumLoss: RestoreLatestBackup`, which asks for a recovery as a user would.
+
+use api::{EtcdRecovery, EtcdRecoverySpec, LocalRef, OnQuorumLoss, RecoveryPhase, Restore, State};
+use kube::ResourceExt;
+use pod::metadata::{Child, has_labels};
+
+use super::unfinished;
+use crate::cluster::Cluster;
+use crate::member::Member;
+use crate::repair::{self, Breakage};
+use crate::{Action, Chain, Kind, Object, Target};
+
+const RETRY_SECONDS: i64 = 60;
+
+pub(super) fn is_automatic(recovery: &EtcdRecovery) -> bool {
+    has_labels(&recovery.metadata)
+}
+
+pub(super) fn is_wanted(cluster: &Cluster) -> bool {
+    cluster.spec.repair.on_quorum_loss == Some(OnQuorumLoss::RestoreLatestBackup)
+        && cluster.spec.backup.is_some()
+        && !cluster.spec.suspend
+}
+
+/// Every member that ever held data has provably lost it. One that is merely out of reach has not,
+/// and nor has one whose data is damaged, as a person might still save some.
+pub(super) fn no_data_survives(cluster: &Cluster) -> bool {
+    let holds_none = |member: &Member| match member.state() {
+        State::Founding | State::Joining
+            if member.pod.is_none_or(|pod| !pod.has_run)
+                && member.volume.is_none_or(|it| it.capacity_bytes.is_none()) =>
+        {
+            true
+        }
+        _ => member.is_down() && repair::diagnose(cluster, member) == Some(Breakage::DataLost),
+    };
+    cluster.has_formed()
+        && cluster.roster.is_none()
+        && !cluster.halted
+        && cluster.members.iter().all(holds_none)
+}
+
+pub(super) fn request(cluster: &Cluster) -> Option<Chain> {
+    // Whatever is in the way of a member may be its data.
+    let is_clear = cluster.problems.is_empty() && unfinished(cluster.seen).is_empty();
+    if !is_wanted(cluster) || !is_clear || !no_data_survives(cluster) {
+        return None;
+    }
+    let id = cluster.public_id()?;
+    let name = format!("{}-restore-{id}", cluster.parent.name);
+    let mut all = cluster.seen.objects.recoveries.iter();
+    if let Some(earlier) = all.find(|it| it.name_any() == name) {
+        let age = cluster
+            .seen
+            .now
+            .duration_since(earlier.creation_timestamp()?.0);
+        let is_spent = is_automatic(earlier)
+            && earlier.phase() == Some(RecoveryPhase::Failed)
+            && age.as_secs() >= RETRY_SECONDS;
+        let target = Target::of_object(Kind::EtcdRecovery, &earlier.metadata);
+        return is_spent.then(|| vec![Action::Delete(target)]);
+    }
+    let recovery = EtcdRecovery {
+        metadata: cluster.parent.child(
+            Child::Shared,
+            &name,
+            None,
+            &cluster.target.additional_metadata,
+        ),
+        spec: EtcdRecoverySpec {
+            cluster_ref: LocalRef {
+                name: cluster.parent.name.into(),
+            },
+            cluster_id: id,
+            from_survivor: None,
+            from_backup: Some(Restore::default()),
+        },
+        status: None,
+    };
+    let note =
+        format!("No member's data survives, so EtcdRecovery {name} restores the latest backup");
+    Some(vec![
+        Action::Create(Object::Recovery(recovery.into())),
+        Action::warning("RestoringLatestBackup", note),
+    ])
+}
