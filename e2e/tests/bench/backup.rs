@@ -93,7 +93,7 @@ fn note_peaks(peaks: &mut BTreeMap<String, u64>) -> Option<()> {
         let agent = line
             .strip_prefix("/manager\0")
             .or(line.strip_prefix("/tools/manager\0"));
-        let peak = status.lines().find_map(|it| {
+        let peak: Option<u64> = status.lines().find_map(|it| {
             it.strip_prefix("VmHWM:")?
                 .trim_end_matches("kB")
                 .trim()

@@ -4,13 +4,14 @@ use api::{EtcdRecovery, EtcdRecoverySpec, LocalRef, OnQuorumLoss, RecoveryPhase,
 use kube::ResourceExt;
 use pod::metadata::{Child, has_labels};
 
-use super::unfinished;
+use super::{Outcome, failed, running, unfinished};
 use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::repair::{self, Breakage};
-use crate::{Action, Chain, Kind, Object, Target};
+use crate::{Action, Chain, Disk, Kind, Object, PodView, Target, Trouble};
 
 const RETRY_SECONDS: i64 = 60;
+const DOUBT_SECONDS: i64 = 120;
 
 pub(super) fn is_automatic(recovery: &EtcdRecovery) -> bool {
     has_labels(&recovery.metadata)
@@ -25,19 +26,30 @@ pub(super) fn is_wanted(cluster: &Cluster) -> bool {
 /// Every member that ever held data has provably lost it. One that is merely out of reach has not,
 /// and nor has one whose data is damaged, as a person might still save some.
 pub(super) fn no_data_survives(cluster: &Cluster) -> bool {
-    let holds_none = |member: &Member| match member.state() {
-        State::Founding | State::Joining
-            if member.pod.is_none_or(|pod| !pod.has_run)
-                && member.volume.is_none_or(|it| it.capacity_bytes.is_none()) =>
-        {
-            true
-        }
-        _ => member.is_down() && repair::diagnose(cluster, member) == Some(Breakage::DataLost),
+    let holds_none = |member: &Member| {
+        let found_it_empty = matches!(
+            member.pod.and_then(|pod| pod.trouble.as_ref()),
+            Some(Trouble::Crashed { words, .. }) if words.disk == Some(Disk::Empty)
+        );
+        let has_no_disk_yet = member.volume.is_some_and(|it| it.capacity_bytes.is_none());
+        let never_joined = member.state() < State::Sealed && (found_it_empty || has_no_disk_yet);
+        member.is_down() && (never_joined || repair::diagnose(cluster, member) == Some(Breakage::DataLost))
     };
     cluster.has_formed()
         && cluster.roster.is_none()
         && !cluster.halted
         && cluster.members.iter().all(holds_none)
+}
+
+/// Holds back the commit of a restore that has ended. A member that keeps crashing says nothing
+/// for a moment at each start, so a doubt gets time to pass.
+pub(super) fn doubt(cluster: &Cluster, task: &PodView) -> Outcome {
+    let ended = task.unready_since.unwrap_or(cluster.seen.now);
+    let message = "it is no longer certain that no member's data survives".to_owned();
+    match cluster.seen.now.duration_since(ended).as_secs() < DOUBT_SECONDS {
+        true => running("Restoring", format!("waiting, since {message}"), Vec::new()),
+        false => failed("NotNeeded", message),
+    }
 }
 
 pub(super) fn request(cluster: &Cluster) -> Option<Chain> {

@@ -301,8 +301,7 @@ fn prepare(cluster: &Cluster, recovery: &EtcdRecovery, seed: &Member) -> Outcome
         };
     };
     match result(cluster, task) {
-        Ok(_) if automatic::is_automatic(recovery) && !automatic::no_data_survives(cluster) => running("Restoring",
-            "waiting until it is certain again that no member's data survives; to keep the members, set spec.repair.onQuorumLoss to Wait".into(), Vec::new()),
+Ok(Report::Restored { .. }) if automatic::is_automatic(recovery) && !automatic::no_data_survives(cluster) => automatic::doubt(cluster, task),
         Ok(Report::Restored { revision, time, .. }) => {
             let sealed = Identity {
                 state: State::Sealed,
