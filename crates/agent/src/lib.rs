@@ -2,10 +2,15 @@
 //! inspection of a volume. They have no Kubernetes client: the environment instructs them, and
 //! they answer with a [`backup::Report`].
 
+mod catalog;
+mod checksum;
+mod codec;
 mod inspect;
 mod install;
 mod integrity;
+mod options;
 mod outcome;
+mod prune;
 mod restore;
 mod settings;
 mod snapshot;

@@ -1,11 +1,10 @@
 //! The options that name a store, shared by snapshot and restore.
 
-use std::path::Path;
-
-use backup::{LayoutError, S3Object, VolumeFile, env};
+use backup::{ClusterId, LayoutError, S3Object, VolumeFile, env};
 use transport::s3::{self, Bucket};
-use transport::{Destination, Download, Error, Result, volume};
+use transport::{Download, Error, Folder, Result};
 
+use crate::options::{switch, wrong};
 use crate::settings::{given, required};
 
 #[derive(clap::Args)]
@@ -19,7 +18,7 @@ pub struct StoreArgs {
     /// Name of the bucket
     #[arg(long, env = env::S3_BUCKET)]
     s3_bucket: Option<String>,
-    /// For a snapshot, the folder in the bucket; for a restore, the whole key
+    /// For a snapshot, the folder in the bucket; for a restore, a whole key or a backup folder
     #[arg(long, env = env::S3_KEY)]
     s3_key: Option<String>,
     /// Region of the bucket [default: us-east-1]
@@ -29,7 +28,10 @@ pub struct StoreArgs {
     #[arg(long, env = env::S3_FORCE_PATH_STYLE, value_name = "BOOL")]
     #[arg(num_args = 0..=1, default_missing_value = "true")]
     s3_force_path_style: Option<String>,
-    /// S3 access key ID
+    /// PEM certificates that the store is trusted by, beside the public ones
+    #[arg(long, env = env::S3_CA, hide_env_values = true, allow_hyphen_values = true)]
+    s3_ca: Option<String>,
+    /// S3 access key ID [default: the Pod's workload identity]
     #[arg(long, env = env::ACCESS_KEY_ID, hide_env_values = true)]
     access_key_id: Option<String>,
     /// S3 secret access key. Prefer the variable: other processes can see a flag
@@ -41,7 +43,7 @@ pub struct StoreArgs {
     /// Where the volume is mounted
     #[arg(long, env = env::PVC_MOUNT_PATH)]
     pvc_mount_path: Option<String>,
-    /// For a snapshot, the folder in the volume; for a restore, the file
+    /// For a snapshot, the folder in the volume; for a restore, a file or a backup folder
     #[arg(long, env = env::PVC_SUBPATH)]
     pvc_subpath: Option<String>,
 }
@@ -51,23 +53,49 @@ enum Kind {
     Pvc,
 }
 
+/// The source of a restore, taken for a file.
+pub struct Lookup {
+    pub folder: Folder,
+    pub name: String,
+    pub download: Result<Option<Download>>,
+}
+
+impl Lookup {
+    async fn of(path: &str, folder: impl Fn(&str) -> Folder) -> Self {
+        let (parent, name) = split(path);
+        let folder = folder(parent);
+        Self {
+            download: folder.find(name).await,
+            name: name.into(),
+            folder,
+        }
+    }
+}
+
 impl StoreArgs {
-    /// The checked place for a new snapshot, and its URI.
-    pub async fn destination(&self, name: &str, uid: &str) -> Result<(Destination, String)> {
+    /// The folder that the key or subPath names. Each call makes a new client, so keep it.
+    pub async fn folder(&self) -> Result<Folder> {
+        self.folder_for("s").await
+    }
+
+    /// The same, once it is known that a snapshot can be called `name` there.
+    pub async fn folder_for(&self, name: &str) -> Result<Folder> {
         match self.kind()? {
             Kind::S3 => {
                 let object = S3Object::for_snapshot(self.bucket_name()?, self.key(), name);
                 let object = object.map_err(refused)?;
-                let place = s3::Destination::check(&self.bucket()?, object.key(), uid).await?;
-                Ok((Destination::S3(place), object.uri()))
+                Ok(Folder::s3(&self.bucket()?, split(object.key()).0))
             }
             Kind::Pvc => {
                 let file = VolumeFile::for_snapshot(&self.mount().await?, self.sub_path(), name);
-                let file = file.map_err(refused)?;
-                let place = volume::Destination::check(Path::new(file.path()), uid).await?;
-                Ok((Destination::Volume(place), file.uri()))
+                Ok(Folder::volume(split(file.map_err(refused)?.path()).0))
             }
         }
+    }
+
+    /// The folder of one cluster's history, where the key or subPath names a backup folder.
+    pub async fn history(&self, cluster: ClusterId) -> Result<Folder> {
+        Ok(self.folder().await?.child(&cluster.to_string()))
     }
 
     /// Whether a restore's source is a member's data directory, and no store at all.
@@ -75,35 +103,51 @@ impl StoreArgs {
         given(&self.kind) == Some("survivor")
     }
 
-    /// The snapshot to restore, and its URI.
-    pub async fn source(&self) -> Result<(Download, String)> {
-        match self.kind()? {
-            Kind::S3 => {
-                let mut object =
-                    S3Object::exact(self.bucket_name()?, self.key()).map_err(refused)?;
-                let bucket = self.bucket()?;
-                let mut opened = s3::Download::open(&bucket, object.key()).await;
-                // Stray slashes are most often a slip, but other tools do store such keys.
-                if let (Err(Error::Permanent(_)), Some(tidied)) = (&opened, object.tidied()) {
-                    object = tidied;
-                    opened = s3::Download::open(&bucket, object.key()).await;
-                }
-                Ok((Download::S3(Box::new(opened?)), object.uri()))
-            }
-            Kind::Pvc => {
-                let file = VolumeFile::exact(&self.mount().await?, self.sub_path());
-                let file = file.map_err(refused)?;
-                let download = volume::Download::open(Path::new(file.path())).await?;
-                Ok((Download::Volume(download), file.uri()))
-            }
+    /// Whether the key says by itself that it is a folder.
+    pub fn ends_in_slash(&self) -> bool {
+        matches!(self.kind(), Ok(Kind::S3)) && self.key().ends_with('/')
+    }
+
+    pub async fn look_up_file(&self) -> Result<Lookup> {
+        let named = match self.kind()? {
+            Kind::S3 => match S3Object::exact(self.bucket_name()?, self.key()) {
+                Ok(object) => return self.look_up_object(&object).await,
+                Err(error) => Err(error),
+            },
+            Kind::Pvc => VolumeFile::exact(&self.mount().await?, self.sub_path()),
+        };
+        match named {
+            Ok(file) => Ok(Lookup::of(file.path(), |parent| Folder::volume(parent)).await),
+            // The top of the bucket or of the volume.
+            Err(LayoutError::NoFile { .. }) => Ok(Lookup {
+                folder: self.folder().await?,
+                name: String::new(),
+                download: Ok(None),
+            }),
+            Err(error) => Err(refused(error)),
         }
+    }
+
+    async fn look_up_object(&self, object: &S3Object) -> Result<Lookup> {
+        let bucket = self.bucket()?;
+        let folder = |parent: &str| Folder::s3(&bucket, parent);
+        let exact = Lookup::of(object.key(), folder).await;
+        let is_settled = match &exact.download {
+            Ok(found) => found.as_ref().is_some_and(|it| it.size() > 0),
+            Err(error) => matches!(error, Error::Retryable(_)),
+        };
+        // Stray slashes are most often a slip, but other tools do store such keys.
+        Ok(match object.tidied() {
+            Some(tidied) if !is_settled => Lookup::of(tidied.key(), folder).await,
+            _ => exact,
+        })
     }
 
     fn kind(&self) -> Result<Kind> {
         match required(&self.kind, env::KIND)? {
             "s3" => Ok(Kind::S3),
             "pvc" => Ok(Kind::Pvc),
-            other => Err(not_one_of(env::KIND, other, "s3 or pvc")),
+            other => Err(wrong(env::KIND, other, "s3 or pvc")),
         }
     }
 
@@ -120,22 +164,22 @@ impl StoreArgs {
     }
 
     fn bucket(&self) -> Result<Bucket> {
-        let force_path_style = given(&self.s3_force_path_style).unwrap_or("false");
-        let force_path_style = match &*force_path_style.to_ascii_lowercase() {
-            "true" | "1" => true,
-            "false" | "0" => false,
-            other => return Err(not_one_of(env::S3_FORCE_PATH_STYLE, other, "true or false")),
-        };
-        let credentials = s3::Credentials {
-            access_key_id: required(&self.access_key_id, env::ACCESS_KEY_ID)?.into(),
-            secret_access_key: required(&self.secret_access_key, env::SECRET_ACCESS_KEY)?.into(),
-            session_token: given(&self.session_token).map(Into::into),
-        };
+        let force_path_style = switch(&self.s3_force_path_style, env::S3_FORCE_PATH_STYLE)?;
+        let (id, secret) = (&self.access_key_id, &self.secret_access_key);
+        let mut credentials = None;
+        if given(id).or(given(secret)).is_some() {
+            credentials = Some(s3::Credentials {
+                access_key_id: required(id, env::ACCESS_KEY_ID)?.into(),
+                secret_access_key: required(secret, env::SECRET_ACCESS_KEY)?.into(),
+                session_token: given(&self.session_token).map(Into::into),
+            });
+        }
         let settings = s3::Settings {
             endpoint: given(&self.s3_endpoint).map(Into::into),
             region: given(&self.s3_region).map(Into::into),
             force_path_style,
             credentials,
+            ca: given(&self.s3_ca).map(Into::into),
         };
         Bucket::new(self.bucket_name()?, &settings)
     }
@@ -158,6 +202,7 @@ fn refused(error: LayoutError) -> Error {
     Error::Permanent(error.to_string())
 }
 
-fn not_one_of(variable: &str, value: &str, choices: &str) -> Error {
-    Error::Permanent(format!("{variable} is {value:?}; set it to {choices}"))
+/// The folder, with its final slash, and the name in it.
+fn split(path: &str) -> (&str, &str) {
+    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }

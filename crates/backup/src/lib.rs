@@ -1,12 +1,25 @@
 //! Where snapshots are stored, and what a Job is told and answers. No I/O.
 
+mod cluster_id;
 pub mod env;
+mod files;
 mod layout;
+mod lineage;
+mod manifest;
 mod report;
+mod retention;
 mod revision;
 mod version;
 
+pub use cluster_id::{BadClusterId, ClusterId};
+pub use files::{
+    Compression, Encryption, LOG_FOLDER, looks_like_file, manifest_file, snapshot_file,
+    snapshot_of_file, snapshot_of_manifest,
+};
 pub use layout::{LayoutError, S3Object, VolumeFile};
+pub use lineage::{Lineage, NoHistory, choose_history};
+pub use manifest::{MAX_MANIFEST_BYTES, Manifest, ManifestError};
 pub use report::{Artifact, Drill, EXIT_PERMANENT, FolderState, LogEnd, Report};
+pub use retention::{LogFloor, Retention, SegmentFate};
 pub use revision::revision_after_restore;
 pub use version::{Minor, Unrestorable, Version, check_can_bump, check_restorable};

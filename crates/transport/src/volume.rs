@@ -15,7 +15,8 @@ use crate::{Error, Result};
 
 const BUFFER_BYTES: usize = 1 << 20;
 /// A snapshot holds every secret in the cluster.
-const FILE_MODE: u32 = 0o640;
+pub(crate) const FILE_MODE: u32 = 0o640;
+pub(crate) const PARTIAL_PREFIX: &str = ".partial-";
 
 #[derive(Clone)]
 pub struct Destination {
@@ -57,7 +58,7 @@ impl Destination {
     }
 
     fn owner_file(&self) -> PathBuf {
-        self.path.with_added_extension("uid")
+        owner_file(&self.path)
     }
 
     fn failed(&self) -> impl Fn(io::Error) -> Error {
@@ -88,7 +89,7 @@ impl Destination {
     }
 
     fn partial_prefix(&self) -> String {
-        format!(".partial-{}~", self.owner)
+        format!("{PARTIAL_PREFIX}{}~", self.owner)
     }
 
     /// Each attempt has a file of its own, since two Pods of one Job can overlap.
@@ -200,6 +201,10 @@ impl Download {
         let count = read.map_err(|error| Error::reading(&self.path, &error))?;
         Ok((count > 0).then(|| buffer.freeze()))
     }
+}
+
+pub(crate) fn owner_file(path: &Path) -> PathBuf {
+    path.with_added_extension("uid")
 }
 
 /// Makes a file's content, or a directory's entries, survive a power cut.

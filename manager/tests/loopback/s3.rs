@@ -52,7 +52,8 @@ async fn untidy_settings_work_and_wrong_ones_are_named() {
             .with("SSL_CERT_FILE", "/no/such/file")
     };
     untidy(Run::snapshot(&etcd.url).s3(&minio, "/a b//%2F?é#+/")).stores();
-    assert_eq!(minio.keys(), ["a b/%2F?é#+/s.db"]);
+    let keys = ["a b/%2F?é#+/s.db", "a b/%2F?é#+/s.manifest.json"];
+    assert_eq!(minio.keys(), keys);
     let seed = Seed::new("3.6");
     untidy(Run::restore(&seed).s3(&minio, "/a b//%2F?é#+/s.db")).restores();
 

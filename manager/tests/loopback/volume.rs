@@ -20,7 +20,7 @@ async fn only_its_owner_overwrites_a_file() {
 
     let first = snapshot().stores();
     assert_eq!(first.uri, format!("file://{}", file.display()));
-    assert_eq!(names_in(&folder), ["s.db", "s.db.uid"]);
+    assert_eq!(names_in(&folder), ["s.db", "s.db.uid", "s.manifest.json"]);
     etcd.client.put("later", "write", None).await.unwrap();
     assert!(snapshot().stores().revision > first.revision);
 

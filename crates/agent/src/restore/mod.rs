@@ -4,6 +4,7 @@ mod bbolt;
 mod contents;
 mod data_dir;
 mod etcdutl;
+mod fetch;
 mod survivor;
 
 use std::fmt::Display;
@@ -12,12 +13,11 @@ use std::process::ExitCode;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use backup::{Report, env};
-use tokio::fs::File;
-use tokio::io::{AsyncWriteExt, BufWriter};
 use transport::volume::off_thread;
-use transport::{Download, Error, Result};
+use transport::{Error, Result};
 
-use crate::integrity::{Damage, Verifier};
+use crate::catalog::{self, Found};
+use crate::codec::Identities;
 use crate::outcome::ReportArgs;
 use crate::settings::{given, required};
 use crate::stop::Stop;
@@ -139,9 +139,13 @@ async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<Report> {
         let survivor = required(&args.survivor_data_dir, env::SURVIVOR_DATA_DIR)?;
         survivor::fetch(Path::new(survivor), &etcdutl, data_dir).await?
     } else {
-        let (download, uri) = args.store.source().await?;
-        backup::check_can_bump(etcdutl.version).map_err(|why| refused(&uri, why))?;
-        fetch(download, &uri, data_dir).await?
+        let stored = match catalog::find(&args.store, None).await? {
+            Found::File(stored) => *stored,
+            Found::History(history) => history.open(history.newest()?).await?,
+            Found::Empty(uri) => return Err(catalog::nothing_at(&uri)),
+        };
+        backup::check_can_bump(etcdutl.version).map_err(|why| refused(&stored.uri, why))?;
+        fetch::fetch(stored, &Identities::default(), data_dir).await?
     };
     let contents = inspect(&file, &name).await?;
     match contents.version {
@@ -171,38 +175,6 @@ async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<Report> {
 
 fn in_whole_seconds(time: SystemTime) -> Option<String> {
     Some(format!("{:.0}", jiff::Timestamp::try_from(time).ok()?))
-}
-
-async fn fetch(mut download: Download, uri: &str, data_dir: &DataDir) -> Result<Fetched> {
-    let in_place = download.local_path().map(Path::to_owned);
-    let copies = if in_place.is_some() { 1 } else { 2 };
-    let size = download.size().saturating_mul(copies);
-    data_dir.check_room(uri, size).await?;
-
-    let path = in_place.clone().unwrap_or(data_dir.scratch_download());
-    let unwritable = |error| Error::writing(&path, &error);
-    let mut copy = None;
-    if in_place.is_none() {
-        let file = File::create(&path).await.map_err(unwritable)?;
-        copy = Some(BufWriter::with_capacity(WRITE_BUFFER_BYTES, file));
-    }
-    let damaged = |damage: Damage| unusable(uri, damage);
-    let mut verifier = Verifier::new();
-    while let Some(piece) = download.read().await? {
-        verifier.update(&piece).map_err(damaged)?;
-        if let Some(copy) = &mut copy {
-            copy.write_all(&piece).await.map_err(unwritable)?;
-        }
-    }
-    if let Some(copy) = &mut copy {
-        copy.flush().await.map_err(unwritable)?;
-    }
-    verifier.finish().map_err(damaged)?;
-    Ok(Fetched {
-        file: path,
-        name: uri.into(),
-        time: download.modified(),
-    })
 }
 
 async fn inspect(file: &Path, uri: &str) -> Result<Contents> {

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backup::ClusterId;
 use etcd_client::{AlarmAction, AlarmType, Client, GetOptions, ResponseHeader};
 use tokio::time::timeout;
 use transport::describe;
@@ -37,6 +38,8 @@ impl From<etcd_client::Error> for Unfit {
 pub struct Member {
     pub endpoint: String,
     pub id: u64,
+    pub cluster_id: ClusterId,
+    pub is_leader: bool,
     pub version: String,
     /// As of its latest linearizable read.
     pub revision: i64,
@@ -56,10 +59,13 @@ impl Member {
             }) {
                 return Err(Unfit::Because("it has a CORRUPT alarm".into()));
             }
+            let status = client.status().await?;
             Ok(Self {
                 endpoint: endpoint.into(),
                 id: header.member_id(),
-                version: client.status().await?.version().into(),
+                cluster_id: ClusterId(header.cluster_id()),
+                is_leader: status.leader() == header.member_id(),
+                version: status.version().into(),
                 revision: header.revision(),
                 client,
             })

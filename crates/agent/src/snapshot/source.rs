@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use backup::env;
+use backup::{ClusterId, env};
 use etcd_client::{Client, SnapshotResponse, SnapshotStreaming};
 use futures::future::join_all;
 use tokio::time::timeout;
@@ -13,6 +13,7 @@ use super::agreement;
 use super::member::{Member, Unfit, reason};
 use crate::integrity::HASH_BYTES;
 
+const STATUS_DEADLINE: Duration = Duration::from_secs(30);
 const STALL_DEADLINE: Duration = Duration::from_secs(60);
 
 pub fn parse_endpoints(list: &str) -> Result<Vec<&str>> {
@@ -30,6 +31,7 @@ pub fn parse_endpoints(list: &str) -> Result<Vec<&str>> {
 
 pub struct Source {
     pub endpoint: String,
+    pub cluster_id: ClusterId,
     /// The snapshot holds at least this revision.
     pub revision: i64,
     pub version: String,
@@ -37,13 +39,24 @@ pub struct Source {
     pub size: u64,
     first: Option<SnapshotResponse>,
     stream: SnapshotStreaming,
-    _connection: Client,
+    member_id: u64,
+    client: Client,
 }
 
 impl Source {
-    /// The first of `endpoints` that is fit and holds the same data as most of those that are.
+    /// As `choose`, whatever cluster the members belong to.
     pub async fn first_fit(endpoints: &[&str], access: &Access) -> Result<Self> {
-        let mut refusals = Vec::new();
+        Self::choose(endpoints, access, None).await
+    }
+
+    /// The first of `endpoints` that is fit and holds the same data as most of those that are.
+    /// The leader comes last, as it has the most to do.
+    pub async fn choose(
+        endpoints: &[&str],
+        access: &Access,
+        cluster: Option<ClusterId>,
+    ) -> Result<Self> {
+        let (mut refusals, mut strangers) = (Vec::new(), 0);
         let mut fit: Vec<Member> = Vec::new();
         let probes = join_all(
             endpoints
@@ -53,12 +66,26 @@ impl Source {
         .await;
         for (endpoint, probe) in endpoints.iter().zip(probes) {
             match probe {
+                Ok(member) if cluster.is_some_and(|id| id != member.cluster_id) => {
+                    let why = format!("it belongs to another cluster, {}", member.cluster_id);
+                    refusals.push(pass_over(endpoint, Unfit::Because(why), access)?);
+                    strangers += 1;
+                }
                 // A member that has two addresses must not vouch for itself.
                 Ok(member) if fit.iter().any(|other| other.id == member.id) => {}
                 Ok(member) => fit.push(member),
                 Err(unfit) => refusals.push(pass_over(endpoint, unfit, access)?),
             }
         }
+        if let Some(cluster) = cluster.filter(|_| strangers == endpoints.len()) {
+            return Err(Error::Permanent(format!(
+                "no member of cluster {cluster} is there to back up ({}); correct {} or {}",
+                refusals.join("; "),
+                env::ENDPOINTS,
+                env::CLUSTER_ID
+            )));
+        }
+        fit.sort_by_key(|member| member.is_leader);
         for member in agreement::majority(fit).await? {
             let endpoint = member.endpoint.clone();
             match Self::open(member).await {
@@ -89,12 +116,14 @@ impl Source {
         let received = (first.blob().len() + HASH_BYTES) as u64;
         Ok(Self {
             endpoint: member.endpoint,
+            cluster_id: member.cluster_id,
             revision: member.revision,
             version: member.version,
             size: first.remaining_bytes().saturating_add(received),
             first: Some(first),
             stream,
-            _connection: member.client,
+            member_id: member.id,
+            client: member.client,
         })
     }
 
@@ -109,6 +138,33 @@ impl Source {
         };
         Err(Error::Retryable(format!(
             "the snapshot from {} broke off ({reason}) and was not stored; check that member",
+            self.endpoint
+        )))
+    }
+
+    /// The member's own revision, which its snapshot cannot be beyond. It needs no quorum.
+    pub async fn revision_now(&mut self, access: &Access) -> Result<i64> {
+        let ask = async {
+            let mut status = match self.client.status().await {
+                Ok(status) => status,
+                // A login can expire during a long stream.
+                Err(_) => access.connect(&self.endpoint).await?.status().await?,
+            };
+            let header = status.take_header().filter(|header| {
+                (header.cluster_id(), header.member_id()) == (self.cluster_id.0, self.member_id)
+                    && header.revision() >= self.revision
+            });
+            header.ok_or_else(|| Unfit::Because("another member answers in its place".into()))
+        };
+        let reason = match timeout(STATUS_DEADLINE, ask).await {
+            Ok(Ok(header)) => return Ok(header.revision()),
+            Ok(Err(Unfit::NeedsAuth)) => return Err(access.refusal(&self.endpoint)),
+            Ok(Err(Unfit::Because(reason))) => reason,
+            Err(_) => format!("no answer within {} s", STATUS_DEADLINE.as_secs()),
+        };
+        Err(Error::Retryable(format!(
+            "{} gave no revision after its snapshot ({reason}), so that was not stored; \
+             check that member",
             self.endpoint
         )))
     }

@@ -7,7 +7,7 @@ use aws_sdk_s3::config::retry::RetryConfig;
 use aws_sdk_s3::config::timeout::TimeoutConfig;
 use aws_sdk_s3::config::{
     self, BehaviorVersion, Region, RequestChecksumCalculation, ResponseChecksumValidation,
-    SharedHttpClient, StalledStreamProtectionConfig,
+    SharedCredentialsProvider, SharedHttpClient, StalledStreamProtectionConfig,
 };
 use aws_sdk_s3::{Client, Config};
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
@@ -15,6 +15,7 @@ use aws_smithy_http_client::tls::{Provider, TlsContext};
 
 use super::endpoint::Endpoint;
 use super::explain::Context;
+use super::identity::WorkloadIdentity;
 use super::roots;
 use crate::{Error, Result, describe};
 
@@ -29,7 +30,10 @@ pub struct Settings {
     pub endpoint: Option<String>,
     pub region: Option<String>,
     pub force_path_style: bool,
-    pub credentials: Credentials,
+    /// `None` is the workload identity that the environment describes.
+    pub credentials: Option<Credentials>,
+    /// PEM certificates to trust beside the public ones.
+    pub ca: Option<String>,
 }
 
 pub struct Credentials {
@@ -52,13 +56,20 @@ impl Bucket {
         let endpoint = settings.endpoint.as_deref();
         let endpoint = endpoint.map(Endpoint::parse).transpose()?;
         let region = region(settings.region.as_deref())?;
-        let credentials = credentials(&settings.credentials)?;
+        let http = http_client(settings.ca.as_deref())?;
+        let keys = settings.credentials.as_ref().map(credentials).transpose()?;
+        let provider = match keys.clone() {
+            Some(keys) => SharedCredentialsProvider::new(keys),
+            None => {
+                SharedCredentialsProvider::new(WorkloadIdentity::from_environment(&http, region)?)
+            }
+        };
 
         let mut config = Config::builder()
             .behavior_version(BehaviorVersion::latest())
-            .http_client(http_client()?)
+            .http_client(http)
             .region(Region::new(region.to_owned()))
-            .credentials_provider(credentials.clone())
+            .credentials_provider(provider)
             .force_path_style(settings.force_path_style)
             .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS))
             // Many stores refuse checksum trailers.
@@ -74,10 +85,9 @@ impl Bucket {
             Client::from_conf(config.clone().timeout_config(timeouts.build()).build())
         };
 
-        let secrets = [
-            Some(credentials.secret_access_key()),
-            credentials.session_token(),
-        ];
+        let secrets = keys
+            .iter()
+            .flat_map(|keys| [Some(keys.secret_access_key()), keys.session_token()]);
         Ok(Self {
             quick: client(QUICK_DEADLINE),
             transfer: client(TRANSFER_DEADLINE),
@@ -86,7 +96,7 @@ impl Bucket {
                 endpoint,
                 region: region.into(),
                 force_path_style: settings.force_path_style,
-                secrets: secrets.into_iter().flatten().map(Into::into).collect(),
+                secrets: secrets.flatten().map(Into::into).collect(),
             }),
         })
     }
@@ -129,9 +139,9 @@ fn credentials(given: &Credentials) -> Result<config::Credentials> {
     ))
 }
 
-fn http_client() -> Result<SharedHttpClient> {
+fn http_client(ca: Option<&str>) -> Result<SharedHttpClient> {
     let tls = TlsContext::builder()
-        .with_trust_store(roots::trust_store())
+        .with_trust_store(roots::trust_store(ca)?)
         .build()
         .map_err(|e| Error::Permanent(format!("cannot set up TLS for S3: {}", describe(&e))))?;
     Ok(aws_smithy_http_client::Builder::new()

@@ -19,15 +19,25 @@ pub struct Download {
 
 impl Download {
     pub async fn open(bucket: &Bucket, key: &str) -> Result<Self> {
+        let context = &bucket.context;
+        match Self::find(bucket, key).await? {
+            Some(download) => Ok(download),
+            None => Err(context.explain(Access::Read, key, Fault::NoSuchKey).await),
+        }
+    }
+
+    /// `None` if the store says that there is no such object.
+    pub async fn find(bucket: &Bucket, key: &str) -> Result<Option<Self>> {
         let request = bucket.quick.get_object().bucket(bucket.name()).key(key);
         match request.send().await.map_err(|error| Fault::of(&error)) {
-            Ok(object) => Ok(Self {
+            Ok(object) => Ok(Some(Self {
                 bucket: bucket.clone(),
                 key: key.into(),
                 size: object.content_length.unwrap_or(0).max(0).unsigned_abs(),
                 modified: object.last_modified.and_then(|time| time.try_into().ok()),
                 body: object.body,
-            }),
+            })),
+            Err(Fault::NoSuchKey) => Ok(None),
             Err(fault) => Err(bucket.context.explain(Access::Read, key, fault).await),
         }
     }

@@ -7,6 +7,7 @@ use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
 use super::endpoint::Endpoint;
+use super::identity::FAILURE_MARK;
 use crate::{Error, describe};
 
 const LOOKUP_DEADLINE: Duration = Duration::from_secs(10);
@@ -20,6 +21,8 @@ pub(super) enum Fault {
     UnknownAccessKey,
     WrongSecret,
     BadToken,
+    /// Workload identity failed, in these words.
+    NoIdentity(String),
     AccessDenied,
     WrongRegion {
         actual: Option<String>,
@@ -98,7 +101,9 @@ impl Fault {
 
     /// The HTTP stack offers no types for these, only text.
     fn of_connection(causes: &str) -> Self {
-        if let Some((_, reason)) = causes.rsplit_once("invalid peer certificate: ") {
+        if let Some(at) = causes.rfind(FAILURE_MARK) {
+            Self::NoIdentity(causes[at..].into())
+        } else if let Some((_, reason)) = causes.rsplit_once("invalid peer certificate: ") {
             Self::BadCertificate(reason.into())
         } else if causes.contains("received corrupt message") {
             Self::NotTls
@@ -114,6 +119,8 @@ impl Fault {
             Self::UnknownHost | Self::Unreachable(_) | Self::TimedOut => true,
             // Another node may have a better clock.
             Self::ClockSkew => true,
+            // A new role or binding takes a while to be known.
+            Self::NoIdentity(_) => true,
             Self::Refused { status, detail } => {
                 !(300..500).contains(status)
                     || matches!(status, 408 | 409 | 429)
@@ -130,6 +137,10 @@ impl Fault {
 pub(super) enum Access {
     Read,
     Write,
+    List,
+    Delete,
+    /// Finding and aborting unfinished uploads.
+    Tidy,
 }
 
 /// What a message needs to know about the store.
@@ -158,6 +169,9 @@ impl Context {
         let verb = match access {
             Access::Read => "read",
             Access::Write => "write",
+            Access::List => "list",
+            Access::Delete => "delete",
+            Access::Tidy => "discard unfinished uploads to",
         };
         let cause = self.cause_and_fix(access, &fault);
         let message = format!("cannot {verb} {}: {cause}", self.uri(key));
@@ -207,11 +221,19 @@ impl Context {
             Fault::BadToken => {
                 "the session token is missing, wrong or expired; renew the credentials".into()
             }
+            Fault::NoIdentity(words) => {
+                format!("{words}; check the ServiceAccount, and that its role trusts it")
+            }
             Fault::AccessDenied => match access {
                 Access::Read => "access denied; allow these credentials s3:GetObject, and check \
                      the key, since a missing object can look the same"
                     .into(),
                 Access::Write => "access denied; allow these credentials s3:PutObject".into(),
+                Access::List => "access denied; allow these credentials s3:ListBucket".into(),
+                Access::Delete => "access denied; allow these credentials s3:DeleteObject".into(),
+                Access::Tidy => "access denied; allow these credentials \
+                     s3:ListBucketMultipartUploads and s3:AbortMultipartUpload"
+                    .into(),
             },
             Fault::WrongRegion { actual } => format!(
                 "the bucket is not in region {region}; set region to {}",
@@ -245,7 +267,8 @@ impl Context {
             ),
             Fault::BadCertificate(reason) => format!(
                 "the certificate of {store} is not trusted ({reason}); it must be valid for that \
-                 name, and come from a public CA or one in SSL_CERT_FILE{or_path_style}"
+                 name, and come from a public CA or one in caSecretRef (S3_CA) or \
+                 SSL_CERT_FILE{or_path_style}"
             ),
             Fault::NotTls => format!(
                 "{store} does not speak TLS; if it serves plain HTTP, start endpoint with http://"

@@ -4,10 +4,13 @@ mod client;
 mod download;
 mod endpoint;
 mod explain;
+mod identity;
 mod parts;
+mod prefix;
 mod roots;
 mod upload;
 
 pub use client::{Bucket, Credentials, Settings};
 pub use download::Download;
+pub(crate) use prefix::Prefix;
 pub use upload::{Destination, Upload};

@@ -9,8 +9,8 @@ use rustls::RootCertStore;
 
 const CERTIFICATE: &str = "CERTIFICATE";
 
-/// The bundled roots, and those in `SSL_CERT_FILE`.
-pub(super) fn trust_store() -> TrustStore {
+/// The bundled roots, those in `SSL_CERT_FILE`, and those in `private`.
+pub(super) fn trust_store(private: Option<&str>) -> crate::Result<TrustStore> {
     let bundled = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
     let mut roots: Vec<_> = bundled
         .map(|der| Pem::new(CERTIFICATE, der.as_ref()))
@@ -22,13 +22,33 @@ pub(super) fn trust_store() -> TrustStore {
             Err(error) => tracing::warn!("ignoring SSL_CERT_FILE {}: {error}", path.display()),
         }
     }
-    // The SDK panics on a certificate that rustls refuses.
-    roots.retain(|root| RootCertStore::empty().add(root.contents().into()).is_ok());
-    TrustStore::empty().with_pem_certificate(pem::encode_many(&roots))
+    roots.retain(is_usable);
+    if let Some(private) = private {
+        // Neither the text nor the parser's words are repeated: it may be a key.
+        let usable = |all: &Vec<Pem>| !all.is_empty() && all.iter().all(is_usable);
+        let private = certificates(private.as_bytes()).ok().filter(usable);
+        roots.extend(private.ok_or_else(|| {
+            crate::Error::Permanent(
+                "S3_CA holds no PEM certificate, or a damaged one; \
+                 put the store's CA certificate in the Secret that caSecretRef names"
+                    .into(),
+            )
+        })?);
+    }
+    Ok(TrustStore::empty().with_pem_certificate(pem::encode_many(&roots)))
+}
+
+/// The SDK panics on a certificate that rustls refuses.
+fn is_usable(root: &Pem) -> bool {
+    RootCertStore::empty().add(root.contents().into()).is_ok()
 }
 
 fn read(path: &Path) -> Result<Vec<Pem>, Box<dyn Error>> {
-    let blocks = pem::parse_many(std::fs::read(path)?)?.into_iter();
+    Ok(certificates(&std::fs::read(path)?)?)
+}
+
+fn certificates(text: &[u8]) -> Result<Vec<Pem>, pem::PemError> {
+    let blocks = pem::parse_many(text)?.into_iter();
     Ok(blocks
         .filter(|block| block.tag() == CERTIFICATE)
         .map(|block| Pem::new(CERTIFICATE, block.into_contents()))

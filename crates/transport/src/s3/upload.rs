@@ -11,7 +11,7 @@ use super::explain::{Access, Fault};
 use super::parts::Parts;
 use crate::{Error, Result};
 
-const OWNER_METADATA: &str = "etcd-snapshot-uid";
+pub(super) const OWNER_METADATA: &str = "etcd-snapshot-uid";
 /// Leaves time to report within the 30 s that a Pod gets to stop.
 const ABORT_DEADLINE: Duration = Duration::from_secs(15);
 

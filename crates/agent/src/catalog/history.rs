@@ -1,0 +1,168 @@
+//! The snapshots of one cluster, as their manifests describe them.
+
+use backup::{
+    ClusterId, LOG_FOLDER, Lineage, MAX_MANIFEST_BYTES, Manifest, ManifestError, manifest_file,
+    snapshot_of_manifest,
+};
+use futures::{StreamExt, TryStreamExt, stream};
+use transport::{Entry, Error, Folder, Result};
+
+use super::Stored;
+
+const READS_AT_ONCE: usize = 16;
+/// Each is held in memory.
+const MAX_FILES: usize = 50_000;
+
+pub struct History {
+    pub id: ClusterId,
+    pub folder: Folder,
+    /// Oldest first.
+    pub manifests: Vec<Manifest>,
+    /// For each manifest that cannot be used, its URI and why.
+    pub unusable: Vec<String>,
+    /// Everything right in the folder, sorted by name.
+    pub files: Vec<Entry>,
+}
+
+impl History {
+    /// Reads the folder that is named after the cluster `id`.
+    pub async fn read(folder: &Folder, id: ClusterId) -> Result<Self> {
+        let mut history = Self::of_any_cluster(folder).await?;
+        history.id = id;
+        for stray in history.manifests.extract_if(.., |it| it.cluster_id != id) {
+            let uri = folder.uri(&manifest_file(stray.name()));
+            let why = format!("{uri}: it belongs to cluster {}", stray.cluster_id);
+            history.unusable.push(why);
+        }
+        Ok(history)
+    }
+
+    /// Reads a folder whose name does not say whose snapshots it holds, as one history each.
+    pub(super) async fn read_loose(folder: &Folder) -> Result<Vec<Self>> {
+        let all = Self::of_any_cluster(folder).await?;
+        let mut ids: Vec<_> = all.manifests.iter().map(|it| it.cluster_id).collect();
+        if ids.is_empty() {
+            all.check_manifests()?;
+        }
+        ids.sort();
+        ids.dedup();
+        let history = |id| {
+            let manifests = all.manifests.iter().filter(|it| it.cluster_id == id);
+            Self {
+                id,
+                folder: folder.clone(),
+                manifests: manifests.cloned().collect(),
+                unusable: all.unusable.clone(),
+                files: all.files.clone(),
+            }
+        };
+        Ok(ids.into_iter().map(history).collect())
+    }
+
+    async fn of_any_cluster(folder: &Folder) -> Result<Self> {
+        let (mut listing, mut files) = (folder.files(None), Vec::new());
+        while let Some(file) = listing.next().await? {
+            if files.len() == MAX_FILES {
+                return Err(Error::Permanent(format!(
+                    "{} holds more than {MAX_FILES} files; delete old snapshots",
+                    folder.uri("")
+                )));
+            }
+            files.push(file);
+        }
+        let names = files.iter().filter_map(|it| snapshot_of_manifest(&it.name));
+        let names: Vec<String> = names.map(Into::into).collect();
+        let reads = stream::iter(names).map(|name| {
+            let folder = folder.clone();
+            async move { Ok::<_, Error>((read_manifest(&folder, &name).await?, name)) }
+        });
+        let reads: Vec<_> = reads.buffered(READS_AT_ONCE).try_collect().await?;
+
+        let (mut manifests, mut unusable) = (Vec::new(), Vec::new());
+        for (read, name) in reads {
+            match read {
+                Some(Ok(manifest)) => manifests.push(manifest),
+                Some(Err(why)) => {
+                    unusable.push(format!("{}: {why}", folder.uri(&manifest_file(&name))));
+                }
+                // Pruned since it was listed.
+                None => {}
+            }
+        }
+        manifests.sort_by(|a, b| a.order().cmp(&b.order()));
+        Ok(Self {
+            id: ClusterId(0),
+            folder: folder.clone(),
+            manifests,
+            unusable,
+            files,
+        })
+    }
+
+    pub fn lineage(&self) -> Lineage {
+        Lineage::of(self.id, &self.manifests)
+    }
+
+    pub fn log(&self) -> Folder {
+        self.folder.child(LOG_FOLDER)
+    }
+
+    /// Nothing tells how new the snapshot behind a bad manifest is, so any one of them is in the
+    /// way of choosing.
+    pub fn check_manifests(&self) -> Result<()> {
+        let Some(first) = self.unusable.first() else {
+            return Ok(());
+        };
+        let others = match self.unusable.len() - 1 {
+            0 => String::new(),
+            count => format!(" (nor {count} more)"),
+        };
+        Err(Error::Permanent(format!(
+            "cannot use the manifest {first}{others}, and its snapshot may be the newest; use a \
+             release that reads it, move it away, or name one snapshot's file as the source"
+        )))
+    }
+
+    pub fn newest(&self) -> Result<&Manifest> {
+        self.manifests
+            .last()
+            .ok_or_else(|| no_manifest(&self.folder))
+    }
+
+    pub async fn open(&self, manifest: &Manifest) -> Result<Stored> {
+        let uri = self.folder.uri(&manifest.file);
+        let Some(download) = self.folder.find(&manifest.file).await? else {
+            return Err(Error::Permanent(format!(
+                "{uri} is missing, though its manifest is there; \
+                 put it back, or move the manifest away to use an older snapshot"
+            )));
+        };
+        Ok(Stored {
+            download,
+            uri,
+            manifest: Some(manifest.clone()),
+        })
+    }
+}
+
+/// The manifest of the snapshot `name`, if there is such a file.
+pub async fn read_manifest(
+    folder: &Folder,
+    name: &str,
+) -> Result<Option<std::result::Result<Manifest, ManifestError>>> {
+    let file = manifest_file(name);
+    let content = folder.get_start(&file, MAX_MANIFEST_BYTES + 1).await?;
+    Ok(content.map(|content| match Manifest::parse(&content)? {
+        manifest if manifest.name() == name => Ok(manifest),
+        _ => Err(ManifestError::Damaged("it describes another file".into())),
+    }))
+}
+
+pub(super) fn no_manifest(folder: &Folder) -> Error {
+    Error::Permanent(format!(
+        "{} holds files, but no snapshot with a manifest, so the subPath or key names no snapshot \
+         and no backup folder; give the whole path of one snapshot's file, or of the folder that \
+         holds the folders named by cluster ID",
+        folder.uri("")
+    ))
+}

@@ -1,0 +1,158 @@
+//! Looks after a backup folder once a snapshot has been stored and verified in it.
+
+use std::time::{Duration, SystemTime};
+
+use backup::{
+    ClusterId, FolderState, LogFloor, Manifest, Retention, SegmentFate, manifest_file,
+    snapshot_of_file,
+};
+use jiff::Timestamp;
+use transport::{Error, Folder, Result};
+
+use crate::catalog::{self, History};
+use crate::stop::Stop;
+
+/// Far beyond the deadline of any run, so that nothing this old is still being written.
+const LEFTOVER_AGE: Duration = Duration::from_secs(2 * 3600);
+const SEGMENTS_AT_ONCE: usize = 1_000;
+const MAX_UNRELATED: usize = 5;
+/// It has to fit in a report, even when every character is escaped.
+const MAX_TROUBLE_BYTES: usize = 900;
+
+/// Prunes the history of `fresh`, if that is scheduled, and says what is left. It cannot fail.
+pub async fn tend(
+    root: &Folder,
+    fresh: &Manifest,
+    retention: Retention,
+    stop: &mut Stop,
+) -> FolderState {
+    let (mut state, mut troubles) = (FolderState::default(), Vec::new());
+    let work = async {
+        let folder = root.child(&fresh.cluster_id.to_string());
+        let mut history = History::read(&folder, fresh.cluster_id).await?;
+        troubles.extend(history.check_manifests().err());
+        if fresh.scheduled {
+            troubles.extend(prune(&mut history, fresh, retention).await.err());
+        }
+        let oldest = |only_scheduled: bool| {
+            let all = history.manifests.iter();
+            let counted = all.filter(|it| it.scheduled || !only_scheduled);
+            counted.map(|it| it.began).min().map(in_whole_seconds)
+        };
+        (state.oldest, state.oldest_scheduled) = (oldest(false), oldest(true));
+        let ancestor = fresh.ancestor.or(history.lineage().ancestor);
+        state.unrelated = unrelated(root, fresh.cluster_id, ancestor).await?;
+        Ok(())
+    };
+    let outcome = stop.guard(work).await;
+    troubles.extend(outcome.err());
+    for trouble in &troubles {
+        tracing::warn!("{trouble}");
+    }
+    state.trouble = troubles.first().map(shortened);
+    state
+}
+
+pub fn in_whole_seconds(time: Timestamp) -> String {
+    format!("{time:.0}")
+}
+
+/// Cuts the middle, since the object comes first and the fix last.
+fn shortened(trouble: &Error) -> String {
+    let (mut message, keep) = (trouble.to_string(), MAX_TROUBLE_BYTES / 2);
+    if message.len() > MAX_TROUBLE_BYTES {
+        let end = message.ceil_char_boundary(message.len() - keep);
+        message.replace_range(message.floor_char_boundary(keep)..end, "...");
+    }
+    message
+}
+
+/// Takes each snapshot out of `history.manifests` as it goes.
+async fn prune(history: &mut History, fresh: &Manifest, retention: Retention) -> Result<()> {
+    if !history.manifests.contains(fresh) {
+        return Err(Error::Retryable(format!(
+            "{} does not list the snapshot that was just stored, so nothing was pruned; \
+             check the store",
+            history.folder.uri("")
+        )));
+    }
+    let has_log = history.log().files(None).next().await?.is_some();
+    let expired = retention.expired(&history.manifests, fresh, has_log);
+    for manifest in expired.into_iter().cloned().collect::<Vec<_>>() {
+        let folder = &history.folder;
+        // First, so that no manifest ever promises a file that is gone.
+        folder.delete(&[manifest_file(manifest.name())]).await?;
+        history.manifests.retain(|it| *it != manifest);
+        tracing::info!("pruning {}", folder.uri(&manifest.file));
+        folder.delete(&[manifest.file]).await?;
+    }
+    if has_log
+        && retention != Retention::default()
+        // The snapshot behind a manifest that cannot be read may need more of the log.
+        && history.unusable.is_empty()
+        && let Some(floor) = LogFloor::of(&history.manifests, history.id)
+    {
+        prune_log(&history.log(), floor).await?;
+    }
+    remove_leftovers(history).await
+}
+
+async fn prune_log(log: &Folder, floor: LogFloor) -> Result<()> {
+    let (mut files, mut batch) = (log.files(None), Vec::new());
+    // A segment goes only once a later one is seen: the log resumes from its last.
+    let mut previous = None;
+    while let Some(file) = files.next().await? {
+        match floor.fate(&file.name) {
+            SegmentFate::NotASegment => {}
+            SegmentFate::Expired => batch.extend(previous.replace(file.name)),
+            SegmentFate::Needed => {
+                batch.extend(previous.take());
+                break;
+            }
+        }
+        if batch.len() == SEGMENTS_AT_ONCE {
+            log.delete(&std::mem::take(&mut batch)).await?;
+        }
+    }
+    log.delete(&batch).await
+}
+
+/// What killed runs left: unfinished uploads, and files of ours that have no manifest.
+async fn remove_leftovers(history: &History) -> Result<()> {
+    let History { folder, files, .. } = history;
+    let before = SystemTime::now() - LEFTOVER_AGE;
+    let is_listed = |name: String| files.binary_search_by(|it| it.name.cmp(&name)).is_ok();
+    for file in files {
+        if snapshot_of_file(&file.name).is_some_and(|name| !is_listed(manifest_file(name)))
+            && file.modified.is_some_and(|time| time < before)
+            && folder.has_owner(&file.name).await?
+        {
+            tracing::info!("removing {}, which has no manifest", folder.uri(&file.name));
+            folder.delete(std::slice::from_ref(&file.name)).await?;
+        }
+    }
+    let is_snapshot = |file: &str| snapshot_of_file(file).is_some();
+    // Many policies withhold this right and leave the job to a lifecycle rule.
+    if let Err(error) = folder.discard_uploads(before, is_snapshot).await {
+        tracing::warn!("{error}");
+    }
+    Ok(())
+}
+
+async fn unrelated(
+    root: &Folder,
+    own: ClusterId,
+    mut ancestor: Option<ClusterId>,
+) -> Result<Vec<String>> {
+    let mut others = catalog::history_ids(root).await?;
+    others.retain(|id| *id != own);
+    while let Some(id) = ancestor.filter(|id| others.contains(id)) {
+        others.retain(|other| *other != id);
+        if !others.is_empty() {
+            let history = History::read(&root.child(&id.to_string()), id).await?;
+            ancestor = history.lineage().ancestor;
+        }
+    }
+    others.truncate(MAX_UNRELATED);
+    Ok(others.iter().map(ClusterId::to_string).collect())
+}

@@ -1,0 +1,157 @@
+//! Turns a stored snapshot into a local database file, and checks every layer on the way.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+
+use backup::Manifest;
+use bytes::{Buf, Bytes};
+use tokio::sync::mpsc::{self, Receiver};
+use transport::volume::off_thread;
+use transport::{Download, Error, Result};
+
+use super::data_dir::DataDir;
+use super::{Fetched, WRITE_BUFFER_BYTES, refused, unusable};
+use crate::catalog::Stored;
+use crate::checksum::Checksum;
+use crate::codec::{self, Identities, MAGIC_BYTES, Undecodable};
+use crate::integrity::Verifier;
+
+const PIECES_IN_FLIGHT: usize = 4;
+
+/// The file goes to the scratch space of `data_dir`, unless it can be read where it is.
+pub async fn fetch(stored: Stored, identities: &Identities, data_dir: &DataDir) -> Result<Fetched> {
+    let Stored {
+        mut download,
+        uri,
+        manifest,
+    } = stored;
+    let start = read_start(&mut download).await?;
+    let in_place = download.local_path().filter(|_| !codec::is_encoded(&start));
+    let in_place = in_place.map(Path::to_owned);
+    let expected = manifest.as_ref().map(|it| it.database_bytes);
+    let copies = if in_place.is_some() { 1 } else { 2 };
+    let size = expected.unwrap_or(download.size());
+    let needed = size.saturating_mul(copies);
+    data_dir.check_room(&uri, needed).await?;
+
+    let path = in_place.clone().unwrap_or(data_dir.scratch_download());
+    let mut copy = None;
+    if in_place.is_none() {
+        let file = tokio::fs::File::create(&path).await;
+        let file = file.map_err(|error| Error::writing(&path, &error))?;
+        copy = Some((file.into_std().await, path.clone()));
+    }
+    let unpacking = Unpacking {
+        uri: uri.clone(),
+        identities: identities.clone(),
+        limit: expected.unwrap_or(u64::MAX),
+        copy,
+    };
+    let (pieces, incoming) = mpsc::channel(PIECES_IN_FLIGHT);
+    let (fed, unpacked) = tokio::join!(
+        feed(start, &mut download, pieces, manifest.as_ref(), &uri),
+        off_thread(move || unpacking.run(Incoming(incoming, Bytes::new()))),
+    );
+    // A broken download or a wrong checksum explains whatever else went wrong.
+    fed?;
+    let database_bytes = unpacked?;
+    if database_bytes > size {
+        // No manifest said how far it would unpack.
+        data_dir.check_room(&uri, database_bytes).await?;
+    }
+    Ok(Fetched {
+        file: path,
+        name: uri,
+        time: manifest.map(|it| it.began.into()).or(download.modified()),
+    })
+}
+
+async fn read_start(download: &mut Download) -> Result<Bytes> {
+    let mut start = Vec::new();
+    while start.len() < MAGIC_BYTES
+        && let Some(piece) = download.read().await?
+    {
+        start.extend_from_slice(&piece);
+    }
+    Ok(start.into())
+}
+
+/// With a manifest, it reads to the end even if nothing takes the pieces any more.
+async fn feed(
+    start: Bytes,
+    download: &mut Download,
+    pieces: mpsc::Sender<Bytes>,
+    manifest: Option<&Manifest>,
+    uri: &str,
+) -> Result<()> {
+    let (mut checksum, mut next) = (Checksum::new(), Some(start));
+    while let Some(piece) = next {
+        checksum.update(&piece);
+        let is_taken = pieces.send(piece).await.is_ok();
+        if manifest.map_or(!is_taken, |it| checksum.size > it.size_bytes) {
+            break;
+        }
+        next = download.read().await?;
+    }
+    if manifest.is_some_and(|it| !checksum.matches(it)) {
+        let why = "it is damaged: its content does not match the checksum in its manifest";
+        return Err(unusable(uri, why));
+    }
+    Ok(())
+}
+
+/// The pieces to come, and what is left of the last.
+struct Incoming(Receiver<Bytes>, Bytes);
+
+impl Read for Incoming {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let Self(pieces, rest) = self;
+        while rest.is_empty() {
+            match pieces.blocking_recv() {
+                Some(piece) => *rest = piece,
+                None => return Ok(0),
+            }
+        }
+        let count = buffer.len().min(rest.len());
+        rest.copy_to_slice(&mut buffer[..count]);
+        Ok(count)
+    }
+}
+
+struct Unpacking {
+    uri: String,
+    identities: Identities,
+    limit: u64,
+    copy: Option<(File, PathBuf)>,
+}
+
+impl Unpacking {
+    /// Returns the size of the database.
+    fn run(mut self, stored: Incoming) -> Result<u64> {
+        let uri = &self.uri;
+        let undecodable = |why: Undecodable| match why {
+            Undecodable::NoIdentity | Undecodable::WrongIdentity => refused(uri, why),
+            _ => unusable(uri, why),
+        };
+        let mut content = codec::decode(stored, &self.identities).map_err(undecodable)?;
+        let (mut verifier, mut size) = (Verifier::new(), 0);
+        let mut buffer = vec![0; WRITE_BUFFER_BYTES];
+        loop {
+            let count = content.read(&mut buffer);
+            let piece = &buffer[..count.map_err(|error| undecodable(error.into()))?];
+            size += piece.len() as u64;
+            if piece.is_empty() {
+                verifier.finish().map_err(|why| unusable(uri, why))?;
+                return Ok(size);
+            } else if size > self.limit {
+                return Err(undecodable(Undecodable::TooLarge(self.limit)));
+            }
+            verifier.update(piece).map_err(|why| unusable(uri, why))?;
+            if let Some((file, path)) = &mut self.copy {
+                let written = file.write_all(piece);
+                written.map_err(|error| Error::writing(path, &error))?;
+            }
+        }
+    }
+}

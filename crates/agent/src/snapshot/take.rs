@@ -1,0 +1,188 @@
+//! Takes one snapshot: first the file, then the manifest that makes it count.
+
+use backup::{FolderState, Manifest, env, snapshot_file};
+use jiff::Timestamp;
+use transport::{Error, Result, Upload};
+
+use super::access::Access;
+use super::slot::Slot;
+use super::source::Source;
+use crate::checksum::Checksum;
+use crate::codec::{Encoder, Encoding};
+use crate::integrity::{Damage, Verifier};
+use crate::options::Options;
+use crate::prune;
+use crate::stop::Stop;
+use crate::store::StoreArgs;
+
+const DEADLINE_MINUTES: u64 = 25;
+const MAX_UID_BYTES: usize = 128;
+
+pub(super) struct Order<'a> {
+    pub name: &'a str,
+    pub uid: &'a str,
+    pub endpoints: &'a [&'a str],
+    pub access: &'a Access,
+    pub store: &'a StoreArgs,
+    pub options: &'a Options,
+    pub in_folder: bool,
+    pub scheduled: bool,
+}
+
+pub(super) struct Taken {
+    pub manifest: Manifest,
+    pub uri: String,
+    pub folder: Option<FolderState>,
+}
+
+/// Stores a snapshot in the cluster's history as a schedule would, and prunes.
+///
+/// `name` is its UID too, so a name that is already stored returns that snapshot. It ends by
+/// itself on SIGTERM: await it to the end, or an unfinished upload stays behind.
+pub async fn take_into_history(
+    name: &str,
+    endpoints: &[&str],
+    access: &Access,
+    store: &StoreArgs,
+    options: &Options,
+) -> Result<Manifest> {
+    let order = Order {
+        name,
+        uid: name,
+        endpoints,
+        access,
+        store,
+        options,
+        in_folder: true,
+        scheduled: true,
+    };
+    Ok(order.carry_out().await?.manifest)
+}
+
+impl Order<'_> {
+    pub async fn carry_out(&self) -> Result<Taken> {
+        let mut stop = Stop::after_minutes("snapshot", DEADLINE_MINUTES)?;
+        check_uid(self.uid)?;
+        let (encoding, retention) = (&self.options.encoding, self.options.retention);
+        let root = stop.guard(self.store.folder_for(self.name)).await?;
+        let slot = Slot {
+            folder: match self.in_folder {
+                true => root.child(&self.options.history()?.to_string()),
+                false => root.clone(),
+            },
+            name: self.name,
+            file: snapshot_file(self.name, encoding.compression, encoding.encryption()),
+            uid: self.uid,
+            in_folder: self.in_folder,
+        };
+        let manifest = self.fill(&slot, &mut stop).await?;
+        let folder = match self.in_folder {
+            true => Some(prune::tend(&root, &manifest, retention, &mut stop).await),
+            false => None,
+        };
+        Ok(Taken {
+            uri: slot.folder.uri(&manifest.file),
+            manifest,
+            folder,
+        })
+    }
+
+    async fn fill(&self, slot: &Slot<'_>, stop: &mut Stop) -> Result<Manifest> {
+        let destination = stop.guard(slot.destination()).await?;
+        if let Some(manifest) = stop.guard(slot.finished_earlier()).await? {
+            tracing::info!("an earlier attempt has stored this snapshot");
+            return Ok(manifest);
+        }
+        let began = now();
+        let source = Source::choose(self.endpoints, self.access, self.options.cluster_id);
+        let mut source = stop.guard(source).await?;
+        let size = Encoding::upper_bound(source.size);
+        let mut upload = stop.guard(destination.begin(size)).await?;
+        let stored = async {
+            let manifest = self.copy(&mut source, &mut upload, slot, began).await?;
+            let is_stale = slot.withdraw_manifest().await?;
+            upload.finish().await?;
+            Ok((manifest, is_stale))
+        };
+        let (manifest, is_stale) = match stop.guard(stored).await {
+            Ok(stored) => stored,
+            Err(error) => {
+                upload.abort().await;
+                return Err(error);
+            }
+        };
+        drop((source, upload));
+        stop.guard(slot.publish(&manifest, is_stale)).await?;
+        // The snapshot is good whatever comes of this, and narrow credentials may not do it.
+        if let Err(error) = stop.guard(slot.folder.discard_rivals(&slot.file)).await {
+            tracing::info!("{error}");
+        }
+        Ok(manifest)
+    }
+
+    async fn copy(
+        &self,
+        source: &mut Source,
+        upload: &mut Upload,
+        slot: &Slot<'_>,
+        began: Timestamp,
+    ) -> Result<Manifest> {
+        let endpoint = source.endpoint.clone();
+        let damaged = |damage: Damage| {
+            Error::Retryable(format!(
+                "the snapshot that {endpoint} sent was not stored, as {damage}; check that member"
+            ))
+        };
+        let encoding = &self.options.encoding;
+        let (mut verifier, mut checksum) = (Verifier::new(), Checksum::new());
+        let mut encoder = Encoder::new(encoding)?;
+        while let Some(message) = source.read().await? {
+            verifier.update(message.blob()).map_err(damaged)?;
+            let encoded = encoder.update(message.blob())?;
+            checksum.update(&encoded);
+            upload.write(&encoded).await?;
+        }
+        let database = verifier.finish().map_err(damaged)?;
+        let max_revision = source.revision_now(self.access).await?;
+        // The clock may have been set back.
+        let ended = now().max(began);
+        let encoded = encoder.finish()?;
+        checksum.update(&encoded);
+        upload.write(&encoded).await?;
+        Ok(Manifest {
+            cluster_id: source.cluster_id,
+            ancestor: self.options.ancestor.filter(|id| *id != source.cluster_id),
+            min_revision: source.revision,
+            max_revision,
+            began,
+            ended,
+            etcd_version: source.version.clone(),
+            file: slot.file.clone(),
+            compression: encoding.compression,
+            encryption: encoding.encryption(),
+            size_bytes: checksum.size,
+            sha256: checksum.sha256(),
+            database_bytes: database.size,
+            scheduled: self.scheduled,
+            uid: self.uid.into(),
+        })
+    }
+}
+
+/// In whole milliseconds, as the change log counts.
+fn now() -> Timestamp {
+    let now = Timestamp::now();
+    Timestamp::from_millisecond(now.as_millisecond()).unwrap_or(now)
+}
+
+/// The UID goes into an HTTP header and a file name.
+fn check_uid(uid: &str) -> Result<()> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    if uid.len() <= MAX_UID_BYTES && uid.chars().all(allowed) {
+        return Ok(());
+    }
+    Err(Error::Permanent(format!(
+        "{} is {uid:?}; use up to {MAX_UID_BYTES} letters, digits, dots, dashes and underscores",
+        env::SNAPSHOT_UID
+    )))
+}

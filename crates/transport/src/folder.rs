@@ -1,0 +1,222 @@
+//! The files under an S3 prefix or in a directory of a volume.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::time::SystemTime;
+
+use bytes::Bytes;
+
+use crate::directory::Directory;
+use crate::s3::{self, Bucket, Prefix};
+use crate::{Destination, Download, Error, Result, volume};
+
+/// A folder that does not exist is empty. A bucket that does not exist is an error, as is any
+/// listing that is refused or fails.
+#[derive(Clone)]
+pub struct Folder(Place);
+
+#[derive(Clone)]
+enum Place {
+    S3(Prefix),
+    Volume(Directory),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    pub name: String,
+    pub size: u64,
+    pub modified: Option<SystemTime>,
+}
+
+/// Part of a listing, and what to ask with for the next part.
+pub(crate) struct Page {
+    pub files: Vec<Entry>,
+    pub next: Option<String>,
+}
+
+impl Folder {
+    /// `prefix` is taken as it is, and given a final slash unless it is empty.
+    pub fn s3(bucket: &Bucket, prefix: &str) -> Self {
+        Self(Place::S3(Prefix::new(bucket, prefix)))
+    }
+
+    pub fn volume(path: impl Into<PathBuf>) -> Self {
+        Self(Place::Volume(Directory::new(path.into())))
+    }
+
+    pub fn child(&self, name: &str) -> Self {
+        match &self.0 {
+            Place::S3(prefix) => Self::s3(&prefix.bucket, &prefix.key(name)),
+            Place::Volume(directory) => Self::volume(directory.path(name)),
+        }
+    }
+
+    /// Of the file `name`, or of the folder itself if that is empty.
+    pub fn uri(&self, name: &str) -> String {
+        match &self.0 {
+            Place::S3(prefix) => prefix.uri(name),
+            Place::Volume(directory) => format!("file://{}", directory.path(name).display()),
+        }
+    }
+
+    /// The files whose names sort after `after`, in the order of their names' bytes.
+    pub fn files(&self, after: Option<&str>) -> Files {
+        Files {
+            folder: self.clone(),
+            after: after.unwrap_or_default().into(),
+            page: VecDeque::new(),
+            next: None,
+            is_last_page: false,
+        }
+    }
+
+    /// The names of the folders right below this one, sorted.
+    pub async fn folders(&self) -> Result<Vec<String>> {
+        let mut names = match &self.0 {
+            Place::S3(prefix) => prefix.folders().await?,
+            Place::Volume(directory) => directory.folders().await?,
+        };
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    /// A whole file of at most `limit` bytes, or `None` if there is no such file.
+    pub async fn get(&self, name: &str, limit: usize) -> Result<Option<Bytes>> {
+        match self.get_start(name, limit.saturating_add(1)).await? {
+            Some(content) if content.len() > limit => Err(Error::Permanent(format!(
+                "cannot read {}: it is larger than the {limit} bytes that such a file may have; \
+                 check what wrote it",
+                self.uri(name)
+            ))),
+            content => Ok(content),
+        }
+    }
+
+    /// Up to `bytes` from the start of a file, or `None` if there is no such file.
+    pub async fn get_start(&self, name: &str, bytes: usize) -> Result<Option<Bytes>> {
+        let Some(mut download) = self.find(name).await? else {
+            return Ok(None);
+        };
+        let mut content = Vec::new();
+        while content.len() < bytes
+            && let Some(piece) = download.read().await?
+        {
+            content.extend_from_slice(&piece[..piece.len().min(bytes - content.len())]);
+        }
+        Ok(Some(content.into()))
+    }
+
+    /// Stores a file in one step, in place of any of that name.
+    pub async fn put(&self, name: &str, content: Bytes) -> Result<()> {
+        match &self.0 {
+            Place::S3(prefix) => prefix.put(name, content).await,
+            Place::Volume(directory) => directory.put(name, content).await,
+        }
+    }
+
+    /// As `download`, but `None` if there is no such file.
+    pub async fn find(&self, name: &str) -> Result<Option<Download>> {
+        Ok(match &self.0 {
+            Place::S3(prefix) => s3::Download::find(&prefix.bucket, &prefix.key(name))
+                .await?
+                .map(|found| Download::S3(Box::new(found))),
+            Place::Volume(directory) => directory.find(name).await?.map(Download::Volume),
+        })
+    }
+
+    pub async fn download(&self, name: &str) -> Result<Download> {
+        Ok(match &self.0 {
+            Place::S3(prefix) => {
+                let opened = s3::Download::open(&prefix.bucket, &prefix.key(name)).await?;
+                Download::S3(Box::new(opened))
+            }
+            Place::Volume(directory) => {
+                Download::Volume(volume::Download::open(&directory.path(name)).await?)
+            }
+        })
+    }
+
+    /// The place for a streamed upload. Refuses a file that `owner` did not store.
+    pub async fn destination(&self, name: &str, owner: &str) -> Result<Destination> {
+        Ok(match &self.0 {
+            Place::S3(prefix) => {
+                let key = prefix.key(name);
+                Destination::S3(s3::Destination::check(&prefix.bucket, &key, owner).await?)
+            }
+            Place::Volume(directory) => {
+                Destination::Volume(volume::Destination::check(&directory.path(name), owner).await?)
+            }
+        })
+    }
+
+    /// Whether the file was stored through a [`Destination`].
+    pub async fn has_owner(&self, name: &str) -> Result<bool> {
+        match &self.0 {
+            Place::S3(prefix) => prefix.has_owner(name).await,
+            Place::Volume(directory) => directory.has_owner(name).await,
+        }
+    }
+
+    /// Deletes files in no set order. One that is already gone is no error.
+    pub async fn delete(&self, names: &[String]) -> Result<()> {
+        match &self.0 {
+            Place::S3(prefix) => prefix.delete(names).await,
+            Place::Volume(directory) => directory.delete(names).await,
+        }
+    }
+
+    /// Discards the unfinished uploads of snapshots that `is_ours` names and that began `before`.
+    pub async fn discard_uploads(
+        &self,
+        before: SystemTime,
+        is_ours: fn(&str) -> bool,
+    ) -> Result<()> {
+        match &self.0 {
+            Place::S3(prefix) => {
+                let is_stale = |name: &str, began: Option<SystemTime>| {
+                    is_ours(name) && began.is_some_and(|began| began < before)
+                };
+                prefix.abort_uploads("", is_stale).await
+            }
+            // A partial file has a name of our own making.
+            Place::Volume(directory) => directory.remove_partial_files(before).await,
+        }
+    }
+
+    /// Discards the other uploads to a file that has just been stored, which can only be in vain.
+    pub async fn discard_rivals(&self, name: &str) -> Result<()> {
+        match &self.0 {
+            Place::S3(prefix) => prefix.abort_uploads(name, |it, _| it == name).await,
+            // Checking a destination has done it.
+            Place::Volume(_) => Ok(()),
+        }
+    }
+}
+
+/// A listing that holds one page in memory. After an error, `next` may be called again.
+pub struct Files {
+    folder: Folder,
+    after: String,
+    page: VecDeque<Entry>,
+    next: Option<String>,
+    is_last_page: bool,
+}
+
+impl Files {
+    pub async fn next(&mut self) -> Result<Option<Entry>> {
+        while self.page.is_empty() && !self.is_last_page {
+            let next = self.next.as_deref();
+            let page = match &self.folder.0 {
+                Place::S3(prefix) => prefix.page(&self.after, next).await?,
+                Place::Volume(directory) => directory.page(next.unwrap_or(&self.after)).await?,
+            };
+            self.is_last_page = page.next.is_none();
+            self.next = page.next;
+            // Not every store honours the start that it is given.
+            let files = page.files.into_iter();
+            self.page = files.filter(|file| file.name > self.after).collect();
+        }
+        Ok(self.page.pop_front())
+    }
+}

@@ -1,0 +1,173 @@
+//! A folder in a bucket.
+
+use std::time::SystemTime;
+
+use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::Bucket;
+use super::explain::{Access, Fault};
+use super::upload::OWNER_METADATA;
+use crate::folder::{Entry, Page};
+use crate::{Error, Result};
+
+const DELETES_AT_ONCE: usize = 16;
+
+#[derive(Clone)]
+pub(crate) struct Prefix {
+    pub bucket: Bucket,
+    /// Empty, or with a final slash.
+    prefix: String,
+}
+
+impl Prefix {
+    pub fn new(bucket: &Bucket, prefix: &str) -> Self {
+        let is_closed = prefix.is_empty() || prefix.ends_with('/');
+        Self {
+            bucket: bucket.clone(),
+            prefix: format!("{prefix}{}", if is_closed { "" } else { "/" }),
+        }
+    }
+
+    pub fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    pub fn uri(&self, name: &str) -> String {
+        self.bucket.context.uri(&self.key(name))
+    }
+
+    async fn failed(&self, access: Access, name: &str, fault: Fault) -> Error {
+        let key = self.key(name);
+        self.bucket.context.explain(access, &key, fault).await
+    }
+
+    /// A page, and the token of the next.
+    async fn list(
+        &self,
+        after: &str,
+        token: Option<&str>,
+    ) -> Result<(ListObjectsV2Output, Option<String>)> {
+        let start = (token.is_none() && !after.is_empty()).then(|| self.key(after));
+        let request = self.bucket.quick.list_objects_v2();
+        let request = request
+            .bucket(self.bucket.name())
+            .prefix(&self.prefix)
+            .delimiter("/")
+            .set_start_after(start)
+            .set_continuation_token(token.map(Into::into));
+        let fault = match request.send().await {
+            Ok(page) => {
+                let next = page.next_continuation_token();
+                let next = next.filter(|next| !next.is_empty() && Some(*next) != token);
+                match (page.is_truncated, next.map(str::to_owned)) {
+                    (Some(false), _) => return Ok((page, None)),
+                    (_, Some(next)) => return Ok((page, Some(next))),
+                    // Any web server can answer 200, and that must not pass for an empty folder.
+                    _ => Fault::NotImplemented,
+                }
+            }
+            Err(error) => Fault::of(&error),
+        };
+        Err(self.failed(Access::List, "", fault).await)
+    }
+
+    pub async fn page(&self, after: &str, token: Option<&str>) -> Result<Page> {
+        let (page, next) = self.list(after, token).await?;
+        let files = page.contents().iter().filter_map(|object| {
+            let name = object.key()?.strip_prefix(&self.prefix)?;
+            // Consoles make an empty object to stand for a folder.
+            (!name.is_empty() && !name.ends_with('/')).then(|| Entry {
+                name: name.into(),
+                size: object.size.unwrap_or(0).max(0).unsigned_abs(),
+                modified: object.last_modified.and_then(|time| time.try_into().ok()),
+            })
+        });
+        let files = files.collect();
+        Ok(Page { files, next })
+    }
+
+    pub async fn folders(&self) -> Result<Vec<String>> {
+        let (mut names, mut token) = (Vec::new(), None);
+        loop {
+            let (page, next) = self.list("", token.as_deref()).await?;
+            names.extend(page.common_prefixes().iter().filter_map(|below| {
+                let name = below.prefix()?.strip_prefix(&self.prefix)?;
+                Some(name.trim_end_matches('/').to_owned())
+            }));
+            token = next;
+            if token.is_none() {
+                return Ok(names);
+            }
+        }
+    }
+
+    pub async fn put(&self, name: &str, content: Bytes) -> Result<()> {
+        let request = self.bucket.transfer.put_object().bucket(self.bucket.name());
+        let request = request.key(self.key(name)).body(content.into());
+        match request.send().await.map_err(|error| Fault::of(&error)) {
+            Ok(_) => Ok(()),
+            Err(fault) => Err(self.failed(Access::Write, name, fault).await),
+        }
+    }
+
+    pub async fn has_owner(&self, name: &str) -> Result<bool> {
+        let request = self.bucket.quick.get_object().bucket(self.bucket.name());
+        let request = request.key(self.key(name)).range("bytes=0-0");
+        match request.send().await.map_err(|error| Fault::of(&error)) {
+            Ok(object) => Ok(object
+                .metadata
+                .is_some_and(|all| all.contains_key(OWNER_METADATA))),
+            Err(Fault::NoSuchKey | Fault::Empty | Fault::Archived) => Ok(false),
+            Err(fault) => Err(self.failed(Access::Read, name, fault).await),
+        }
+    }
+
+    /// One request each: stores disagree on the checksum that a bulk delete has to carry.
+    pub async fn delete(&self, names: &[String]) -> Result<()> {
+        let deletes: Vec<_> = names.iter().map(|name| self.delete_one(name)).collect();
+        let deletes = stream::iter(deletes).buffer_unordered(DELETES_AT_ONCE);
+        deletes.try_collect().await
+    }
+
+    async fn delete_one(&self, name: &str) -> Result<()> {
+        let request = self.bucket.quick.delete_object().bucket(self.bucket.name());
+        let answer = request.key(self.key(name)).send().await;
+        match answer.map_err(|error| Fault::of(&error)) {
+            Ok(_) | Err(Fault::NoSuchKey) => Ok(()),
+            Err(fault) => Err(self.failed(Access::Delete, name, fault).await),
+        }
+    }
+
+    /// Looks at the first 1,000 unfinished uploads whose names begin with `start`.
+    pub async fn abort_uploads(
+        &self,
+        start: &str,
+        goes: impl Fn(&str, Option<SystemTime>) -> bool,
+    ) -> Result<()> {
+        let (client, bucket) = (&self.bucket.quick, self.bucket.name());
+        let request = client.list_multipart_uploads().bucket(bucket);
+        let answer = request.prefix(self.key(start)).send().await;
+        let listed = match answer.map_err(|error| Fault::of(&error)) {
+            Ok(listed) => listed,
+            Err(fault) => return Err(self.failed(Access::Tidy, start, fault).await),
+        };
+        for upload in listed.uploads() {
+            let began = upload.initiated.and_then(|time| time.try_into().ok());
+            if let (Some(key), Some(id)) = (upload.key(), upload.upload_id())
+                && let Some(name) = key.strip_prefix(&self.prefix)
+                && !name.contains('/')
+                && goes(name, began)
+            {
+                let request = client.abort_multipart_upload().bucket(bucket);
+                let answer = request.key(key).upload_id(id).send().await;
+                match answer.map_err(|error| Fault::of(&error)) {
+                    Ok(_) | Err(Fault::Refused { status: 404, .. }) => {}
+                    Err(fault) => return Err(self.failed(Access::Tidy, name, fault).await),
+                }
+            }
+        }
+        Ok(())
+    }
+}
