@@ -6,15 +6,22 @@
 
 mod cluster;
 mod etcd;
+mod gateway;
 mod minio;
 mod process;
 mod relay;
 mod run;
+mod shelf;
 
+mod attempts;
 mod contract;
 mod divergence;
 mod faults;
+mod folders;
+mod identity;
 mod restore;
+mod retention;
 mod s3;
+mod stores;
 mod survivor;
 mod volume;

@@ -1,6 +1,9 @@
+use std::fs;
+use std::net::{SocketAddr, TcpListener};
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 use crate::process::{Process, eventually, free_address};
 
@@ -17,6 +20,7 @@ pub fn curl() -> Command {
 /// It is inspected with curl, a client that shares nothing with the one under test.
 pub struct Minio {
     pub url: String,
+    ca: Option<PathBuf>,
     _process: Process,
     _data: TempDir,
 }
@@ -29,10 +33,17 @@ pub struct Temporary {
 
 impl Minio {
     pub async fn start() -> Self {
-        let (address, data) = (free_address(), TempDir::new().unwrap());
+        Self::start_at(free_address(), None).await
+    }
+
+    /// With TLS if there is a folder that holds `public.crt`, `private.key` and `ca.crt`.
+    pub async fn start_at(address: SocketAddr, certs: Option<&Path>) -> Self {
+        let data = TempDir::new().unwrap();
         let process = Process::start(
             Command::new("minio")
                 .args(["server", "--quiet", "--address", &address.to_string()])
+                .arg("--certs-dir")
+                .arg(certs.unwrap_or(&data.path().join("certs")))
                 .arg(data.path().join("objects"))
                 .env("HOME", data.path())
                 .env("MINIO_ROOT_USER", ACCESS_KEY)
@@ -41,14 +52,59 @@ impl Minio {
                 .env("MINIO_UPDATE", "off")
                 .env("MINIO_BROWSER", "off"),
         );
+        let scheme = if certs.is_some() { "https" } else { "http" };
         let minio = Self {
-            url: format!("http://{address}"),
+            url: format!("{scheme}://{address}"),
+            ca: certs.map(|certs| certs.join("ca.crt")),
             _process: process,
             _data: data,
         };
-        let create_bucket = async || minio.request(BUCKET, &["--request", "PUT"]).is_some();
-        eventually("MinIO serves", create_bucket).await;
-        minio
+        minio.with_bucket().await
+    }
+
+    /// Another store behind the same interface.
+    pub async fn start_seaweedfs() -> Self {
+        let (address, data) = (free_address(), TempDir::new().unwrap());
+        let (ip, folder) = (address.ip(), data.path().display());
+        let identities = serde_json::json!({"identities": [{
+            "name": "tester",
+            "credentials": [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}],
+            "actions": ["Admin", "Read", "Write", "List"],
+        }]});
+        fs::write(data.path().join("s3.json"), identities.to_string()).unwrap();
+        let mut weed = Command::new("weed");
+        weed.args(["server", "-s3", "-master.telemetry=false"])
+            .args(["-s3.port.iceberg=0", "-s3.config=s3.json", "-dir=."])
+            .args(["-master.volumeSizeLimitMB=64", "-volume.max=30"])
+            .arg("-volume.minFreeSpace=100MiB")
+            .args(["ip", "ip.bind", "s3.ip.bind"].map(|flag| format!("-{flag}={ip}")))
+            .args(["filer", "s3"].map(|part| format!("-{part}.localSocket={folder}/{part}.sock")))
+            .arg(format!("-s3.port={}", address.port()));
+        let held = TcpListener::bind(address).unwrap();
+        let ports = ["master", "volume", "filer"]
+            .map(|it| [".port", ".port.grpc"].map(|port| format!("{it}{port}")));
+        let flags = ports.concat().into_iter().chain(["s3.port.grpc".into()]);
+        let free: Vec<_> = flags
+            .map(|flag| (flag, TcpListener::bind((ip, 0)).unwrap()))
+            .collect();
+        for (flag, listener) in free {
+            weed.arg(format!("-{flag}={}", listener.local_addr().unwrap().port()));
+        }
+        drop(held);
+        let process = Process::start(weed.current_dir(&data).env("HOME", data.path()));
+        let store = Self {
+            url: format!("http://{address}"),
+            ca: None,
+            _process: process,
+            _data: data,
+        };
+        store.with_bucket().await
+    }
+
+    async fn with_bucket(self) -> Self {
+        let create_bucket = async || self.request(BUCKET, &["--request", "PUT"]).is_some();
+        eventually("the store serves", create_bucket).await;
+        self
     }
 
     fn request(&self, path: &str, arguments: &[&str]) -> Option<Vec<u8>> {
@@ -60,6 +116,7 @@ impl Minio {
         let output = curl()
             .args(["--aws-sigv4", &format!("aws:amz:us-east-1:{service}")])
             .args(["--user", &format!("{ACCESS_KEY}:{SECRET_KEY}")])
+            .args(self.ca.iter().flat_map(|ca| [Path::new("--cacert"), ca]))
             .args(arguments)
             .arg(format!("{}/{path}", self.url))
             .output()
@@ -78,6 +135,18 @@ impl Minio {
     pub fn put(&self, key: &str, content: &str) {
         let put = ["--request", "PUT", "--data-raw", content];
         self.request(&format!("{BUCKET}/{key}"), &put).unwrap();
+    }
+
+    pub fn put_bytes(&self, key: &str, content: &[u8]) {
+        let file = NamedTempFile::new().unwrap();
+        fs::write(&file, content).unwrap();
+        let put = ["--upload-file", file.path().to_str().unwrap()];
+        self.request(&format!("{BUCKET}/{key}"), &put).unwrap();
+    }
+
+    pub fn remove(&self, key: &str) {
+        let delete = ["--request", "DELETE"];
+        self.request(&format!("{BUCKET}/{key}"), &delete).unwrap();
     }
 
     pub fn headers(&self, key: &str) -> String {

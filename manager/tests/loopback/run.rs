@@ -161,6 +161,13 @@ impl Running {
         self.process.terminate();
     }
 
+    /// The exit code, and all that it printed and reported.
+    pub fn ends(mut self) -> (Option<i32>, String) {
+        let status = self.process.child.wait().unwrap();
+        let report = fs::read_to_string(&self.termination_log).unwrap();
+        (status.code(), self.process.output() + &report)
+    }
+
     #[track_caller]
     pub fn may_be_retried(self, words: &str) {
         self.fails(1, words);
