@@ -19,6 +19,12 @@ const MAX_UNRELATED: usize = 5;
 /// It has to fit in a report, even when every character is escaped.
 const MAX_TROUBLE_BYTES: usize = 900;
 
+/// Ends the owner of a scheduled snapshot's file, and so allows removing it once it has no
+/// manifest. It depends on the name, because a copy that someone makes to keep has the same owner.
+pub fn mark(file: &str) -> String {
+    format!("+scheduled-{:08x}", crc32c::crc32c(file.as_bytes()))
+}
+
 /// Prunes the history of `fresh`, if that is scheduled, and says what is left. It cannot fail.
 pub async fn tend(
     root: &Folder,
@@ -117,7 +123,7 @@ async fn prune_log(log: &Folder, floor: LogFloor) -> Result<()> {
     log.delete(&batch).await
 }
 
-/// What killed runs left: unfinished uploads, and files of ours that have no manifest.
+/// What killed runs left: unfinished uploads, and scheduled files that have no manifest.
 async fn remove_leftovers(history: &History) -> Result<()> {
     let History { folder, files, .. } = history;
     let before = SystemTime::now() - LEFTOVER_AGE;
@@ -125,7 +131,8 @@ async fn remove_leftovers(history: &History) -> Result<()> {
     for file in files {
         if snapshot_of_file(&file.name).is_some_and(|name| !is_listed(manifest_file(name)))
             && file.modified.is_some_and(|time| time < before)
-            && folder.has_owner(&file.name).await?
+            && let Some(owner) = folder.owner(&file.name).await?
+            && owner.ends_with(&mark(&file.name))
         {
             tracing::info!("removing {}, which has no manifest", folder.uri(&file.name));
             folder.delete(std::slice::from_ref(&file.name)).await?;

@@ -87,9 +87,10 @@ impl Directory {
         }
     }
 
-    pub async fn has_owner(&self, name: &str) -> Result<bool> {
-        let owner = owner_file(&self.path(name));
-        self.read(move |_| owner.try_exists()).await
+    pub async fn owner(&self, name: &str) -> Result<Option<String>> {
+        let file = owner_file(&self.path(name));
+        let owner = self.read(move |_| unless_absent(fs::read(file))).await?;
+        Ok(owner.map(|owner| String::from_utf8_lossy(owner.trim_ascii()).into()))
     }
 
     pub async fn put(&self, name: &str, content: Bytes) -> Result<()> {

@@ -46,7 +46,7 @@ impl Folder {
 
     pub fn child(&self, name: &str) -> Self {
         match &self.0 {
-            Place::S3(prefix) => Self::s3(&prefix.bucket, &prefix.key(name)),
+            Place::S3(prefix) => Self::s3(&prefix.bucket, &(prefix.key(name) + "/")),
             Place::Volume(directory) => Self::volume(directory.path(name)),
         }
     }
@@ -118,9 +118,7 @@ impl Folder {
     /// As `download`, but `None` if there is no such file.
     pub async fn find(&self, name: &str) -> Result<Option<Download>> {
         Ok(match &self.0 {
-            Place::S3(prefix) => s3::Download::find(&prefix.bucket, &prefix.key(name))
-                .await?
-                .map(|found| Download::S3(Box::new(found))),
+            Place::S3(prefix) => prefix.find(name).await?.map(Box::new).map(Download::S3),
             Place::Volume(directory) => directory.find(name).await?.map(Download::Volume),
         })
     }
@@ -150,11 +148,11 @@ impl Folder {
         })
     }
 
-    /// Whether the file was stored through a [`Destination`].
-    pub async fn has_owner(&self, name: &str) -> Result<bool> {
+    /// Who stored the file, if that was through a [`Destination`].
+    pub async fn owner(&self, name: &str) -> Result<Option<String>> {
         match &self.0 {
-            Place::S3(prefix) => prefix.has_owner(name).await,
-            Place::Volume(directory) => directory.has_owner(name).await,
+            Place::S3(prefix) => prefix.owner(name).await,
+            Place::Volume(directory) => directory.owner(name).await,
         }
     }
 

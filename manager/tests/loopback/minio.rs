@@ -159,6 +159,7 @@ impl Minio {
     }
 
     pub fn is_uploading(&self, key: &str) -> bool {
+        let key = key.replace('/', "%2F");
         let uploads = self.text(&format!("{BUCKET}?prefix={key}&uploads="), &[]);
         !elements(&uploads, "UploadId").is_empty()
     }

@@ -1,4 +1,5 @@
-use std::fs::File;
+use std::fs::{self, File};
+use std::sync::mpsc;
 use std::time::{Duration, SystemTime};
 
 use backup::{ClusterId, env};
@@ -137,23 +138,79 @@ async fn only_old_leftovers_of_ours_are_removed() {
         unreachable!()
     };
     let history = volume.path().join(cluster.history());
-    shelf.backup(&cluster, "a").stores();
-    let old = [".partial-old~1", "old.db", "old.db.uid", "users.db"];
-    for file in old
-        .iter()
-        .chain(&[".partial-new~1", "new.db", "new.db.uid"])
-    {
+    for (name, scheduled) in [("a", "1"), ("byhand", "0"), ("new", "1"), ("old", "1")] {
+        let backup = shelf.backup(&cluster, name);
+        backup.with(env::SCHEDULED, scheduled).stores();
+    }
+    for name in ["byhand", "new", "old"] {
+        shelf.remove(&cluster.path(&backup::manifest_file(name)));
+    }
+    for (from, to) in [("a.db", "copy.db"), ("a.db.uid", "copy.db.uid")] {
+        fs::copy(history.join(from), history.join(to)).unwrap();
+    }
+    for file in [".partial-new~1", ".partial-old~1", "users.db"] {
         shelf.write(&cluster.path(file), b"left over");
     }
-    for file in old.iter().chain(&["a.db"]) {
+    for file in names_in(&history).iter().filter(|it| !it.contains("new")) {
         let file = File::open(history.join(file)).unwrap();
         file.set_modified(SystemTime::now() - HOUR * 3).unwrap();
     }
     shelf.backup(&cluster, "b").stores();
     assert_eq!(
-        names_in(&history).join(" "),
-        ".partial-new~1 a.db a.db.uid a.manifest.json b.db b.db.uid b.manifest.json \
-         new.db new.db.uid users.db"
+        shelf.files(&cluster.history()).join(" "),
+        ".partial-new~1 a.db a.manifest.json b.db b.manifest.json byhand.db copy.db new.db users.db"
+    );
+    assert!(!history.join("old.db.uid").exists());
+}
+
+#[tokio::test]
+async fn old_leftovers_go_from_s3_too() {
+    let (minio, mut etcd) = tokio::join!(Minio::start(), Etcd::start("3.6"));
+    let cluster = Cluster::of(&mut etcd).await;
+    let upload = |file: &str, year: u32| {
+        let (key, began) = (cluster.path(file), format!("{year}-01-01T00:00:00Z"));
+        format!(
+            "<Upload><Key>{key}</Key><UploadId>1</UploadId><Initiated>{began}</Initiated></Upload>"
+        )
+    };
+    let uploads = [
+        ("x.db", 2001),
+        ("y.db", 2999),
+        ("x.tar", 2001),
+        ("z/x.db", 2001),
+    ];
+    let uploads = uploads.map(|(file, year)| upload(file, year)).concat();
+    let (url, (aborted, aborts)) = (minio.url.clone(), mpsc::channel());
+    // MinIO lists uploads by their whole key only, and nothing in it can be made older.
+    let aged = gateway::serve(move |request| {
+        if request.is("GET", "?uploads") {
+            let root = "ListMultipartUploadsResult";
+            return gateway::answer(200, &format!("<{root}>{uploads}</{root}>"));
+        } else if request.is("DELETE", "uploadId") {
+            aborted.send(request.head.clone()).unwrap();
+        }
+        let answer = request.pass_to(&url);
+        if !request.is("GET", "list-type") {
+            return answer;
+        }
+        let listing = String::from_utf8(answer).unwrap();
+        listing
+            .replace("<LastModified>20", "<LastModified>19")
+            .into()
+    });
+    let shelf = Shelf::S3(minio);
+    shelf.backup(&cluster, "a").stores();
+    shelf.remove(&cluster.path("a.manifest.json"));
+    shelf.write(&cluster.path("users.db"), b"someone else's");
+
+    let backup = shelf.backup(&cluster, "b");
+    backup.with(env::S3_ENDPOINT, aged).stores();
+    let files = shelf.files(&cluster.history());
+    assert_eq!(files, ["b.db", "b.manifest.json", "users.db"]);
+    let aborts: Vec<_> = aborts.try_iter().collect();
+    assert!(
+        matches!(&aborts[..], [one] if one.contains(&cluster.path("x.db?"))),
+        "{aborts:?}"
     );
 }
 

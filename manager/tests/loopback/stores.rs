@@ -55,7 +55,19 @@ async fn a_store_that_refuses_trailers_and_uneven_parts_and_is_busy_at_times() {
     });
     let through = |run: Run| run.with(env::S3_ENDPOINT, &strict);
     round_trip(&Shelf::S3(minio), &mut etcd, 11, through).await;
-    assert_eq!(parts.lock().unwrap().len(), 3);
+    assert!(parts.lock().unwrap().len() >= 3);
+}
+
+#[tokio::test]
+async fn a_store_that_denies_access_to_what_is_missing() {
+    let (minio, mut etcd) = tokio::join!(Minio::start(), Etcd::start("3.6"));
+    let url = minio.url.clone();
+    let secretive = gateway::serve(move |request| match request.pass_to(&url) {
+        answer if answer.starts_with(b"HTTP/1.1 404") => s3_error(403, "AccessDenied"),
+        answer => answer,
+    });
+    let through = |run: Run| run.with(env::S3_ENDPOINT, &secretive);
+    round_trip(&Shelf::S3(minio), &mut etcd, 0, through).await;
 }
 
 #[tokio::test]

@@ -6,6 +6,7 @@ use transport::{Destination, Error, Folder, Result};
 
 use crate::catalog::read_manifest;
 use crate::checksum::Checksum;
+use crate::prune;
 
 pub(super) struct Slot<'a> {
     pub folder: Folder,
@@ -17,8 +18,12 @@ pub(super) struct Slot<'a> {
 }
 
 impl Slot<'_> {
-    pub async fn destination(&self) -> Result<Destination> {
-        self.folder.destination(&self.file, self.uid).await
+    pub async fn destination(&self, scheduled: bool) -> Result<Destination> {
+        let mut owner = self.uid.to_owned();
+        if self.in_folder && scheduled {
+            owner += &prune::mark(&self.file);
+        }
+        self.folder.destination(&self.file, &owner).await
     }
 
     /// In a backup folder, what an earlier attempt completed stands: the change log may build on it.

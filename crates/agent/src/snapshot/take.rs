@@ -1,7 +1,10 @@
 //! Takes one snapshot: first the file, then the manifest that makes it count.
 
+use std::time::Duration;
+
 use backup::{FolderState, Manifest, env, snapshot_file};
 use jiff::Timestamp;
+use tokio::time::timeout;
 use transport::{Error, Result, Upload};
 
 use super::access::Access;
@@ -16,6 +19,7 @@ use crate::stop::Stop;
 use crate::store::StoreArgs;
 
 const DEADLINE_MINUTES: u64 = 25;
+const TIDY_DEADLINE: Duration = Duration::from_secs(10);
 const MAX_UID_BYTES: usize = 128;
 
 pub(super) struct Order<'a> {
@@ -88,7 +92,7 @@ impl Order<'_> {
     }
 
     async fn fill(&self, slot: &Slot<'_>, stop: &mut Stop) -> Result<Manifest> {
-        let destination = stop.guard(slot.destination()).await?;
+        let destination = stop.guard(slot.destination(self.scheduled)).await?;
         if let Some(manifest) = stop.guard(slot.finished_earlier()).await? {
             tracing::info!("an earlier attempt has stored this snapshot");
             return Ok(manifest);
@@ -114,7 +118,8 @@ impl Order<'_> {
         drop((source, upload));
         stop.guard(slot.publish(&manifest, is_stale)).await?;
         // The snapshot is good whatever comes of this, and narrow credentials may not do it.
-        if let Err(error) = stop.guard(slot.folder.discard_rivals(&slot.file)).await {
+        let tidying = timeout(TIDY_DEADLINE, slot.folder.discard_rivals(&slot.file));
+        if let Ok(Err(error)) = tidying.await {
             tracing::info!("{error}");
         }
         Ok(manifest)

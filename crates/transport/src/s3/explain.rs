@@ -226,7 +226,7 @@ impl Context {
             }
             Fault::AccessDenied => match access {
                 Access::Read => "access denied; allow these credentials s3:GetObject, and check \
-                     the key, since a missing object can look the same"
+                     the key, since without s3:ListBucket a missing object looks the same"
                     .into(),
                 Access::Write => "access denied; allow these credentials s3:PutObject".into(),
                 Access::List => "access denied; allow these credentials s3:ListBucket".into(),

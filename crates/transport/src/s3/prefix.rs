@@ -6,9 +6,9 @@ use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::Bucket;
 use super::explain::{Access, Fault};
 use super::upload::OWNER_METADATA;
+use super::{Bucket, Download};
 use crate::folder::{Entry, Page};
 use crate::{Error, Result};
 
@@ -103,6 +103,28 @@ impl Prefix {
         }
     }
 
+    pub async fn find(&self, name: &str) -> Result<Option<Download>> {
+        let key = self.key(name);
+        match Download::find(&self.bucket, &key).await {
+            // Credentials that may list only a part of the bucket can be denied a missing object.
+            Err(Error::Permanent(_)) if self.is_unlisted(&key).await => Ok(None),
+            outcome => outcome,
+        }
+    }
+
+    /// Whether a listing proves that there is no such object. It would come first.
+    async fn is_unlisted(&self, key: &str) -> bool {
+        let request = self.bucket.quick.list_objects_v2();
+        let request = request.bucket(self.bucket.name()).prefix(key).max_keys(1);
+        request
+            .send()
+            .await
+            .is_ok_and(|page| match page.contents() {
+                [] => page.is_truncated == Some(false),
+                [first, ..] => first.key().is_some_and(|first| first > key),
+            })
+    }
+
     pub async fn put(&self, name: &str, content: Bytes) -> Result<()> {
         let request = self.bucket.transfer.put_object().bucket(self.bucket.name());
         let request = request.key(self.key(name)).body(content.into());
@@ -112,14 +134,14 @@ impl Prefix {
         }
     }
 
-    pub async fn has_owner(&self, name: &str) -> Result<bool> {
+    pub async fn owner(&self, name: &str) -> Result<Option<String>> {
         let request = self.bucket.quick.get_object().bucket(self.bucket.name());
         let request = request.key(self.key(name)).range("bytes=0-0");
         match request.send().await.map_err(|error| Fault::of(&error)) {
             Ok(object) => Ok(object
                 .metadata
-                .is_some_and(|all| all.contains_key(OWNER_METADATA))),
-            Err(Fault::NoSuchKey | Fault::Empty | Fault::Archived) => Ok(false),
+                .and_then(|mut all| all.remove(OWNER_METADATA))),
+            Err(Fault::NoSuchKey | Fault::Empty | Fault::Archived) => Ok(None),
             Err(fault) => Err(self.failed(Access::Read, name, fault).await),
         }
     }
