@@ -80,7 +80,7 @@ impl World {
                     .recoveries
                     .iter()
                     // A late creation can bring back the empty volume of one that has ended.
-.find(|it| it.metadata.uid == stored.recovery && it.recorded_end().is_none())?;
+                    .find(|it| it.metadata.uid == stored.recovery && it.recorded_end().is_none())?;
                 let serving = self.groups[self.acknowledged?.group].id;
                 let named = Id::try_from(recovery.spec.cluster_id.clone()).ok()?;
                 (named < serving).then_some(Violation::RecoveryNotAskedFor)

@@ -33,7 +33,8 @@ pub(super) fn no_data_survives(cluster: &Cluster) -> bool {
         );
         let has_no_disk_yet = member.volume.is_some_and(|it| it.capacity_bytes.is_none());
         let never_joined = member.state() < State::Sealed && (found_it_empty || has_no_disk_yet);
-        member.is_down() && (never_joined || repair::diagnose(cluster, member) == Some(Breakage::DataLost))
+        member.is_down()
+            && (never_joined || repair::diagnose(cluster, member) == Some(Breakage::DataLost))
     };
     cluster.has_formed()
         && cluster.roster.is_none()

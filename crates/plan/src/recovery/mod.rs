@@ -301,7 +301,11 @@ fn prepare(cluster: &Cluster, recovery: &EtcdRecovery, seed: &Member) -> Outcome
         };
     };
     match result(cluster, task) {
-Ok(Report::Restored { .. }) if automatic::is_automatic(recovery) && !automatic::no_data_survives(cluster) => automatic::doubt(cluster, task),
+        Ok(Report::Restored { .. })
+            if automatic::is_automatic(recovery) && !automatic::no_data_survives(cluster) =>
+        {
+            automatic::doubt(cluster, task)
+        }
         Ok(Report::Restored { revision, time, .. }) => {
             let sealed = Identity {
                 state: State::Sealed,
