@@ -100,6 +100,7 @@ impl Slot<'_> {
         let mut checksum = Checksum::new();
         while let Some(piece) = download.read().await? {
             checksum.update(&piece);
+            tokio::task::yield_now().await;
         }
         Ok(checksum.matches(manifest))
     }

@@ -146,6 +146,8 @@ impl Order<'_> {
             let encoded = encoder.update(message.blob())?;
             checksum.update(&encoded);
             upload.write(&encoded).await?;
+            // When encoding is the slowest step, nothing above waits, and a signal would go unseen.
+            tokio::task::yield_now().await;
         }
         let database = verifier.finish().map_err(damaged)?;
         let max_revision = source.revision_now(self.access).await?;
