@@ -25,8 +25,12 @@ enum Command {
     /// Store a verified snapshot of an etcd cluster in S3 or on a volume
     #[command(alias = "snapshot-agent")]
     Snapshot(agent::SnapshotArgs),
-    /// Build the data directory of a new cluster's first member from a snapshot or a survivor
+    /// Follow every change of an etcd cluster into its backup folder, for restores to any point
+    ChangeLog(agent::ChangeLogArgs),
+    /// Build the data directory of a new cluster's first member from a backup or a survivor
     RestoreAgent(agent::RestoreArgs),
+    /// Restore the latest backup to scratch space, boot it and read all of it
+    Drill(agent::DrillArgs),
     /// Report how far the raft log of a stopped member goes
     InspectVolume(agent::InspectVolumeArgs),
     /// Copy this program to a volume, for use inside the etcd image
@@ -46,7 +50,9 @@ async fn main() -> ExitCode {
             }
         },
         Command::Snapshot(args) => agent::snapshot(args).await,
+        Command::ChangeLog(args) => agent::change_log(args).await,
         Command::RestoreAgent(args) => agent::restore(args).await,
+        Command::Drill(args) => agent::drill(args).await,
         Command::InspectVolume(args) => agent::inspect_volume(args).await,
         Command::InstallTools(args) => agent::install_tools(args).await,
     }

@@ -1,8 +1,9 @@
-//! The programs that run beside etcd: the snapshot Job, the restore's init containers and the
-//! inspection of a volume. They have no Kubernetes client: the environment instructs them, and
-//! they answer with a [`backup::Report`].
+//! The programs that run beside etcd: the snapshot Job, the change log, the restore's init
+//! containers, the drill and the inspection of a volume. They have no Kubernetes client: the
+//! environment instructs them, and they answer with a [`backup::Report`].
 
 mod catalog;
+mod change_log;
 mod checksum;
 mod codec;
 mod inspect;
@@ -18,7 +19,8 @@ mod stop;
 mod store;
 mod wal;
 
+pub use change_log::{ChangeLogArgs, change_log};
 pub use inspect::{InspectVolumeArgs, inspect_volume};
 pub use install::{InstallToolsArgs, install_tools};
-pub use restore::{RestoreArgs, restore};
+pub use restore::{DrillArgs, RestoreArgs, drill, restore};
 pub use snapshot::{SnapshotArgs, snapshot};

@@ -28,6 +28,12 @@ impl Stop {
         })
     }
 
+    /// Moves the deadline, which still counts from the start.
+    pub fn extend_to(&mut self, minutes: u64) {
+        self.deadline += Duration::from_secs(minutes.saturating_sub(self.minutes) * 60);
+        self.minutes = self.minutes.max(minutes);
+    }
+
     pub async fn guard<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let Self { task, minutes, .. } = *self;
         let stopped = || format!("the {task} was told to stop before it had finished");

@@ -9,6 +9,8 @@ mod manifest;
 mod report;
 mod retention;
 mod revision;
+mod segment;
+mod timeline;
 mod version;
 
 pub use cluster_id::{BadClusterId, ClusterId};
@@ -22,4 +24,9 @@ pub use manifest::{MAX_MANIFEST_BYTES, Manifest, ManifestError};
 pub use report::{Artifact, Drill, EXIT_PERMANENT, FolderState, LogEnd, Report};
 pub use retention::{LogFloor, Retention, SegmentFate};
 pub use revision::revision_after_restore;
+pub use segment::{
+    BadSegment, Change, ChangeTooLarge, ChangeWriter, Event, MAX_SEGMENT_BYTES, Segment,
+    SegmentName, SegmentWriter,
+};
+pub use timeline::{Answer, Base, Point, Search, TIME_TOLERANCE_MS, Timeline, Window};
 pub use version::{Minor, Unrestorable, Version, check_can_bump, check_restorable};

@@ -85,6 +85,24 @@ impl From<etcd_client::Error> for Error {
     }
 }
 
+fn says(error: &etcd_client::Error, words: &str) -> bool {
+    matches!(error, etcd_client::Error::GRpcStatus(status) if status.message().contains(words))
+}
+
+/// etcd itself gave up waiting for the call, which it may still carry out.
+pub fn is_timeout(error: &etcd_client::Error) -> bool {
+    says(error, "request timed out")
+}
+
+/// The answer was over the client's limit.
+pub fn is_too_large(error: &etcd_client::Error) -> bool {
+    says(error, "message length too large")
+}
+
+pub fn is_compacted(error: &etcd_client::Error) -> bool {
+    says(error, "required revision has been compacted")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,6 +5,7 @@ mod channel;
 mod error;
 mod greeting;
 mod metrics;
+mod watch;
 
 use std::time::Duration;
 
@@ -14,12 +15,13 @@ use etcd_client::{
 
 pub use auth::{AuthStatus, ROOT};
 pub use channel::Access;
-pub use error::Error;
+pub use error::{Error, is_compacted, is_timeout, is_too_large};
 pub use etcd_client::{
     HashKvResponse as HashKv, Member, Permission, PermissionType, StatusResponse as Status,
 };
 pub use greeting::{Greeting, greet};
 pub use metrics::{Counters, Scraper};
+pub use watch::{Watch, WatchEnd, WatchEvent, Watched};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
 /// Longer than etcd's own 7 s, so that a call we give up on has nearly always ended.

@@ -14,6 +14,7 @@ mod run;
 mod contract;
 mod divergence;
 mod faults;
+mod log;
 mod restore;
 mod s3;
 mod survivor;

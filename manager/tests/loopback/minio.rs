@@ -80,6 +80,18 @@ impl Minio {
         self.request(&format!("{BUCKET}/{key}"), &put).unwrap();
     }
 
+    pub fn put_bytes(&self, key: &str, content: &[u8]) {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, content).unwrap();
+        let put = ["--upload-file", file.path().to_str().unwrap()];
+        self.request(&format!("{BUCKET}/{key}"), &put).unwrap();
+    }
+
+    pub fn delete(&self, key: &str) {
+        let delete = ["--request", "DELETE"];
+        self.request(&format!("{BUCKET}/{key}"), &delete).unwrap();
+    }
+
     pub fn headers(&self, key: &str) -> String {
         let headers = self.text(&format!("{BUCKET}/{key}"), &["--head"]);
         headers.to_lowercase()
@@ -96,9 +108,13 @@ impl Minio {
 
     /// Credentials that may do nothing but `action`.
     pub fn allowed_only(&self, action: &str) -> Temporary {
+        self.allowed_to(&[action])
+    }
+
+    pub fn allowed_to(&self, actions: &[&str]) -> Temporary {
         let policy = serde_json::json!({
             "Version": "2012-10-17",
-            "Statement": [{"Effect": "Allow", "Action": [action], "Resource": ["arn:aws:s3:::*"]}],
+            "Statement": [{"Effect": "Allow", "Action": actions, "Resource": ["arn:aws:s3:::*"]}],
         });
         let form = [
             "--data",

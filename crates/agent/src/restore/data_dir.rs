@@ -41,8 +41,9 @@ impl DataDir {
         self.scratch().join("snapshot.db")
     }
 
+    /// For an etcd on loopback to run on.
     pub fn scratch_copy(&self) -> PathBuf {
-        self.scratch().join("survivor")
+        self.scratch().join("copy")
     }
 
     pub fn scratch_output(&self) -> PathBuf {
@@ -63,6 +64,11 @@ impl DataDir {
 
     pub async fn remove_copy(&self) -> Result<()> {
         self.change(|dir| fs::remove_dir_all(dir.scratch_copy()))
+            .await
+    }
+
+    pub async fn remove_download(&self) -> Result<()> {
+        self.change(|dir| unless_absent(fs::remove_file(dir.scratch_download())))
             .await
     }
 

@@ -16,6 +16,14 @@ pub struct Member<'a> {
     pub token: &'a str,
 }
 
+/// For data that only an etcd on loopback will run on. Nothing dials a lone member's peer URL.
+pub const LONE_MEMBER: Member = Member {
+    name: "default",
+    peer_urls: "http://127.0.0.1:2380",
+    cluster: "default=http://127.0.0.1:2380",
+    token: "loopback",
+};
+
 pub struct Etcdutl {
     path: PathBuf,
     pub version: Version,
@@ -37,6 +45,7 @@ impl Etcdutl {
     }
 
     /// Builds `output/member`, with its revision raised by `bump` and all below marked compacted.
+    /// A `bump` of 0 does neither.
     pub async fn restore(
         &self,
         snapshot: &Path,
@@ -53,7 +62,7 @@ impl Etcdutl {
             flag("initial-cluster", member.cluster),
             flag("initial-cluster-token", member.token),
             flag("bump-revision", bump.to_string()),
-            flag("mark-compacted", "true"),
+            flag("mark-compacted", (bump > 0).to_string()),
             "--".into(),
             snapshot.into(),
         ];

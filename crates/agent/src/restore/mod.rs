@@ -1,30 +1,40 @@
-//! Turns a snapshot or a survivor into the data directory of a new cluster's first member.
+//! Turns a backup or a survivor into the data directory of a new cluster's first member.
 
+mod backend;
 mod bbolt;
+mod build;
 mod contents;
 mod data_dir;
+mod drill;
 mod etcdutl;
 mod fetch;
+mod log;
+mod loopback;
+mod point;
+mod replay;
 mod survivor;
+mod target;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
 use backup::{Report, env};
 use transport::volume::off_thread;
 use transport::{Error, Result};
 
-use crate::catalog::{self, Found};
-use crate::codec::Identities;
+use crate::catalog::nothing_at;
 use crate::outcome::ReportArgs;
 use crate::settings::{given, required};
 use crate::stop::Stop;
-use crate::store::StoreArgs;
+use build::{SourceArgs, build};
 use contents::Contents;
 use data_dir::DataDir;
-use etcdutl::{Etcdutl, Member};
+pub use drill::{DrillArgs, drill};
+use etcdutl::Member;
+use point::Origin;
+use target::{Target, TargetArgs};
 
 const DEADLINE_MINUTES: u64 = 30;
 const WRITE_BUFFER_BYTES: usize = 1 << 20;
@@ -61,11 +71,10 @@ pub struct RestoreArgs {
     /// For the kind survivor, the data directory of a stopped member. It is only read
     #[arg(long, env = env::SURVIVOR_DATA_DIR)]
     survivor_data_dir: Option<String>,
-    /// The etcdutl of the etcd that will run [default: /usr/local/bin/etcdutl]
-    #[arg(long, env = "ETCDUTL_PATH")]
-    etcdutl_path: Option<String>,
     #[command(flatten)]
-    store: StoreArgs,
+    target: TargetArgs,
+    #[command(flatten)]
+    source: SourceArgs,
     #[command(flatten)]
     report: ReportArgs,
 }
@@ -105,7 +114,7 @@ async fn restore_once(args: &RestoreArgs) -> Result<Report> {
         let earlier = stop.guard(data_dir.earlier_report()).await?;
         Ok(earlier.unwrap_or(NOTHING_RESTORED))
     } else {
-        stop.guard(build(args, &data_dir)).await
+        fill(args, &data_dir, &mut stop).await
     };
     if let Err(error) = data_dir.remove_scratch().await {
         tracing::warn!("{error}");
@@ -124,52 +133,54 @@ fn is_sealed(args: &RestoreArgs) -> Result<bool> {
     }
 }
 
-async fn build(args: &RestoreArgs, data_dir: &DataDir) -> Result<Report> {
+async fn fill(args: &RestoreArgs, data_dir: &DataDir, stop: &mut Stop) -> Result<Report> {
     let member = Member {
         name: required(&args.member_name, env::MEMBER_NAME)?,
         peer_urls: required(&args.peer_urls, env::PEER_URLS)?,
         cluster: required(&args.initial_cluster, env::INITIAL_CLUSTER)?,
         token: required(&args.initial_cluster_token, env::INITIAL_CLUSTER_TOKEN)?,
     };
-    let etcdutl = given(&args.etcdutl_path).unwrap_or("/usr/local/bin/etcdutl");
-    let etcdutl = Etcdutl::at(Path::new(etcdutl)).await?;
-    data_dir.reset_scratch().await?;
+    let (source, target) = (&args.source, args.target.read()?);
+    let has_target = target != Target::Latest || source.history.read()?.is_some();
+    let may_start_empty = args.target.may_start_empty()?;
+    let etcdutl = stop.guard(source.etcdutl()).await?;
+    stop.guard(data_dir.reset_scratch()).await?;
 
-    let Fetched { file, name, time } = if args.store.is_survivor() {
+    let mut origin = if source.store.is_survivor() {
         let survivor = required(&args.survivor_data_dir, env::SURVIVOR_DATA_DIR)?;
-        survivor::fetch(Path::new(survivor), &etcdutl, data_dir).await?
-    } else {
-        let stored = match catalog::find(&args.store, None).await? {
-            Found::File(stored) => *stored,
-            Found::History(history) => history.open(history.newest()?).await?,
-            Found::Empty(uri) => return Err(catalog::nothing_at(&uri)),
-        };
-        backup::check_can_bump(etcdutl.version).map_err(|why| refused(&stored.uri, why))?;
-        fetch::fetch(stored, &Identities::default(), data_dir).await?
-    };
-    let contents = inspect(&file, &name).await?;
-    match contents.version {
-        Some(version) => {
-            backup::check_restorable(version, etcdutl.version)
-                .map_err(|why| refused(&name, why))?;
+        if target != Target::Latest {
+            let why = "it has only its latest state; drop the target, or recover from a backup";
+            return Err(refused("a survivor", why));
         }
-        None => tracing::warn!("{name} does not say which etcd version wrote it"),
-    }
-
-    let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-    let new_revision =
-        backup::revision_after_restore(contents.revision.max(args.revision_reached), now);
-    // etcdutl counts from the last key, which a compaction can leave below the true revision.
-    let bump = new_revision - contents.last_key_revision;
-    let output = data_dir.scratch_output();
-    etcdutl.restore(&file, &member, bump, &output).await?;
-    let report = Report::Restored {
-        revision: contents.revision,
-        time: time.and_then(in_whole_seconds),
-        cluster_id: None,
+        let fetched = survivor::fetch(Path::new(survivor), &etcdutl, data_dir);
+        (stop.guard(async { Origin::of(fetched.await?).await })).await?
+    } else {
+        match stop
+            .guard(source.origin(target, &etcdutl, data_dir))
+            .await?
+        {
+            Ok(origin) => origin,
+            Err(uri) if !may_start_empty => return Err(nothing_at(&uri)),
+            Err(uri) if has_target => {
+                let why = "it holds no backup, and StartEmpty does not apply where there is a \
+                           target; correct the source, or drop the target";
+                return Err(refused(&uri, why));
+            }
+            Err(uri) => {
+                tracing::info!("{uri} holds no backup, so the cluster starts empty");
+                return Ok(NOTHING_RESTORED);
+            }
+        }
     };
-    data_dir.adopt_output(report.clone()).await?;
-    tracing::info!(contents.revision, new_revision, "restored {name}");
+    origin.reached = origin.reached.max(args.revision_reached);
+    let built = build(origin, &member, &etcdutl, data_dir, stop).await?;
+    let report = Report::Restored {
+        revision: built.revision,
+        time: built.time.and_then(in_whole_seconds),
+        cluster_id: built.cluster_id.map(Into::into),
+    };
+    stop.guard(data_dir.adopt_output(report.clone())).await?;
+    tracing::info!(built.revision, built.new_revision, "restored {}", built.uri);
     Ok(report)
 }
 

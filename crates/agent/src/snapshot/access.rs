@@ -92,6 +92,10 @@ impl Access {
 
     /// A client of this one member.
     pub async fn connect(&self, endpoint: &str) -> std::result::Result<Client, Unfit> {
+        Ok(self.open(endpoint).await?.client())
+    }
+
+    pub async fn open(&self, endpoint: &str) -> std::result::Result<Connection, Unfit> {
         let because = |error: membership::Error| Unfit::Because(error.to_string());
         let mut access = membership::Access::default();
         access.tls.clone_from(&self.tls);
@@ -115,7 +119,7 @@ impl Access {
                 Err(error) => return Err(because(error)),
             }
         }
-        Ok(connection.client())
+        Ok(connection)
     }
 
     /// What to say when etcd wants root. A password may be changing just now, so that is tried again.

@@ -6,6 +6,7 @@
 
 #[cfg(test)]
 pub mod fixture;
+mod rewrite;
 
 use std::io::{self, Read, Seek, SeekFrom};
 

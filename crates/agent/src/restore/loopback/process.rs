@@ -1,4 +1,4 @@
-//! Runs the etcd image's own etcd on the copy, as a cluster of one that only we can reach.
+//! The process, its certificates and its last words.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -9,20 +9,16 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::Duration;
 
-use backup::Minor;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tls::{Purpose, Request};
 use transport::{Error, Result};
 
 use super::super::etcdutl::flag;
-use super::unusable;
 use crate::snapshot::access::Access;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 const SIGKILL: i32 = 9;
-/// From this version on, etcd refuses to start with more learners than a flag allows.
-const FIRST_WITH_MAX_LEARNERS: Minor = Minor(3, 6);
 
 /// Dropping it stops the process.
 pub struct Etcd {
@@ -33,30 +29,26 @@ pub struct Etcd {
 }
 
 impl Etcd {
-    pub fn start(program: &Path, minor: Minor, data_dir: &Path) -> Result<Self> {
+    pub fn start(program: &Path, data_dir: &Path, flags: &[OsString]) -> Result<Self> {
         let url = free_loopback_url()
             .map_err(|error| Error::Retryable(format!("cannot listen on loopback: {error}")))?;
         let log = data_dir.join("etcd.log");
         let log_file = File::create(&log).map_err(|error| Error::writing(&log, &error))?;
         let (tls_flags, access) = root_access(data_dir)?;
         let mut command = Command::new(program);
-        command.args(tls_flags);
+        command.args(tls_flags).args(flags);
         command.args([
             flag("data-dir", data_dir),
-            flag("force-new-cluster", "true"),
             flag("listen-client-urls", &url),
             flag("advertise-client-urls", &url),
             flag("listen-peer-urls", "http://127.0.0.1:0"),
             flag("initial-advertise-peer-urls", "http://127.0.0.1:0"),
-            // No quota: the survivor's own is not known here.
+            // No quota: the cluster's own is not known here.
             flag("quota-backend-bytes", "-1"),
             // After a crash, the next attempt makes a new copy.
             flag("unsafe-no-fsync", "true"),
             flag("log-level", "warn"),
         ]);
-        if minor >= FIRST_WITH_MAX_LEARNERS {
-            command.arg(flag("max-learners", "1000"));
-        }
         // Our environment holds variables that etcd would act on.
         command.env_clear().stdin(Stdio::null()).stderr(log_file);
         let child = command.spawn().map_err(|error| {
@@ -73,18 +65,27 @@ impl Etcd {
         })
     }
 
+    /// For data that etcdutl made for a lone member, which need not wait a second to elect itself.
+    pub fn start_alone(program: &Path, data_dir: &Path, flags: &[OsString]) -> Result<Self> {
+        let quick = [
+            flag("heartbeat-interval", "20"),
+            flag("election-timeout", "100"),
+        ];
+        Self::start(program, data_dir, &[flags, &quick].concat())
+    }
+
     /// Waits until it exits, which it never should, and says why it did.
-    pub async fn failure(&mut self, survivor: &Path) -> Error {
+    pub(super) async fn failure(&mut self, unusable: impl Fn(String) -> Error) -> Error {
         loop {
             match self.child.try_wait() {
                 Ok(None) => tokio::time::sleep(POLL_INTERVAL).await,
-                Ok(Some(status)) => return self.explain(status, survivor),
+                Ok(Some(status)) => return self.explain(status, unusable),
                 Err(error) => return Error::Retryable(format!("cannot wait for etcd: {error}")),
             }
         }
     }
 
-    fn explain(&self, status: ExitStatus, survivor: &Path) -> Error {
+    fn explain(&self, status: ExitStatus, unusable: impl Fn(String) -> Error) -> Error {
         let log = fs::read(&self.log).unwrap_or_default();
         let log = String::from_utf8_lossy(&log);
         tracing::warn!("etcd said:\n{log}");
@@ -95,8 +96,10 @@ impl Etcd {
         } else if status.signal() == Some(SIGKILL) {
             Error::Retryable("etcd was killed; check the container's memory limit".into())
         } else {
-            let why = format!("etcd cannot run on a copy of it ({})", last_words(&log));
-            unusable(survivor, why)
+            unusable(format!(
+                "etcd cannot run on a copy of it ({})",
+                last_words(&log)
+            ))
         }
     }
 }

@@ -1,0 +1,43 @@
+//! Where the log goes on, by names and manifests alone: it cannot decrypt what it has stored.
+
+use backup::{ClusterId, SegmentName};
+use transport::{Folder, Result};
+
+use crate::catalog::History;
+
+/// The revision that the newest snapshot is sure to hold.
+pub async fn newest_snapshot(history: &Folder, id: ClusterId) -> Result<Option<i64>> {
+    let history = History::read(history, id).await?;
+    Ok(history.manifests.last().map(|it| it.min_revision))
+}
+
+/// The last revision that needs no logging, or `None` if there is no snapshot to build on.
+pub async fn position(history: &Folder, id: ClusterId) -> Result<Option<i64>> {
+    let history = History::read(history, id).await?;
+    let mut floors: Vec<_> = history.manifests.iter().map(|it| it.min_revision).collect();
+    floors.dedup();
+    // The log may have stopped before the newest snapshot. Going on from there leaves no gap.
+    for floor in floors.iter().rev() {
+        if let Some(end) = unbroken_end(&history.log(), *floor).await? {
+            return Ok(Some(end));
+        }
+    }
+    Ok(floors.pop())
+}
+
+/// How far the log leads on from `floor`, if any of it lies at or beyond that. It stops at a lost
+/// segment, so that the hole is filled again or a snapshot is taken.
+async fn unbroken_end(log: &Folder, floor: i64) -> Result<Option<i64>> {
+    let mut files = log.files(Some(&SegmentName::before_all_that_reach(floor)));
+    let mut end = None;
+    while let Some(file) = files.next().await? {
+        if let Some(name) = SegmentName::parse(&file.name).filter(|it| it.last >= floor) {
+            let end = end.get_or_insert(floor);
+            if name.first - 1 > *end {
+                break;
+            }
+            *end = name.last.max(*end);
+        }
+    }
+    Ok(end)
+}

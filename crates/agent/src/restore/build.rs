@@ -1,0 +1,139 @@
+//! From a store to a data directory in the scratch space, for a restore and for a drill alike.
+
+use std::path::Path;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use backup::{ClusterId, env};
+use transport::{Error, Result};
+
+use super::data_dir::DataDir;
+use super::etcdutl::{Etcdutl, Member};
+use super::point::{Origin, Request};
+use super::replay::replay;
+use super::target::{HistoryArgs, Target};
+use super::{backend, inspect, refused};
+use crate::catalog::{self, Found};
+use crate::codec::Identities;
+use crate::settings::given;
+use crate::stop::Stop;
+use crate::store::StoreArgs;
+
+/// A replay makes a few thousand revisions a second, and there may be a day of them.
+const REPLAY_DEADLINE_MINUTES: u64 = 12 * 60;
+
+#[derive(clap::Args)]
+pub struct SourceArgs {
+    /// The etcdutl of the etcd that will run [default: /usr/local/bin/etcdutl]
+    #[arg(long, env = "ETCDUTL_PATH")]
+    etcdutl_path: Option<String>,
+    #[command(flatten)]
+    pub history: HistoryArgs,
+    #[command(flatten)]
+    pub store: StoreArgs,
+}
+
+impl SourceArgs {
+    pub async fn etcdutl(&self) -> Result<Etcdutl> {
+        let path = given(&self.etcdutl_path).unwrap_or("/usr/local/bin/etcdutl");
+        Etcdutl::at(Path::new(path)).await
+    }
+
+    /// The inner error is the URI of a source that provably holds nothing.
+    pub async fn origin(
+        &self,
+        target: Target,
+        etcdutl: &Etcdutl,
+        data_dir: &DataDir,
+    ) -> Result<std::result::Result<Origin, String>> {
+        // Never a flag, which other processes can see.
+        let identities = std::env::var(env::IDENTITY).unwrap_or_default();
+        let request = Request {
+            target,
+            cluster_id: self.history.read()?,
+            identities: Identities::parse(&identities)?,
+            data_dir,
+        };
+        let can_bump =
+            |uri| backup::check_can_bump(etcdutl.version).map_err(|why| refused(uri, why));
+        match catalog::find(&self.store, request.cluster_id).await? {
+            Found::File(stored) => {
+                can_bump(&stored.uri)?;
+                request.in_file(*stored).await.map(Ok)
+            }
+            Found::History(history) => {
+                can_bump(&history.folder.uri(""))?;
+                request.in_history(&history).await.map(Ok)
+            }
+            Found::Empty(uri) => Ok(Err(uri)),
+        }
+    }
+}
+
+pub struct Built {
+    /// Of the snapshot that it began with.
+    pub uri: String,
+    /// What the data goes back to.
+    pub revision: i64,
+    pub time: Option<SystemTime>,
+    pub cluster_id: Option<ClusterId>,
+    /// What etcd will start at.
+    pub new_revision: i64,
+}
+
+/// Builds the scratch output of `data_dir`. A replay gives `stop` more time.
+pub async fn build(
+    origin: Origin,
+    member: &Member<'_>,
+    etcdutl: &Etcdutl,
+    data_dir: &DataDir,
+    stop: &mut Stop,
+) -> Result<Built> {
+    let Origin {
+        mut snapshot,
+        mut contents,
+        ..
+    } = origin;
+    let name = snapshot.name.clone();
+    match contents.version {
+        Some(version) => {
+            backup::check_restorable(version, etcdutl.version)
+                .map_err(|why| refused(&name, why))?;
+        }
+        None => tracing::warn!("{name} does not say which etcd version wrote it"),
+    }
+    if origin.replay.is_some() {
+        stop.extend_to(REPLAY_DEADLINE_MINUTES);
+    }
+    let work = async {
+        let mut leases = None;
+        if let Some((log, revision)) = origin.replay {
+            let replayed = replay(snapshot, log, revision, etcdutl, data_dir).await?;
+            (snapshot, leases) = (replayed.0, Some(replayed.1));
+            contents = inspect(&snapshot.file, &name).await?;
+            if contents.revision != revision {
+                return Err(Error::Retryable(format!(
+                    "the replay on {name} left revision {}, not {revision}; check the volume",
+                    contents.revision
+                )));
+            }
+        }
+        let now = UNIX_EPOCH.elapsed().unwrap_or_default();
+        let new_revision = backup::revision_after_restore(origin.reached, now);
+        // etcdutl counts from the last key, which a compaction can leave below the true revision.
+        let bump = new_revision - contents.last_key_revision;
+        let output = data_dir.scratch_output();
+        (etcdutl.restore(&snapshot.file, member, bump, &output)).await?;
+        backend::clear_alarms(&output).await?;
+        if let Some(leases) = leases {
+            backend::set_leases(&output, leases).await?;
+        }
+        Ok(Built {
+            uri: name,
+            revision: contents.revision,
+            time: snapshot.time,
+            cluster_id: origin.cluster_id,
+            new_revision,
+        })
+    };
+    stop.guard(work).await
+}

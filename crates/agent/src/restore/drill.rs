@@ -1,0 +1,116 @@
+//! Proves a backup: restores its latest state, boots that on loopback and reads all of it.
+
+use std::process::ExitCode;
+use std::time::Instant;
+
+use backup::{Drill, Report, env};
+use etcd_client::{Client, GetOptions};
+use membership::is_too_large;
+use transport::{Error, Result};
+
+use super::build::{SourceArgs, build};
+use super::data_dir::DataDir;
+use super::etcdutl::LONE_MEMBER;
+use super::loopback::{Etcd, Server, cannot};
+use super::target::Target;
+use super::{DEADLINE_MINUTES, refused};
+use crate::outcome::ReportArgs;
+use crate::settings::required;
+use crate::stop::Stop;
+
+const FIRST_PAGE_KEYS: usize = 8;
+const MAX_PAGE_KEYS: usize = 10_000;
+const PAGE_BYTES: usize = 4 << 20;
+const MAX_PAGE_BYTES: usize = 16 << 20;
+
+#[derive(clap::Args)]
+pub struct DrillArgs {
+    /// A directory to work in. Nothing is left there
+    #[arg(long, env = env::DATA_DIR)]
+    data_dir: Option<String>,
+    #[command(flatten)]
+    source: SourceArgs,
+    #[command(flatten)]
+    report: ReportArgs,
+}
+
+pub async fn drill(args: DrillArgs) -> ExitCode {
+    let outcome = async {
+        let data_dir = DataDir::new(required(&args.data_dir, env::DATA_DIR)?);
+        let outcome = run(&args.source, &data_dir).await;
+        if let Err(error) = data_dir.remove_scratch().await {
+            tracing::warn!("{error}");
+        }
+        outcome.map(Report::Drilled)
+    };
+    args.report.conclude(outcome.await)
+}
+
+async fn run(source: &SourceArgs, data_dir: &DataDir) -> Result<Drill> {
+    let began = Instant::now();
+    let mut stop = Stop::after_minutes("drill", DEADLINE_MINUTES)?;
+    let etcdutl = stop.guard(source.etcdutl()).await?;
+    stop.guard(data_dir.reset_scratch()).await?;
+    let origin = stop.guard(source.origin(Target::Latest, &etcdutl, data_dir));
+    let origin = origin.await?.map_err(|uri| {
+        let why = "it holds no backup; check that snapshots are being stored there";
+        refused(&uri, why)
+    })?;
+    let built = build(origin, &LONE_MEMBER, &etcdutl, data_dir, &mut stop).await?;
+    data_dir.remove_download().await?;
+
+    let unfit = |why| {
+        let fix = "take a new snapshot, and check the cluster for corruption";
+        Error::Permanent(format!("{} failed its drill: {why}; {fix}", built.uri))
+    };
+    let etcd = Etcd::start_alone(&etcdutl.etcd_beside(), &data_dir.scratch_output(), &[])?;
+    let work = async |server: &Server| {
+        let mut client = server.until_leading().await;
+        let keys = read_all(&client, built.new_revision)
+            .await?
+            .map_err(unfit)?;
+        client.hash_kv(0).await.map_err(cannot("hash its keys"))?;
+        client.hash().await.map_err(cannot("hash its database"))?;
+        Ok(keys)
+    };
+    let keys = stop.guard(etcd.run(work, unfit)).await?;
+    tracing::info!(built.revision, keys, "drilled {}", built.uri);
+    Ok(Drill {
+        uri: built.uri,
+        revision: built.revision,
+        keys,
+        milliseconds: u64::try_from(began.elapsed().as_millis()).unwrap_or(u64::MAX),
+    })
+}
+
+/// Counts the keys by reading them, or says what is wrong with them. Leases expire meanwhile, so
+/// it reads at the first revision, which etcd serves only if it started at exactly that one.
+async fn read_all(client: &Client, revision: i64) -> Result<std::result::Result<i64, String>> {
+    let mut kv = client.kv_client().max_decoding_message_size(MAX_PAGE_BYTES);
+    let (mut from, mut limit) = (vec![0], FIRST_PAGE_KEYS);
+    let (mut read, mut indexed) = (0, None);
+    loop {
+        let options = GetOptions::new().with_from_key().with_revision(revision);
+        let options = Some(options.with_limit(limit as i64));
+        let page = match kv.get(from.clone(), options).await {
+            Ok(page) => page,
+            Err(error) if is_too_large(&error) && limit > 1 => {
+                limit = limit.div_ceil(8);
+                continue;
+            }
+            Err(error) => return Err(cannot(&format!("read revision {revision}"))(error)),
+        };
+        let (indexed, keys) = (*indexed.get_or_insert(page.count()), page.kvs());
+        read += keys.len() as i64;
+        match keys.last() {
+            Some(last) if page.more() => from = [last.key(), &[0]].concat(),
+            _ if read == indexed => return Ok(Ok(read)),
+            _ => return Ok(Err(format!("etcd counts {indexed} keys, but gave {read}"))),
+        }
+        let bytes: usize = keys
+            .iter()
+            .map(|it| it.key().len() + it.value().len())
+            .sum();
+        limit = (PAGE_BYTES * keys.len() / bytes.max(1)).clamp(1, MAX_PAGE_KEYS.min(limit * 2));
+    }
+}

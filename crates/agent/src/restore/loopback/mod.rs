@@ -1,0 +1,105 @@
+//! Runs the etcd image's own etcd on scratch data, as a cluster of one that only we can reach.
+
+mod process;
+
+use std::path::Path;
+use std::time::Duration;
+
+use etcd_client::{Client, StatusResponse};
+use tokio::fs::File;
+use tokio::io::{AsyncWriteExt, BufWriter};
+use tokio::time::{sleep, timeout};
+use transport::{Error, Result};
+
+use super::WRITE_BUFFER_BYTES;
+use crate::integrity::{Damage, Verifier};
+use crate::snapshot::access::Access;
+use crate::snapshot::member::{Unfit, reason};
+use crate::snapshot::source::Source;
+pub use process::Etcd;
+
+/// Short, since leases run from the moment that etcd leads until a snapshot begins. Each then has
+/// its whole time to live again, and a second more.
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const STATUS_DEADLINE: Duration = Duration::from_secs(10);
+/// Lets an etcd that broke off a call finish dying, as its last words say more than the call's.
+const EXIT_GRACE: Duration = Duration::from_secs(2);
+
+pub struct Server {
+    url: String,
+    access: Access,
+}
+
+impl Etcd {
+    /// Does `work` and stops etcd. If the data is what ends etcd first, `unusable` words the error.
+    pub async fn run<T>(
+        mut self,
+        work: impl AsyncFnOnce(&Server) -> Result<T>,
+        unusable: impl Fn(String) -> Error,
+    ) -> Result<T> {
+        let server = Server {
+            url: self.url.clone(),
+            access: self.access.clone(),
+        };
+        let work = async {
+            let outcome = work(&server).await;
+            if let Err(Error::Retryable(_)) = outcome {
+                sleep(EXIT_GRACE).await;
+            }
+            outcome
+        };
+        tokio::select! {
+            outcome = work => outcome,
+            error = self.failure(unusable) => Err(error),
+        }
+    }
+}
+
+impl Server {
+    pub async fn until(&self, holds: impl Fn(&StatusResponse) -> bool) -> Client {
+        loop {
+            let ask = async {
+                let mut client = self.access.connect(&self.url).await?;
+                Ok::<_, Unfit>((client.status().await?, client))
+            };
+            match timeout(STATUS_DEADLINE, ask).await {
+                Ok(Ok((status, client))) if holds(&status) => return client,
+                _ => sleep(POLL_INTERVAL).await,
+            }
+        }
+    }
+
+    pub async fn until_leading(&self) -> Client {
+        self.until(|status| status.leader() != 0).await
+    }
+
+    pub async fn save_snapshot(&self, path: &Path) -> Result<()> {
+        let unwritable = |error| Error::writing(path, &error);
+        let damaged = |damage: Damage| {
+            Error::Retryable(format!(
+                "the snapshot of the working copy was not used, as {damage}; check the volume"
+            ))
+        };
+        let mut source = Source::first_fit(&[&self.url], &self.access).await?;
+        let file = File::create(path).await.map_err(unwritable)?;
+        let mut file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
+        let mut verifier = Verifier::new();
+        while let Some(message) = source.read().await? {
+            verifier.update(message.blob()).map_err(damaged)?;
+            file.write_all(message.blob()).await.map_err(unwritable)?;
+        }
+        verifier.finish().map_err(damaged)?;
+        file.flush().await.map_err(unwritable)
+    }
+}
+
+/// Words for a call that failed.
+pub fn cannot(what: &str) -> impl Fn(etcd_client::Error) -> Error {
+    move |error| {
+        Error::Retryable(format!(
+            "the etcd on loopback could not {what} ({}); \
+             check the container's memory limit and the volume",
+            reason(&error)
+        ))
+    }
+}

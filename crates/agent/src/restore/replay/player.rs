@@ -1,0 +1,142 @@
+//! Applies revisions to the etcd on loopback, and keeps its leases and its size in hand.
+
+use backup::{Change, Event};
+use etcd_client::{
+    Client, CompactionOptions, GetOptions, KvClient, LeaseGrantOptions, LeaseTimeToLiveOptions,
+};
+use futures::{StreamExt, TryStreamExt, stream};
+use membership::{is_timeout, is_too_large};
+use transport::{Error, Result};
+
+use super::super::backend::{HELD_SECONDS, Leases};
+use super::super::loopback::cannot;
+use super::txn;
+
+/// For a lease that had ended before the log could ask for its TTL. etcd raises it to its minimum.
+const SHORTEST_TTL: i64 = 1;
+/// What etcd stores with each event, roughly.
+const EVENT_BYTES: u64 = 100;
+const MAX_RESPONSE_BYTES: usize = 16 << 20;
+const CONCURRENT_CALLS: usize = 16;
+
+pub struct Player {
+    client: Client,
+    kv: KvClient,
+    pub revision: i64,
+    /// When the log saw that revision.
+    pub seen: u64,
+    /// With their true TTLs. In etcd all are held.
+    leases: Leases,
+    /// How much history may pile up between compactions.
+    slack_bytes: u64,
+    history_bytes: u64,
+}
+
+impl Player {
+    pub async fn new(client: Client, leases: Leases, slack_bytes: u64) -> Result<Self> {
+        let mut player = Self {
+            kv: (client.kv_client()).max_decoding_message_size(MAX_RESPONSE_BYTES),
+            client,
+            revision: 0,
+            seen: 0,
+            leases,
+            slack_bytes,
+            history_bytes: 0,
+        };
+        player.revision = player.read_revision().await?;
+        Ok(player)
+    }
+
+    /// `source` names where the change came from.
+    pub async fn apply(&mut self, change: &Change<'_>, source: &str) -> Result<()> {
+        if self.history_bytes > self.slack_bytes {
+            self.compact().await?;
+        }
+        for event in &change.events {
+            self.history_bytes += EVENT_BYTES + event.key().len() as u64;
+            if let Event::Put {
+                value, lease, ttl, ..
+            } = *event
+            {
+                self.history_bytes += value.len() as u64;
+                self.hold(lease, ttl).await?;
+            }
+        }
+        let expected = change.events.len() as i64;
+        let (revision, events) = match self.kv.txn(txn::repeating(&change.events)).await {
+            Ok(response) => (
+                response.header().map_or(0, |header| header.revision()),
+                txn::events_in(&response),
+            ),
+            // etcd stops waiting for a long transaction, but goes on applying it.
+            Err(error) if is_timeout(&error) && self.read_revision().await? > self.revision => {
+                (self.read_revision().await?, expected)
+            }
+            Err(error) => return Err(cannot(&format!("apply {source}"))(error)),
+        };
+        if (revision, events) != (change.revision, expected) {
+            return Err(Error::Permanent(format!(
+                "cannot restore revision {} from {source}: it changed {expected} keys, but its \
+                 replay changed {events} and gave revision {revision}, so the log does not belong \
+                 to the snapshot; restore revision {} or an earlier one",
+                change.revision, self.revision
+            )));
+        }
+        (self.revision, self.seen) = (revision, change.seen);
+        Ok(())
+    }
+
+    async fn hold(&mut self, lease: i64, ttl: i64) -> Result<()> {
+        if lease != 0 && !self.leases.contains_key(&lease) {
+            let options = Some(LeaseGrantOptions::new().with_id(lease));
+            let granted = self.client.lease_grant(HELD_SECONDS, options).await;
+            granted.map_err(cannot("grant a lease"))?;
+            self.leases.insert(lease, SHORTEST_TTL);
+        }
+        // The latest word counts, as an ID may be granted again with another TTL.
+        if lease != 0 && ttl > 0 {
+            self.leases.insert(lease, ttl);
+        }
+        Ok(())
+    }
+
+    async fn read_revision(&mut self) -> Result<i64> {
+        loop {
+            let options = Some(GetOptions::new().with_count_only());
+            match self.kv.get("health", options).await {
+                Ok(read) => return Ok(read.header().map_or(0, |header| header.revision())),
+                Err(error) if is_timeout(&error) => {}
+                Err(error) => return Err(cannot("serve a read")(error)),
+            }
+        }
+    }
+
+    async fn compact(&mut self) -> Result<()> {
+        self.history_bytes = 0;
+        let physical = Some(CompactionOptions::new().with_physical());
+        let compacted = self.kv.compact(self.revision, physical).await;
+        compacted.map(drop).map_err(cannot("compact"))
+    }
+
+    /// Sheds the replay's history, which could put the result over its quota. Returns the leases
+    /// that have keys: the log cannot tell whether any other was revoked.
+    pub async fn finish(mut self) -> Result<Leases> {
+        self.compact().await?;
+        let defragmented = self.client.defragment().await;
+        defragmented.map_err(cannot("defragment"))?;
+        let client = &self.client;
+        let if_used = async |(id, ttl)| Ok(has_keys(client, id).await?.then_some((id, ttl)));
+        let used = stream::iter(self.leases).map(if_used);
+        let used = used.buffer_unordered(CONCURRENT_CALLS);
+        used.try_filter_map(async |it| Ok(it)).try_collect().await
+    }
+}
+
+async fn has_keys(client: &Client, lease: i64) -> Result<bool> {
+    let options = Some(LeaseTimeToLiveOptions::new().with_keys());
+    match client.lease_client().time_to_live(lease, options).await {
+        Ok(answer) => Ok(!answer.keys().is_empty()),
+        Err(error) if is_too_large(&error) => Ok(true),
+        Err(error) => Err(cannot("list the keys of a lease")(error)),
+    }
+}
