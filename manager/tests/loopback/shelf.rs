@@ -60,7 +60,7 @@ impl Shelf {
 
     pub fn remove(&self, path: &str) {
         match self {
-            Self::S3(minio) => minio.remove(path),
+            Self::S3(minio) => minio.delete(path),
             Self::Volume(volume) => fs::remove_file(volume.path().join(path)).unwrap(),
         }
     }
