@@ -19,6 +19,7 @@ mod divergence;
 mod faults;
 mod folders;
 mod identity;
+mod log;
 mod restore;
 mod retention;
 mod s3;

@@ -144,7 +144,7 @@ impl Minio {
         self.request(&format!("{BUCKET}/{key}"), &put).unwrap();
     }
 
-    pub fn remove(&self, key: &str) {
+    pub fn delete(&self, key: &str) {
         let delete = ["--request", "DELETE"];
         self.request(&format!("{BUCKET}/{key}"), &delete).unwrap();
     }
@@ -166,9 +166,13 @@ impl Minio {
 
     /// Credentials that may do nothing but `action`.
     pub fn allowed_only(&self, action: &str) -> Temporary {
+        self.allowed_to(&[action])
+    }
+
+    pub fn allowed_to(&self, actions: &[&str]) -> Temporary {
         let policy = serde_json::json!({
             "Version": "2012-10-17",
-            "Statement": [{"Effect": "Allow", "Action": [action], "Resource": ["arn:aws:s3:::*"]}],
+            "Statement": [{"Effect": "Allow", "Action": actions, "Resource": ["arn:aws:s3:::*"]}],
         });
         let form = [
             "--data",
