@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use backup::{Compression, Encryption, env};
+use backup::{Compression, Encryption, Report, env};
 use tempfile::TempDir;
 
 use crate::cluster;
@@ -134,6 +134,8 @@ async fn a_folder_is_empty_only_if_the_store_proves_it() {
             shelf.restore(&seed, path).gets_refused("StartEmpty");
             assert_eq!(restore(path).restores(), 0);
         }
+        shelf.write("blank", b"");
+        restore("blank").gets_refused("not an uncompressed etcd snapshot");
         restore("team").gets_refused("no snapshot with a manifest");
         for typo in ["typo.db", "typo.db.zst/", "typo.age"] {
             restore(typo).gets_refused("there is no such");
@@ -187,7 +189,12 @@ async fn the_newest_history_is_taken_only_if_it_descends_from_the_others() {
     new.put("and", "another").await;
     let heir = shelf.backup(&second, "a").with(env::ANCESTOR_ID, &first_id);
     assert!(unrelated(heir).is_empty());
-    assert_eq!(restored(FOLDER, ""), 6);
+    let report = Report::Restored {
+        revision: 6,
+        time: Some(format!("{:.0}", shelf.manifest(&second, "a").began)),
+        cluster_id: Some(second.id.to_string()),
+    };
+    assert_eq!(shelf.restore(&Seed::new("3.6"), FOLDER).succeeds(), report);
 
     shelf.remove(&second.path("a.db"));
     restore().gets_refused("a.db is missing");

@@ -137,6 +137,8 @@ async fn it_restores_once_and_never_after_the_seal() {
     fs::create_dir_all(data_dir.join(".restore/data/member/snap")).unwrap();
     fs::write(data_dir.join(".restore/snapshot.db"), "half").unwrap();
     fs::write(data_dir.join("restored.json"), "{").unwrap();
+    // Without a manifest, the time is the file's.
+    fs::remove_file(volume.path().join("s.manifest.json")).unwrap();
     let snapshot = File::open(volume.path().join("s.db")).unwrap();
     let stored_at = UNIX_EPOCH + Duration::from_millis(1_700_000_000_900);
     snapshot.set_modified(stored_at).unwrap();

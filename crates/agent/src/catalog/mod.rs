@@ -38,7 +38,8 @@ pub async fn find(store: &StoreArgs, wanted: Option<ClusterId>) -> Result<Found>
         download,
     } = store.look_up_file().await?;
     let download = match download {
-        Ok(Some(download)) if download.size() > 0 => {
+        // In a bucket, an empty object may stand for a folder.
+        Ok(Some(download)) if download.size() > 0 || download.local_path().is_some() => {
             return one_file(&folder, &name, download, wanted).await;
         }
         Err(error @ Error::Retryable(_)) => return Err(error),

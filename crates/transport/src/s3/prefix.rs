@@ -108,6 +108,8 @@ impl Prefix {
         match Download::find(&self.bucket, &key).await {
             // Credentials that may list only a part of the bucket can be denied a missing object.
             Err(Error::Permanent(_)) if self.is_unlisted(&key).await => Ok(None),
+            // SeaweedFS answers for a folder as if it were an empty object.
+            Ok(Some(found)) if found.size() == 0 && self.is_unlisted(&key).await => Ok(None),
             outcome => outcome,
         }
     }
