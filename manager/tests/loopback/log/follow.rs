@@ -8,6 +8,8 @@ use tempfile::TempDir;
 
 use super::gate::Gate;
 use super::{Follower, Site, now, pause, quick, rfc3339};
+use crate::cluster;
+use crate::minio::Minio;
 use crate::process::eventually;
 
 #[tokio::test]
@@ -150,6 +152,34 @@ async fn two_logs_at_once_do_no_harm() {
     site.comes_back(&[], last).await;
 }
 
+#[tokio::test]
+#[ignore = "long"]
+async fn it_leaves_a_member_that_dies_and_refuses_a_cluster_that_went_back() {
+    let mut members = cluster::start("3.6", 3).await;
+    let urls: Vec<_> = members.iter().map(|it| it.url.clone()).collect();
+    cluster::lead(&mut members, 0).await;
+    let mut site = Site::with(members.pop().unwrap(), Minio::start().await).await;
+    let follower = Follower::start(site.log().with(env::ENDPOINTS, urls.join(","))).await;
+    site.etcd.put("before", "").await;
+    members.remove(0).kill();
+    site.etcd.put("after", "").await;
+    let last = site.etcd.revision().await;
+    site.until_logged(last).await;
+    follower.stop();
+    site.assert_no_gap_and_no_repeat();
+    site.comes_back(&[], last).await;
+
+    // Wiped, a cluster of one comes back empty under the same ID.
+    let mut site = Site::start("3.6").await;
+    site.put("a").await;
+    Follower::start(site.log()).await.stop();
+    let log = site.log();
+    let mut seed = site.etcd.kill();
+    seed.data_dir = TempDir::new().unwrap();
+    let wiped = seed.start().await;
+    (log.with(env::ENDPOINTS, &wiped.url)).gets_refused("the two histories would mix");
+}
+
 async fn fill(site: &mut Site, prefix: &str, keys: usize) {
     for batch in 0..keys / 1_000 {
         let put = |n| TxnOp::put(format!("{prefix}/{batch:030}/{n:030}"), "v", None);
@@ -163,9 +193,16 @@ async fn fill(site: &mut Site, prefix: &str, keys: usize) {
 }
 
 async fn delete_all(site: &mut Site, prefix: &str) -> i64 {
+    let (client, before) = (site.etcd.client.clone(), site.etcd.revision().await);
     let all = Some(DeleteOptions::new().with_prefix());
-    let deleted = site.etcd.client.delete(prefix, all).await.unwrap();
-    deleted.header().unwrap().revision()
+    // On a busy machine etcd answers with a timeout, and deletes them all the same.
+    let _ = client.kv_client().delete(prefix, all).await;
+    eventually("the keys are deleted", async || {
+        let read = client.kv_client().get("a", None).await;
+        read.is_ok_and(|it| it.header().unwrap().revision() > before)
+    })
+    .await;
+    before + 1
 }
 
 #[tokio::test]

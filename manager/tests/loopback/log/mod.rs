@@ -83,7 +83,11 @@ impl Site {
     }
 
     async fn of(seed: Seed) -> Self {
-        let (mut etcd, minio) = tokio::join!(seed.start(), Minio::start());
+        let (etcd, minio) = tokio::join!(seed.start(), Minio::start());
+        Self::with(etcd, minio).await
+    }
+
+    async fn with(mut etcd: Etcd, minio: Minio) -> Self {
         let status = etcd.client.status().await.unwrap();
         let cluster_id = format!("{:016x}", status.header().unwrap().cluster_id());
         Self {

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use backup::{Report, env};
-use etcd_client::{AlarmType, Client, ConnectOptions, PutOptions};
+use etcd_client::{AlarmType, Client, ConnectOptions, DeleteOptions, PutOptions, Txn, TxnOp};
 use tempfile::TempDir;
 
 use super::workload::Workload;
@@ -28,7 +28,12 @@ async fn random_revisions_come_back(minor: &'static str, steps: usize, restores:
         !rows(client, 0).await.iter().any(|row| is_short(&row.2[3]))
     })
     .await;
-    let last = site.put("last").await;
+    // A compaction at this revision would lose the key.
+    site.put("z").await;
+    let onward = TxnOp::delete("z", Some(DeleteOptions::new().with_from_key()));
+    let again = Txn::new().and_then([onward, TxnOp::put("z", "again", None)]);
+    site.etcd.client.txn(again).await.unwrap();
+    let last = site.etcd.revision().await;
     site.until_logged(last).await;
     follower.stop();
 

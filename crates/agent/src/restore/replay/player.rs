@@ -30,6 +30,9 @@ pub struct Player {
     /// How much history may pile up between compactions.
     slack_bytes: u64,
     history_bytes: u64,
+    /// Where to compact next. Never at a revision that deletes a key and puts it again: etcd then
+    /// keeps the delete and drops the put from its file, which shows only at the next start.
+    compactable: Option<i64>,
 }
 
 impl Player {
@@ -42,6 +45,7 @@ impl Player {
             leases,
             slack_bytes,
             history_bytes: 0,
+            compactable: None,
         };
         player.revision = player.read_revision().await?;
         Ok(player)
@@ -63,7 +67,8 @@ impl Player {
             }
         }
         let expected = change.events.len() as i64;
-        let (revision, events) = match self.kv.txn(txn::repeating(&change.events)).await {
+        let both = txn::keys_both_put_and_deleted(&change.events);
+        let (revision, events) = match self.kv.txn(txn::repeating(&change.events, &both)).await {
             Ok(response) => (
                 response.header().map_or(0, |header| header.revision()),
                 txn::events_in(&response),
@@ -83,6 +88,9 @@ impl Player {
             )));
         }
         (self.revision, self.seen) = (revision, change.seen);
+        if both.is_empty() {
+            self.compactable = Some(revision);
+        }
         Ok(())
     }
 
@@ -112,9 +120,12 @@ impl Player {
     }
 
     async fn compact(&mut self) -> Result<()> {
+        let Some(revision) = self.compactable.take() else {
+            return Ok(());
+        };
         self.history_bytes = 0;
         let physical = Some(CompactionOptions::new().with_physical());
-        let compacted = self.kv.compact(self.revision, physical).await;
+        let compacted = self.kv.compact(revision, physical).await;
         compacted.map(drop).map_err(cannot("compact"))
     }
 

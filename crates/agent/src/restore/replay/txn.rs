@@ -5,15 +5,18 @@ use std::collections::HashSet;
 use backup::Event;
 use etcd_client::{DeleteOptions, PutOptions, Txn, TxnOp, TxnOpResponse, TxnResponse};
 
+pub fn keys_both_put_and_deleted<'a>(events: &[Event<'a>]) -> HashSet<&'a [u8]> {
+    let is_put = |event: &&Event| matches!(event, Event::Put { .. });
+    let put: HashSet<_> = events.iter().filter(is_put).map(Event::key).collect();
+    let deleted = events.iter().filter(|it| !is_put(it)).map(Event::key);
+    deleted.filter(|key| put.contains(key)).collect()
+}
+
 /// etcd refuses a put and a delete of one key in one transaction, but for two forms that its check
 /// misses. A revision that has both was made with those, and so is its replay:
 /// - a delete of all keys from one onward, and later a put;
 /// - a put in one nested transaction, and a delete in a later one.
-pub fn repeating(events: &[Event]) -> Txn {
-    let put_key = |event: &Event<'_>| matches!(event, Event::Put { .. });
-    let puts: HashSet<_> = (events.iter().filter(|it| put_key(it)).map(Event::key)).collect();
-    let is_both = |event: &&Event| !put_key(event) && puts.contains(event.key());
-    let both: HashSet<_> = events.iter().filter(is_both).map(Event::key).collect();
+pub fn repeating(events: &[Event], both: &HashSet<&[u8]>) -> Txn {
     let mut to_be_put = both.clone();
     let operation = |event: &Event| {
         let operation = match *event {
