@@ -13,9 +13,9 @@ pub struct BackupArgs {
     /// The cluster to back up, in hex. A member of any other is refused
     #[arg(long, env = env::CLUSTER_ID)]
     cluster_id: Option<String>,
-    /// The cluster that it was restored or recovered from
-    #[arg(long, env = env::ANCESTOR_ID)]
-    ancestor_id: Option<String>,
+    /// The clusters that it was restored or recovered from, separated by commas
+    #[arg(long, env = env::ANCESTOR_IDS)]
+    ancestor_ids: Option<String>,
     /// none or zstd [default: none]
     #[arg(long, env = env::COMPRESSION)]
     compression: Option<String>,
@@ -33,7 +33,7 @@ pub struct BackupArgs {
 #[derive(Clone)]
 pub struct Options {
     pub cluster_id: Option<ClusterId>,
-    pub ancestor: Option<ClusterId>,
+    pub ancestors: Vec<ClusterId>,
     pub encoding: Encoding,
     pub retention: Retention,
 }
@@ -48,9 +48,13 @@ impl BackupArgs {
         let recipients = Recipients::parse(given(&self.recipients).unwrap_or_default())?;
         let count = above_zero(&self.keep_count, env::KEEP_COUNT)?;
         let seconds = above_zero(&self.keep_seconds, env::KEEP_SECONDS)?;
+        let ancestors = given(&self.ancestor_ids)
+            .unwrap_or_default()
+            .split(',')
+            .filter_map(|id| cluster_id(&Some(id.into()), env::ANCESTOR_IDS).transpose());
         Ok(Options {
             cluster_id: cluster_id(&self.cluster_id, env::CLUSTER_ID)?,
-            ancestor: cluster_id(&self.ancestor_id, env::ANCESTOR_ID)?,
+            ancestors: ancestors.collect::<Result<_>>()?,
             encoding: Encoding {
                 compression,
                 recipients,

@@ -46,8 +46,8 @@ pub async fn tend(
             counted.map(|it| it.began).min().map(in_whole_seconds)
         };
         (state.oldest, state.oldest_scheduled) = (oldest(false), oldest(true));
-        let ancestor = fresh.ancestor.or(history.lineage().ancestor);
-        state.unrelated = unrelated(root, fresh.cluster_id, ancestor).await?;
+        let ancestors = [fresh.ancestors.clone(), history.lineage().ancestors].concat();
+        state.unrelated = unrelated(root, fresh.cluster_id, ancestors).await?;
         Ok(())
     };
     let outcome = stop.guard(work).await;
@@ -149,15 +149,15 @@ async fn remove_leftovers(history: &History) -> Result<()> {
 async fn unrelated(
     root: &Folder,
     own: ClusterId,
-    mut ancestor: Option<ClusterId>,
+    mut ancestors: Vec<ClusterId>,
 ) -> Result<Vec<String>> {
     let mut others = catalog::history_ids(root).await?;
     others.retain(|id| *id != own);
-    while let Some(id) = ancestor.filter(|id| others.contains(id)) {
+    while let Some(id) = ancestors.iter().copied().find(|id| others.contains(id)) {
         others.retain(|other| *other != id);
         if !others.is_empty() {
             let history = History::read(&root.child(&id.to_string()), id).await?;
-            ancestor = history.lineage().ancestor;
+            ancestors.extend(history.lineage().ancestors);
         }
     }
     others.truncate(MAX_UNRELATED);

@@ -130,7 +130,7 @@ pub struct BackupStatus {
     /// When the last drill that passed began.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_verified_time: Option<Time>,
-    /// When the oldest snapshot that is kept was taken.
+    /// When the oldest scheduled snapshot that is kept was taken.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recoverable_from: Option<Time>,
     /// The last drill that has ended.

@@ -70,9 +70,9 @@ pub struct Identity {
     /// The snapshot that the cluster was born from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub born_from: Option<String>,
-    /// The cluster that this snapshot was of, if its manifest said.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub restored_from: Option<Id>,
+    /// The clusters that it was restored or recovered from, nearest first, for its backups to name.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lineage: Vec<Id>,
     /// On the seed of a recovery, that EtcdRecovery's UID.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub recovery: Option<String>,
@@ -139,9 +139,12 @@ impl Identity {
         serde_json::json!(self).to_string()
     }
 
-    /// The cluster whose backups this one's follow on from.
-    pub fn forerunner(&self) -> Option<Id> {
-        self.ancestor.or(self.restored_from)
+    pub fn descend_from(&mut self, id: Option<Id>) {
+        const MOST: usize = 16;
+        if let Some(id) = id.filter(|id| !self.lineage.contains(id)) {
+            self.lineage.insert(0, id);
+            self.lineage.truncate(MOST);
+        }
     }
 }
 

@@ -42,8 +42,8 @@ pub const S3_CA: &str = "S3_CA";
 
 /// The cluster to back up, as 16 hex digits. A member of any other is refused.
 pub const CLUSTER_ID: &str = "BACKUP_CLUSTER_ID";
-/// The cluster that it was restored or recovered from.
-pub const ANCESTOR_ID: &str = "BACKUP_ANCESTOR_ID";
+/// The clusters that it was restored or recovered from, nearest first, separated by commas.
+pub const ANCESTOR_IDS: &str = "BACKUP_ANCESTOR_IDS";
 /// `true`: the key or subPath names a backup folder, and files go to `<cluster ID>/` below it.
 pub const IN_FOLDER: &str = "BACKUP_IN_FOLDER";
 /// `none` or `zstd`.

@@ -7,10 +7,10 @@ use crate::{ClusterId, Manifest};
 const MAX_LISTED: usize = 10;
 
 /// Where one history stands among the others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Lineage {
     pub id: ClusterId,
-    pub ancestor: Option<ClusterId>,
+    pub ancestors: Vec<ClusterId>,
     /// When its last snapshot began. `None` if it has no usable manifest.
     pub latest: Option<Timestamp>,
 }
@@ -35,16 +35,27 @@ impl Lineage {
     pub fn of(id: ClusterId, manifests: &[Manifest]) -> Self {
         Self {
             id,
-            ancestor: manifests.iter().rev().find_map(|it| it.ancestor),
+            ancestors: manifests
+                .iter()
+                .rev()
+                .map(|it| it.ancestors.clone())
+                .find(|it| !it.is_empty())
+                .unwrap_or_default(),
             latest: manifests.iter().map(|it| it.began).max(),
         }
     }
 
     fn descends_from_all(&self, all: &[Self]) -> bool {
-        let ancestor = |id: &ClusterId| all.iter().find(|it| it.id == *id)?.ancestor;
-        // Bounded, since stored files can claim a circle.
-        let line = std::iter::successors(Some(self.id), ancestor).take(all.len());
-        let line: Vec<_> = line.collect();
+        let mut line = vec![self.id];
+        // Each joins the line once, since stored files can claim a circle.
+        while let Some(next) = all
+            .iter()
+            .filter(|it| line.contains(&it.id))
+            .flat_map(|it| &it.ancestors)
+            .find(|id| !line.contains(id))
+        {
+            line.push(*next);
+        }
         all.iter().all(|other| line.contains(&other.id))
     }
 }
@@ -68,7 +79,7 @@ pub fn choose_history(all: &[Lineage], wanted: Option<ClusterId>) -> Result<Clus
 }
 
 fn listed(all: &[Lineage]) -> String {
-    let describe = |it: &Lineage| match (it.latest, it.ancestor) {
+    let describe = |it: &Lineage| match (it.latest, it.ancestors.first()) {
         (None, _) => format!("{} (no usable snapshot)", it.id),
         (Some(time), None) => format!("{} (last snapshot {time:.0})", it.id),
         (Some(time), Some(from)) => format!("{} (from {from}, last snapshot {time:.0})", it.id),
@@ -87,7 +98,7 @@ mod tests {
     fn history(id: u64, ancestor: Option<u64>, second: Option<i64>) -> Lineage {
         Lineage {
             id: ClusterId(id),
-            ancestor: ancestor.map(ClusterId),
+            ancestors: Vec::from_iter(ancestor.map(ClusterId)),
             latest: second.map(|second| Timestamp::from_second(second).unwrap()),
         }
     }
@@ -118,6 +129,14 @@ mod tests {
             }
             assert!(choose_history(&all, Some(ClusterId(0))).is_err());
         }
+    }
+
+    #[test]
+    fn an_heir_may_have_two_ancestors_and_skip_one_that_stored_nothing() {
+        let mut heir = history(4, Some(3), Some(9));
+        heir.ancestors.extend([ClusterId(2), ClusterId(1)]);
+        let all = [history(1, None, Some(1)), history(2, None, Some(2)), heir];
+        assert_eq!(choose_history(&all, None), Ok(ClusterId(4)));
     }
 
     #[test]

@@ -21,9 +21,9 @@ type Fields = BTreeMap<String, Value>;
 pub struct Manifest {
     #[serde(rename = "clusterID")]
     pub cluster_id: ClusterId,
-    /// The cluster that this one was restored or recovered from.
-    #[serde(rename = "ancestorID", default)]
-    pub ancestor: Option<ClusterId>,
+    /// The clusters that this one was restored or recovered from, nearest first.
+    #[serde(rename = "ancestorIDs", default)]
+    pub ancestors: Vec<ClusterId>,
     /// The snapshot holds every write up to this revision.
     pub min_revision: i64,
     /// It holds no write after this one.
@@ -47,6 +47,9 @@ pub struct Manifest {
     pub database_bytes: u64,
     /// Only these are ever pruned.
     pub scheduled: bool,
+    /// The change log took it, to go on past a revision that it could not store.
+    #[serde(default)]
+    pub bridge: bool,
     /// Of the run that stored it.
     pub uid: String,
 }
@@ -165,7 +168,7 @@ pub(crate) mod tests {
         let name = format!("é \"{}", rng.u64(..));
         Manifest {
             cluster_id: ClusterId(rng.u64(..)),
-            ancestor: rng.bool().then(|| ClusterId(rng.u64(..))),
+            ancestors: Vec::from_iter((0..rng.u8(..3)).map(|_| ClusterId(rng.u64(..)))),
             min_revision: revision,
             max_revision: revision + rng.i64(0..3),
             began: Timestamp::from_millisecond(millisecond).unwrap(),
@@ -178,6 +181,7 @@ pub(crate) mod tests {
             sha256: format!("{:064x}", rng.u128(..)),
             database_bytes: rng.u64(..),
             scheduled: rng.bool(),
+            bridge: rng.bool(),
             uid: "uid".into(),
         }
     }

@@ -6,6 +6,8 @@ use jiff::Timestamp;
 
 use crate::{ClusterId, Manifest};
 
+const MOST_BRIDGES: usize = 24;
+
 /// With neither limit, everything stays.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Retention {
@@ -27,16 +29,27 @@ impl Retention {
         };
         let mut newest_first: Vec<_> = scheduled(all, fresh.cluster_id).collect();
         newest_first.sort_by(|a, b| b.order().cmp(&a.order()));
+        // They do not count, or a run of them would push the schedule's own out.
+        let bridges = Vec::from_iter(newest_first.extract_if(.., |it| it.bridge));
         // The log reaches the start of the window only from a snapshot before it.
         let base = newest_first.iter().position(|it| has_log && is_old(it));
 
         let mut expired = Vec::new();
-        for (rank, it) in newest_first.into_iter().enumerate().skip(1).rev() {
+        for (rank, it) in newest_first.iter().copied().enumerate().skip(1).rev() {
             let is_surplus = self.count.is_some_and(|count| rank >= count);
             if it.file != fresh.file && (is_surplus || (is_old(it) && base != Some(rank))) {
                 expired.push(it);
             }
         }
+        let oldest = newest_first.iter().rfind(|it| !expired.contains(it));
+        let is_spent = |(rank, it): &(usize, &Manifest)| {
+            *self != Self::default()
+                && (*rank >= MOST_BRIDGES
+                    || oldest.is_some_and(|oldest| it.order() < oldest.order()))
+        };
+        let spent = Vec::from_iter(bridges.into_iter().enumerate().filter(is_spent));
+        expired.extend(spent.into_iter().map(|(_, it)| it));
+        expired.sort_by(|a, b| a.order().cmp(&b.order()));
         expired
     }
 }
@@ -110,11 +123,28 @@ mod tests {
         Manifest {
             cluster_id: OURS,
             scheduled: true,
+            bridge: false,
             min_revision,
             began: time,
             ended: time,
             ..any(rng)
         }
+    }
+
+    #[test]
+    fn the_log_s_own_snapshots_push_none_of_the_schedule_s_out() {
+        let rng = &mut Rng::with_seed(1);
+        let mut all = Vec::from_iter((0..40).map(|n| at(rng, n, n)));
+        for (index, it) in all.iter_mut().enumerate() {
+            it.bridge = ![0, 5, 39].contains(&index);
+        }
+        let gone = |count| {
+            let expired = Retention { count, max_age: None }.expired(&all, &all[39], true);
+            Vec::from_iter(expired.iter().map(|it| it.min_revision))
+        };
+        assert_eq!(gone(None), [0; 0]);
+        assert_eq!(gone(Some(2)), Vec::from_iter((0..15).filter(|n| *n != 5)));
+        assert_eq!(gone(Some(1)), Vec::from_iter(0..39));
     }
 
     #[test]

@@ -143,6 +143,14 @@ impl<'a> Cluster<'a> {
         self.restore.as_ref().map(ToString::to_string)
     }
 
+    pub fn lineage(&self) -> Vec<Id> {
+        let copies = self.members.iter().map(|it| &it.identity.lineage);
+        copies
+            .max_by_key(|it| it.len())
+            .cloned()
+            .unwrap_or_default()
+    }
+
     pub fn first_token(&self) -> String {
         let Parent {
             namespace,
@@ -186,7 +194,7 @@ impl<'a> Cluster<'a> {
             cluster_id: self.id,
             member_id: None,
             born_from: sibling.map_or_else(|| self.birth(), |it| it.born_from.clone()),
-            restored_from: self.members.iter().find_map(|it| it.identity.restored_from),
+            lineage: self.lineage(),
             recovery: None,
             ancestor: sibling.and_then(|it| it.ancestor),
             revision: everyone.map(|it| it.identity.revision).max().unwrap_or(0),

@@ -24,9 +24,7 @@ pub fn advance(cluster: &Cluster, member: &Member) -> Identity {
     if let (None, Some(probe)) = (identity.cluster_id, member.probe) {
         identity.revision = identity.revision.max(probe.revision);
     }
-    identity.restored_from = identity
-        .restored_from
-        .or(member.pod.and_then(|pod| pod.restored_from));
+    identity.descend_from(member.pod.and_then(|pod| pod.restored_from));
     identity.cluster_id = cluster.id;
     identity.state = identity.state.max(State::Joining);
     match (member.entry, cluster.roster) {

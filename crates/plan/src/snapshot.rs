@@ -77,7 +77,13 @@ pub fn plan(seen: &Observed) -> Plan {
     {
         message += EDITED;
     }
-    let mut conditions = Conditions::new(&old.conditions, generation, seen.now);
+    // A failure is dated anew, since a retry counts from it.
+    let earlier: &[_] = if phase == SnapshotPhase::Failed {
+        &[]
+    } else {
+        &old.conditions
+    };
+    let mut conditions = Conditions::new(earlier, generation, seen.now);
     conditions.set(
         "Ready",
         phase == SnapshotPhase::Complete,
@@ -284,9 +290,10 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
     let identities = seen.members.iter().filter_map(|it| {
         Identity::parse(annotation(&it.metadata, names::IDENTITY_ANNOTATION)?).ok()
     });
-    let ancestor = identities
+    let lineages = identities
         .filter(|it| it.cluster_id == id)
-        .find_map(|it| it.forerunner());
+        .map(|it| it.lineage);
+    let ancestors = lineages.max_by_key(Vec::len).unwrap_or_default();
     Ok(pod::Storing {
         destination,
         in_folder,
@@ -299,7 +306,7 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
             .map(|it| &it.retention)
             .filter(|_| in_folder && scheduled_into.is_some()),
         template,
-        history: pod::History { id, ancestor },
+        history: pod::History { id, ancestors },
     })
 }
 

@@ -25,15 +25,15 @@ use crate::tls::{self, Slot};
 use crate::{Images, Parent, Site, template};
 
 pub const AGENT_CONTAINER: &str = "snapshot-agent";
-pub const DRILL_SECONDS: i64 = 7200;
+pub const DRILL_SECONDS: i64 = 12 * 3600;
 const HEALTH_PORT: i32 = 8081;
 const SCRATCH_VOLUME: &str = "scratch";
 
 /// Whose data a backup holds.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct History {
     pub id: Option<Id>,
-    pub ancestor: Option<Id>,
+    pub ancestors: Vec<Id>,
 }
 
 /// Where and how an agent stores what it reads from etcd.
@@ -57,9 +57,10 @@ impl Storing<'_> {
         let max_age = self
             .retention
             .and_then(|it| api::parse_duration(it.max_age.as_ref()?));
+        let ancestors = Vec::from_iter(self.history.ancestors.iter().map(Id::to_string));
         let variables = [
             optional(env::CLUSTER_ID, self.history.id),
-            optional(env::ANCESTOR_ID, self.history.ancestor),
+            optional(env::ANCESTOR_IDS, Some(ancestors.join(","))),
             optional(env::IN_FOLDER, self.in_folder.then_some(true)),
             optional(env::COMPRESSION, self.compression),
             optional(env::RECIPIENTS, recipients),
@@ -87,6 +88,17 @@ impl Storing<'_> {
         spec.containers = vec![agent];
         let mut spec = template::apply(spec, &self.template.spec);
         store::use_account(&mut spec, Some(&self.destination));
+        // It is the drill's, and only one node at a time may be able to mount it.
+        let mut mounts = spec
+            .containers
+            .iter()
+            .chain(spec.init_containers.iter().flatten())
+            .flat_map(|it| it.volume_mounts.iter().flatten());
+        if !mounts.any(|it| it.name == SCRATCH_VOLUME)
+            && let Some(volumes) = &mut spec.volumes
+        {
+            volumes.retain(|it| it.name != SCRATCH_VOLUME);
+        }
         spec
     }
 }
@@ -283,7 +295,7 @@ impl BackupPods<'_> {
             encryption: self.backup.encryption.as_ref(),
             retention: Some(&self.backup.retention),
             template: &self.backup.pod_template,
-            history: self.history,
+            history: self.history.clone(),
         };
         let mut spec = storing.pod_spec(self.spec(), agent, name, self.cluster);
         // By default it would stay five minutes on a lost node, storing nothing.
@@ -298,8 +310,9 @@ impl BackupPods<'_> {
         self.pod(names::change_log(name), spec)
     }
 
-    /// `settings` are those that a restored member would get.
-    pub fn drill(&self, images: &Images, settings: &MemberSettings) -> Pod {
+    /// `settings` are those that a restored member would get. `kind` is the digest of how the
+    /// latest snapshot was stored.
+    pub fn drill(&self, images: &Images, settings: &MemberSettings, kind: Option<u64>) -> Pod {
         let Parent {
             namespace, name, ..
         } = self.parent;
@@ -334,7 +347,10 @@ impl BackupPods<'_> {
         (spec.init_containers, spec.containers) = (Some(vec![install]), vec![drill]);
         let mut spec = template::apply(spec, &template.spec);
         store::use_account(&mut spec, latest.source.as_ref());
-        self.pod(names::drill(name), spec)
+        let mut pod = self.pod(names::drill(name), spec);
+        pod.annotations_mut()
+            .extend(kind.map(|it| (names::RESTORE_ANNOTATION.into(), it.to_string())));
+        pod
     }
 
     fn spec(&self) -> PodSpec {

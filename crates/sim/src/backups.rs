@@ -118,7 +118,7 @@ impl World {
         let source: Option<Version> = serving.map(|it| it.version).next();
         let mut snapshot = (*self.objects.snapshots[index]).clone();
         snapshot.meta.version = self.next_version();
-        snapshot.phase = Some(SnapshotPhase::Failed);
+        (snapshot.phase, snapshot.ended) = (Some(SnapshotPhase::Failed), self.now());
         if source.is_some() && !self.store_is_down {
             (snapshot.phase, snapshot.etcd_version) = (Some(SnapshotPhase::Complete), source);
             snapshot.taken = Some(self.now());

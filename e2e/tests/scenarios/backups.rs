@@ -14,6 +14,7 @@ fn snapshots_in(listing: &str) -> Vec<&str> {
         .filter_map(|line| line.rsplit(['/', ' ']).next());
     let mut names = Vec::from_iter(names.filter_map(|name| Some(name.split_once(".db")?.0)));
     names.sort();
+    names.dedup();
     names
 }
 
@@ -305,5 +306,5 @@ async fn a_snapshot_taken_under_nospace_takes_writes_with_a_larger_quota() {
         )
         .await;
     restored.audit(&before).await;
-    restored.access().await.put("more").await.unwrap();
+    e2e::Ledger::start(&restored).await;
 }

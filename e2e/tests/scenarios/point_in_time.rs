@@ -159,6 +159,12 @@ async fn a_cluster_founded_beside_old_backups_says_so_and_no_restore_guesses() {
     copy.edit(json!({"bootstrap": {"restore": {"target": {"clusterID": old.to_uppercase()}}}}))
         .await;
     copy.audit(&before).await;
+
+    // Going back to them, as the condition advises, makes one line of the two.
+    let back = json!({"fromBackup": {"target": {"clusterID": old}}});
+    assert_eq!(cluster.recover("back", back).await.phase, "Complete");
+    cluster.reason("SingleHistory", "SingleHistory").await;
+    cluster.audit(&before).await;
 }
 
 type Key = (Vec<u8>, Vec<u8>, [i64; 4]);

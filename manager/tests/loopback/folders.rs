@@ -24,7 +24,7 @@ async fn stock_tools_get_the_data_back() {
             [&*other.recipient, &key.recipient].join(","),
         )
         .with(env::S3_KEY, "/team//etcd/")
-        .with(env::ANCESTOR_ID, "ab")
+        .with(env::ANCESTOR_IDS, "ab")
         .stores();
     let path = cluster.path("s.db.zst.age");
     assert_eq!(stored.uri, format!("s3://backups/{path}"));
@@ -57,7 +57,7 @@ async fn stock_tools_get_the_data_back() {
     assert!(manifest.size_bytes < manifest.database_bytes / 4);
     assert_eq!(manifest.sha256, stored.sha256);
     assert_eq!(manifest.cluster_id, cluster.id);
-    assert_eq!(manifest.ancestor.unwrap().0, 0xab);
+    assert_eq!(manifest.ancestors[0].0, 0xab);
     assert_eq!((manifest.min_revision, manifest.max_revision), (4, 4));
     assert_eq!(manifest.compression, Compression::Zstd);
     assert_eq!(manifest.encryption, Encryption::Age);
@@ -187,7 +187,9 @@ async fn the_newest_history_is_taken_only_if_it_descends_from_the_others() {
     assert_eq!(restored(&second.history(), ""), 5);
 
     new.put("and", "another").await;
-    let heir = shelf.backup(&second, "a").with(env::ANCESTOR_ID, &first_id);
+    let heir = shelf
+        .backup(&second, "a")
+        .with(env::ANCESTOR_IDS, &first_id);
     assert!(unrelated(heir).is_empty());
     let report = Report::Restored {
         revision: 6,
@@ -221,7 +223,7 @@ async fn wrong_options_are_named_and_no_key_is_repeated() {
     };
     for (variable, value, words) in [
         (env::CLUSTER_ID, "", "BACKUP_CLUSTER_ID is empty or unset"),
-        (env::ANCESTOR_ID, "old", "16 hex digits"),
+        (env::ANCESTOR_IDS, "old", "16 hex digits"),
         (env::COMPRESSION, "gzip", "none or zstd"),
         (env::RECIPIENTS, "ssh-ed25519 AAAA", "not an X25519"),
         (env::KEEP_COUNT, "0", "a whole number above 0"),

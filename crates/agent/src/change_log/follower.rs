@@ -21,7 +21,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const STEADY: Duration = Duration::from_secs(5);
 /// A token can go stale between the login and its first use, but not every time.
 const MAX_DENIALS: u32 = 3;
-/// Between the snapshots that bridge gaps, as each costs the cluster work and prunes an older one.
+/// Between the snapshots that bridge gaps, as each costs the cluster work.
 const BRIDGE_INTERVAL: Duration = Duration::from_secs(30);
 const SNAPSHOT_RETRY_PAUSE: Duration = Duration::from_secs(5);
 

@@ -118,7 +118,9 @@ pub async fn build(
             }
         }
         let now = UNIX_EPOCH.elapsed().unwrap_or_default();
-        let new_revision = backup::revision_after_restore(origin.reached, now);
+        let age = snapshot.time.and_then(|time| time.elapsed().ok());
+        let new_revision =
+            backup::revision_after_restore(origin.reached, now, age.unwrap_or_default());
         // etcdutl counts from the last key, which a compaction can leave below the true revision.
         let bump = new_revision - contents.last_key_revision;
         let output = data_dir.scratch_output();

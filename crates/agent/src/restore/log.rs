@@ -18,6 +18,9 @@ use crate::codec::{Encoding, Identities};
 const READ_AHEAD: usize = 16;
 const LARGE_WEIGHT: usize = 8;
 const LARGE_BYTES: u64 = 512 << 10;
+/// A store that restarts must not cost a replay of hours.
+const RETRIES: u32 = 40;
+const RETRY_PAUSE: std::time::Duration = std::time::Duration::from_secs(3);
 const WINDOWS_SHOWN: usize = 8;
 
 pub struct Log {
@@ -73,7 +76,16 @@ impl Log {
     pub fn fetch(&self, name: SegmentName) -> impl Future<Output = Result<Option<Bytes>>> + use<> {
         let folder = self.folder.clone();
         let limit = Encoding::upper_bound(MAX_SEGMENT_BYTES as u64) as usize;
-        async move { folder.get(&name.to_string(), limit).await }
+        async move {
+            for _ in 0..RETRIES {
+                match folder.get(&name.to_string(), limit).await {
+                    Err(Error::Retryable(why)) => tracing::warn!("trying again, since {why}"),
+                    result => return result,
+                }
+                tokio::time::sleep(RETRY_PAUSE).await;
+            }
+            folder.get(&name.to_string(), limit).await
+        }
     }
 
     /// Decodes what was fetched into `content`. A segment that is of no use leaves the timeline,

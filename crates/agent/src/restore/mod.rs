@@ -205,6 +205,7 @@ fn refused(uri: &str, why: impl Display) -> Error {
 }
 
 fn unusable(uri: &str, why: impl Display) -> Error {
-    let fix = "use an intact file from an EtcdSnapshot or from etcdctl snapshot save";
+    let fix = "use an intact file from an EtcdSnapshot or from etcdctl snapshot save or, in a backup \
+ folder, move this one's manifest away, so that an older snapshot and the change log are used";
     refused(uri, format!("{why}; {fix}"))
 }

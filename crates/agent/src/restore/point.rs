@@ -1,8 +1,8 @@
 //! Fetches the snapshot that leads to a target, and says what must be replayed on it.
 
-use backup::{Answer, ClusterId, Point};
+use backup::{Answer, ClusterId, Manifest, Point};
 use jiff::Timestamp;
-use transport::Result;
+use transport::{Error, Result};
 
 use super::contents::Contents;
 use super::data_dir::DataDir;
@@ -49,6 +49,8 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     async fn fetch(&self, stored: Stored) -> Result<Origin> {
+        // One that did not do must not take up the room.
+        self.data_dir.remove_download().await?;
         let cluster_id = stored.manifest.as_ref().map(|it| it.cluster_id);
         let origin = Origin::of(fetch(stored, &self.identities, self.data_dir).await?).await?;
         Ok(Origin {
@@ -88,11 +90,37 @@ impl Request<'_> {
     }
 
     pub async fn in_history(&self, history: &History) -> Result<Origin> {
-        let snapshots = match self.target {
-            // No older one can reach further.
-            Target::Latest => std::slice::from_ref(history.newest()?),
-            _ => &history.manifests,
+        let all = &history.manifests;
+        // It spares listing the older log, and a later one would bring later users and roles.
+        let nearest = match self.target {
+            Target::Latest => Some(history.newest()?),
+            Target::Time(time) => all.iter().rfind(|it| milliseconds(it.ended) <= time),
+            Target::Revision(revision) => all.iter().rfind(|it| it.max_revision <= revision),
         };
+        let mut origin = None;
+        if let Some(nearest) = nearest {
+            origin = match self.among(history, std::slice::from_ref(nearest)).await {
+                // Another may do, and a refusal should offer all that can be had.
+                Err(Error::Permanent(_))
+                    if all.len() > 1 && !matches!(self.target, Target::Latest) =>
+                {
+                    None
+                }
+                result => Some(result?),
+            };
+        }
+        let mut origin = match origin {
+            Some(origin) => origin,
+            None => self.among(history, all).await?,
+        };
+        origin.reached = all
+            .iter()
+            .map(|it| it.max_revision)
+            .fold(origin.reached, i64::max);
+        Ok(origin)
+    }
+
+    async fn among(&self, history: &History, snapshots: &[Manifest]) -> Result<Origin> {
         let mut log = Log::list(history, snapshots, self.target, &self.identities).await?;
         let fetch = async |log: &mut Log, index: usize| {
             let origin = self.fetch(history.open(&snapshots[index]).await?).await?;
@@ -100,7 +128,10 @@ impl Request<'_> {
             Result::Ok(origin)
         };
         let reached = log.timeline.reached();
-        let (origin, revision) = match (self.target, log.timeline.log_end()) {
+        // What is left of a log that was turned off before these snapshots says nothing about them.
+        let floor = snapshots.first().map_or(0, |it| it.min_revision);
+        let log_end = log.timeline.log_end().filter(|end| *end >= floor);
+        let (origin, revision) = match (self.target, log_end) {
             (Target::Latest, end) => (fetch(&mut log, 0).await?, end.unwrap_or(0)),
             (Target::Time(time), None) => {
                 let index = log.timeline.last_ended_by(time);

@@ -77,6 +77,7 @@ async fn take(args: &SnapshotArgs) -> Result<Artifact> {
         options: &args.backup.read()?,
         in_folder: switch(&args.in_folder, env::IN_FOLDER)?,
         scheduled: switch(&args.scheduled, env::SCHEDULED)?,
+        bridge: false,
     };
     let Taken {
         manifest,

@@ -26,12 +26,11 @@ impl Slot<'_> {
         self.folder.destination(&self.file, &owner).await
     }
 
-    /// In a backup folder, what an earlier attempt completed stands: the change log may build on it.
+    /// What an earlier attempt completed stands. The change log may build on it, and a run that
+    /// follows a lost status must not put today's data in its place.
     pub async fn finished_earlier(&self) -> Result<Option<Manifest>> {
         match self.replaceable_manifest().await? {
-            Some(it) if self.in_folder && it.uid == self.uid && self.holds(&it).await? => {
-                Ok(Some(it))
-            }
+            Some(it) if it.uid == self.uid && self.holds(&it).await? => Ok(Some(it)),
             _ => Ok(None),
         }
     }

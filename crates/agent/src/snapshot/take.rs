@@ -31,6 +31,7 @@ pub(super) struct Order<'a> {
     pub options: &'a Options,
     pub in_folder: bool,
     pub scheduled: bool,
+    pub bridge: bool,
 }
 
 pub(super) struct Taken {
@@ -39,7 +40,8 @@ pub(super) struct Taken {
     pub folder: Option<FolderState>,
 }
 
-/// Stores a snapshot in the cluster's history as a schedule would, and prunes.
+/// Stores a snapshot in the cluster's history for the change log to go on from. It prunes
+/// nothing: what could not be logged may be the very mistake that someone wants to undo.
 ///
 /// `name` is its UID too, so a name that is already stored returns that snapshot. It ends by
 /// itself on SIGTERM: await it to the end, or an unfinished upload stays behind.
@@ -59,6 +61,7 @@ pub async fn take_into_history(
         options,
         in_folder: true,
         scheduled: true,
+        bridge: true,
     };
     Ok(order.carry_out().await?.manifest)
 }
@@ -80,7 +83,7 @@ impl Order<'_> {
             in_folder: self.in_folder,
         };
         let manifest = self.fill(&slot, &mut stop).await?;
-        let folder = match self.in_folder {
+        let folder = match self.in_folder && !self.bridge {
             true => Some(prune::tend(&root, &manifest, retention, &mut stop).await),
             false => None,
         };
@@ -158,7 +161,13 @@ impl Order<'_> {
         upload.write(&encoded).await?;
         Ok(Manifest {
             cluster_id: source.cluster_id,
-            ancestor: self.options.ancestor.filter(|id| *id != source.cluster_id),
+            ancestors: Vec::from_iter(
+                self.options
+                    .ancestors
+                    .iter()
+                    .copied()
+                    .filter(|id| *id != source.cluster_id),
+            ),
             min_revision: source.revision,
             max_revision,
             began,
@@ -171,6 +180,7 @@ impl Order<'_> {
             sha256: checksum.sha256(),
             database_bytes: database.size,
             scheduled: self.scheduled,
+            bridge: self.bridge,
             uid: self.uid.into(),
         })
     }

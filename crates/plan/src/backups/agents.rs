@@ -48,8 +48,8 @@ impl AgentView {
 
 impl<'a> Backups<'a> {
     pub(super) fn agents(&self) -> Vec<Chain> {
-        let Cluster { seen, members, .. } = self.cluster;
-        let (Some(operator_image), Some(member)) = (&seen.images.operator, members.first()) else {
+        let seen = self.cluster.seen;
+        let Some(operator_image) = &seen.images.operator else {
             return Vec::new();
         };
         let builder = pod::BackupPods {
@@ -58,7 +58,7 @@ impl<'a> Backups<'a> {
             backup: self.spec,
             history: pod::History {
                 id: Some(self.id),
-                ancestor: member.identity.forerunner(),
+                ancestors: self.cluster.lineage(),
             },
             operator_image,
             site: &seen.site,
@@ -106,16 +106,35 @@ impl<'a> Backups<'a> {
         stop(self.cluster, agent).filter(|_| !stays)
     }
 
+    /// Whether the drill read a snapshot that was stored as the latest is: with the same key, say.
+    pub(super) fn is_of_todays_kind(&self, drill: &AgentView) -> bool {
+        self.last_good()
+            .is_none_or(|it| it.digest == drill.pod.restore_digest)
+    }
+
     fn keep_drilling(&self, builder: &pod::BackupPods) -> Option<Chain> {
         let cluster = self.cluster;
-        let build = || builder.drill(&cluster.seen.images, &cluster.target);
+        let build = || {
+            builder.drill(
+                &cluster.seen.images,
+                &cluster.target,
+                self.last_good().and_then(|it| it.digest),
+            )
+        };
         let minor = Version::parse(&cluster.target.version).map(Version::minor);
         // In the middle of a change of version it would prove the wrong thing.
         let latest = self
             .last_good()
             .filter(|it| it.etcd_version.map(Version::minor) == minor);
         let (time, Some(agent)) = (self.drill_time().ok()?, self.drill()) else {
-            self.spec.verify.as_ref().and(latest)?;
+            // The snapshot that is on its way may prune the one that the drill would read.
+            let is_calm =
+                self.snapshots.iter().all(|it| it.is_finished()) && self.reason_to_take().is_none();
+            self.spec
+                .verify
+                .as_ref()
+                .and(latest)
+                .filter(|_| is_calm && !cluster.is_paused())?;
             return Some(vec![Action::Create(Object::Pod(build().into()))]);
         };
         let began = agent.pod.meta.created_at;
@@ -125,7 +144,7 @@ impl<'a> Backups<'a> {
             return stop(cluster, agent);
         };
         let is_due = match &agent.report {
-            Some(Report::Drilled(_)) => began < time,
+            Some(Report::Drilled(_)) => began < time || !self.is_of_todays_kind(agent),
             None if !agent.has_ended() => {
                 !is_as_built(agent, &build())
                     || self.seconds_since(began) > pod::DRILL_SECONDS + RETRY_SECONDS

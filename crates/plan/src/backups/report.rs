@@ -60,7 +60,11 @@ impl Backups<'_> {
         status.uri.clone_from(&self.folder);
         if let Some(last) = self.last_good() {
             status.last_success_time = Some(Time(last.time()));
-            status.recoverable_from = last.left.oldest.clone().or(status.recoverable_from);
+            status.recoverable_from = last
+                .left
+                .oldest_scheduled
+                .clone()
+                .or(status.recoverable_from);
         }
         if let Some(drill) = self.drill_result() {
             status.last_verified_time = drill
@@ -143,7 +147,9 @@ impl Backups<'_> {
             .ok()
             .and_then(|then| self.snapshot_time(then).ok());
         if (is_past_age && trouble.is_some()) || awaited.is_some_and(|time| last < time) {
-            let why = trouble.unwrap_or("the next is taken as soon as a member is ready".into());
+            let why = trouble.unwrap_or(
+                "the next waits for a ready member, and for any EtcdRecovery to end".into(),
+            );
             return Verdict(
                 false,
                 "BackupOld",
@@ -177,7 +183,10 @@ impl Backups<'_> {
             .or_else(|| self.drill_trouble())
             .or_else(|| self.log_trouble())
             .or(unpruned.map(|why| ("PruneFailed", format!("old backups are piling up: {why}"))));
-        match (fault, status.last_verified_time) {
+        let is_proven = self.drill().is_some_and(|it| {
+            self.is_of_todays_kind(it) && matches!(it.report, Some(Report::Drilled(_)))
+        });
+        match (fault, status.last_verified_time.filter(|_| is_proven)) {
             (Some((reason, why)), _) => Verdict(false, reason, format!("{why}; {good}")),
             (None, Some(Time(drilled))) => Verdict(
                 true,
@@ -187,7 +196,7 @@ impl Backups<'_> {
             (None, None) => Verdict(
                 true,
                 "Stored",
-                format!("{good}, and no drill has restored one"),
+                format!("{good}, and no drill vouches for it"),
             ),
         }
     }

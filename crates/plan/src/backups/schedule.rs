@@ -21,12 +21,20 @@ const MOST_FAILED: usize = 7;
 /// Whether the members must keep their version until a snapshot has been taken for this change.
 pub fn holds_version_change(cluster: &Cluster, from: Version, to: Version) -> bool {
     let has_one = |backups: Backups| {
-        backups.last_good().is_some_and(|it| {
-            (it.etcd_version, it.spec_version) == (Some(from), Some(to))
-                && backups.seconds_since(it.time()) < HOUR
-        })
+        let good = backups.snapshots.iter().filter(|it| it.is_complete());
+        let mut for_this =
+            good.take_while(|it| (it.etcd_version, it.spec_version) == (Some(from), Some(to)));
+        // It is renewed only once, or a change that cannot begin would fill the retention count.
+        let is_fresh = for_this
+            .next()
+            .is_some_and(|it| backups.seconds_since(it.time()) < HOUR);
+        is_fresh || for_this.next().is_some()
     };
-    cluster.spec.backup.is_some() && !Backups::of(cluster).is_some_and(has_one)
+    // No snapshot can be had, and another patch release may be the cure.
+    let is_stuck =
+        |member: &Member| member.is_down() && member.pod.is_some_and(|pod| pod.is_stuck());
+    let is_a_rescue = from.minor() == to.minor() && cluster.members.iter().all(is_stuck);
+    cluster.spec.backup.is_some() && !is_a_rescue && !Backups::of(cluster).is_some_and(has_one)
 }
 
 impl Backups<'_> {
@@ -50,7 +58,7 @@ impl Backups<'_> {
         names::digest(&storing.to_string())
     }
 
-    fn reason_to_take(&self) -> Option<&'static str> {
+    pub(super) fn reason_to_take(&self) -> Option<&'static str> {
         let cluster = self.cluster;
         let mut all = cluster.seen.objects.snapshots.iter();
         let can_be_taken = all.all(|it| it.is_finished() || it.meta.is_deleting())
@@ -80,8 +88,8 @@ impl Backups<'_> {
         {
             Some("the schedule says so")
         } else if last.has_failed() {
-            (self.seconds_since(last.requested) >= pause).then_some("the last one failed")
-        } else if cluster.preparation == Preparation::Snapshot {
+            (self.seconds_since(last.ended) >= pause).then_some("the last one failed")
+        } else if cluster.preparation == Preparation::Snapshot && cluster.may_take_steps() {
             // With the right versions and still not fresh, it would be asked for without end.
             let is_for_this = last.spec_version == Version::parse(&cluster.spec.settings.version);
             (!is_for_this || self.seconds_since(last.requested) >= MINUTE)

@@ -20,6 +20,8 @@ pub struct SnapshotView {
     /// The cluster's `spec.version` when it was asked for.
     pub spec_version: Option<Version>,
     pub phase: Option<SnapshotPhase>,
+    /// When it failed, if it has.
+    pub ended: Timestamp,
     pub reason: String,
     pub message: String,
     /// These three are set once it is Complete.
@@ -51,6 +53,10 @@ impl From<&EtcdSnapshot> for SnapshotView {
         let note = |key| annotation(&snapshot.metadata, key).unwrap_or_default();
         let status = snapshot.status.clone().unwrap_or_default();
         let ready = status.conditions.into_iter().next();
+        let ended = ready
+            .as_ref()
+            .map(|it| it.last_transition_time.0)
+            .unwrap_or_default();
         let (reason, message) = ready.map(|it| (it.reason, it.message)).unwrap_or_default();
         let artifact = status.artifact.unwrap_or_default();
         let meta = Meta::from(&snapshot.metadata);
@@ -62,6 +68,7 @@ impl From<&EtcdSnapshot> for SnapshotView {
             digest: note(names::SETTINGS_ANNOTATION).parse().ok(),
             spec_version: Version::parse(note(names::VERSION_ANNOTATION)),
             phase: snapshot.phase(),
+            ended,
             reason,
             message,
             taken: artifact.time.map(|time| time.0),

@@ -20,7 +20,7 @@ pub(super) fn accept(cluster: &Cluster, recovery: &EtcdRecovery) -> Outcome {
         .iter()
         .chain(&cluster.departed)
         .map(|member| member.identity.epoch);
-    let identity = Identity {
+    let mut identity = Identity {
         token: format!(
             "{}-{:08x}",
             cluster.first_token(),
@@ -35,6 +35,7 @@ pub(super) fn accept(cluster: &Cluster, recovery: &EtcdRecovery) -> Outcome {
         ancestor: cluster.public_id().and_then(|id| Id::try_from(id).ok()),
         ..identity
     };
+    identity.descend_from(identity.ancestor);
     let note = format!("EtcdRecovery {} is preparing {name}", recovery.name_any());
     let actions = vec![
         upkeep::first_object(cluster, &name, &identity),

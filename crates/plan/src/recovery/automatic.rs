@@ -7,10 +7,10 @@ use pod::metadata::{Child, has_labels};
 use super::{Outcome, failed, running, unfinished};
 use crate::cluster::Cluster;
 use crate::member::Member;
+use crate::problem::Problem;
 use crate::repair::{self, Breakage};
-use crate::{Action, Chain, Disk, Kind, Object, PodView, Target, Trouble};
+use crate::{Action, Chain, Disk, Kind, Object, PodView, Target, Trouble, conditions};
 
-const RETRY_SECONDS: i64 = 60;
 const DOUBT_SECONDS: i64 = 120;
 
 pub(super) fn is_automatic(recovery: &EtcdRecovery) -> bool {
@@ -53,9 +53,34 @@ pub(super) fn doubt(cluster: &Cluster, task: &PodView) -> Outcome {
     }
 }
 
+/// Each attempt costs a volume, so the pause grows with the outage, from a minute to an hour.
+fn has_paused(cluster: &Cluster, failed: &EtcdRecovery) -> Option<bool> {
+    let ended = failed
+        .status
+        .as_ref()?
+        .conditions
+        .first()?
+        .last_transition_time
+        .0;
+    let available = conditions::find(&cluster.object.status.as_ref()?.conditions, "Available")?;
+    let outage = ended
+        .duration_since(available.last_transition_time.0)
+        .as_secs();
+    Some(cluster.seen.now.duration_since(ended).as_secs() >= (outage / 2).clamp(60, 3600))
+}
+
 pub(super) fn request(cluster: &Cluster) -> Option<Chain> {
     // Whatever is in the way of a member may be its data.
-    let is_clear = cluster.problems.is_empty() && unfinished(cluster.seen).is_empty();
+    let may_hide_data = |it: &Problem| {
+        matches!(
+            it,
+            Problem::NotOurs { .. }
+                | Problem::MovedVolume { .. }
+                | Problem::UnreadableIdentity { .. }
+        )
+    };
+    let is_clear =
+        !cluster.problems.iter().any(may_hide_data) && unfinished(cluster.seen).is_empty();
     if !is_wanted(cluster) || !is_clear || !no_data_survives(cluster) {
         return None;
     }
@@ -63,13 +88,9 @@ pub(super) fn request(cluster: &Cluster) -> Option<Chain> {
     let name = format!("{}-restore-{id}", cluster.parent.name);
     let mut all = cluster.seen.objects.recoveries.iter();
     if let Some(earlier) = all.find(|it| it.name_any() == name) {
-        let age = cluster
-            .seen
-            .now
-            .duration_since(earlier.creation_timestamp()?.0);
         let is_spent = is_automatic(earlier)
             && earlier.phase() == Some(RecoveryPhase::Failed)
-            && age.as_secs() >= RETRY_SECONDS;
+            && has_paused(cluster, earlier)?;
         let target = Target::of_object(Kind::EtcdRecovery, &earlier.metadata);
         return is_spent.then(|| vec![Action::Delete(target)]);
     }

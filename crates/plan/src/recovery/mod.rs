@@ -197,8 +197,13 @@ fn report(seen: &Observed, recovery: &EtcdRecovery, outcome: Outcome, kept: Vec<
         actions,
     } = outcome;
     let old = recovery.status.clone().unwrap_or_default();
+    // A failure is dated anew, since a retry counts from it.
     let mut conditions = Conditions::new(
-        &old.conditions,
+        if phase == RecoveryPhase::Failed {
+            &[]
+        } else {
+            &old.conditions
+        },
         recovery.metadata.generation.unwrap_or_default(),
         seen.now,
     );
@@ -306,11 +311,16 @@ fn prepare(cluster: &Cluster, recovery: &EtcdRecovery, seed: &Member) -> Outcome
         {
             automatic::doubt(cluster, task)
         }
-        Ok(Report::Restored { revision, time, .. }) => {
-            let sealed = Identity {
+        Ok(Report::Restored {
+            revision,
+            time,
+            cluster_id,
+        }) => {
+            let mut sealed = Identity {
                 state: State::Sealed,
                 ..seed.identity.clone()
             };
+            sealed.descend_from(cluster_id.as_deref().and_then(api::Id::typed));
             let commit = Action::Edit(
                 Target::of(Kind::PersistentVolumeClaim, &volume.meta),
                 vec![Edit::Identity(sealed.into())],

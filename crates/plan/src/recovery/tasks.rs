@@ -10,6 +10,8 @@ use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::{Action, Chain, Object, PodView, Trouble, repair};
 
+const START_SECONDS: i64 = 600;
+
 pub(super) enum Unfinished {
     Waiting(String),
     Failed(String),
@@ -36,6 +38,19 @@ pub(super) fn result<'a>(cluster: &Cluster, task: &'a PodView) -> Result<&'a Rep
         _ if repair::is_on_lost_node(cluster, task) => Err(Unfinished::Failed(format!(
             "Pod {name} is on a node that is lost"
         ))),
+        // Backups wait for a recovery, and only a new Pod takes a corrected spec.
+        (None, Some(Trouble::CannotStart(why)))
+            if cluster
+                .seen
+                .now
+                .duration_since(task.meta.created_at)
+                .as_secs()
+                >= START_SECONDS =>
+        {
+            Err(Unfinished::Failed(format!(
+                "Pod {name} cannot start: {why}"
+            )))
+        }
         (None, Some(Trouble::Unschedulable(why) | Trouble::CannotStart(why))) => Err(
             Unfinished::Waiting(format!("Pod {name} cannot start: {why}")),
         ),
