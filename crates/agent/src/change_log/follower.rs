@@ -93,11 +93,11 @@ impl Follower<'_> {
                     progress.step = Step::Bridge;
                 }
             }
-            if signals
-                .guard(async { Ok(sleep(pause).await) })
-                .await
-                .is_err()
-            {
+            let wait = async {
+                sleep(pause).await;
+                Ok(())
+            };
+            if signals.guard(wait).await.is_err() {
                 break;
             }
             pause = LONGEST_PAUSE.min(pause * 2);
