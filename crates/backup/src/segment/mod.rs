@@ -76,6 +76,14 @@ impl<'a> Event<'a> {
 )]
 pub struct ChangeTooLarge;
 
+/// A buffer that doubles its way to megabytes leaves its earlier copies resident in glibc's heap.
+/// One of over 32 MiB is mapped by itself: it costs only the pages in use, and only until dropped.
+fn make_room(bytes: &mut Vec<u8>, more: usize) {
+    if bytes.len() + more > 256 << 10 {
+        bytes.reserve_exact((33_usize << 20).saturating_sub(bytes.len()));
+    }
+}
+
 /// The events of one revision, as they arrive.
 #[derive(Default)]
 pub struct ChangeWriter {
@@ -97,6 +105,7 @@ impl ChangeWriter {
             return Err(ChangeTooLarge);
         }
         self.events += 1;
+        make_room(&mut self.bytes, size);
         match event {
             Event::Put {
                 key,
@@ -158,6 +167,7 @@ impl SegmentWriter {
 
     /// Adds the next revision to a segment that is not full.
     pub fn push(&mut self, change: ChangeWriter, after: u64, seen: u64) {
+        make_room(&mut self.bytes, change.bytes.len());
         self.bytes.extend(after.to_be_bytes());
         self.bytes.extend(seen.to_be_bytes());
         self.bytes.extend((change.events as u32).to_be_bytes());

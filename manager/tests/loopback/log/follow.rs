@@ -208,7 +208,10 @@ async fn delete_all(site: &mut Site, prefix: &str) -> i64 {
 #[tokio::test]
 #[ignore = "long"]
 async fn a_large_revision_comes_in_fragments_and_a_huge_one_costs_a_snapshot() {
-    let mut site = Site::of(quick("3.6").with("--max-txn-ops=1000")).await;
+    // The time that etcd needs for a fragment grows with the square of its size. On a busy
+    // machine one of the default size passes for silence.
+    let seed = quick("3.6").with("--max-request-bytes=100000");
+    let mut site = Site::of(seed.with("--max-txn-ops=1000")).await;
     let follower = Follower::start(site.log().with(env::COMPRESSION, "zstd")).await;
     fill(&mut site, "large", 99_000).await;
     fill(&mut site, "huge", 150_000).await;
