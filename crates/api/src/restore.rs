@@ -52,8 +52,10 @@ impl Restore {
     pub fn completed(&self, backup: Option<&Backup>, namespace: &str, cluster: &str) -> Self {
         let mut all = self.clone();
         if let Some(backup) = backup {
-            all.source
-                .get_or_insert_with(|| backup.folder(namespace, cluster));
+            let mut folder = backup.folder(namespace, cluster);
+            // Or it is first asked for as a file, which a policy for the folder alone would deny.
+            folder.s3.iter_mut().for_each(|s3| s3.key.push('/'));
+            all.source.get_or_insert(folder);
             all.identity_secret_ref = all.identity_secret_ref.or(backup.identity().cloned());
         }
         if let Some(id) = Id::typed(&all.target.cluster_id) {

@@ -139,7 +139,11 @@ mod tests {
             it.bridge = ![0, 5, 39].contains(&index);
         }
         let gone = |count| {
-            let expired = Retention { count, max_age: None }.expired(&all, &all[39], true);
+            let expired = Retention {
+                count,
+                max_age: None,
+            }
+            .expired(&all, &all[39], true);
             Vec::from_iter(expired.iter().map(|it| it.min_revision))
         };
         assert_eq!(gone(None), [0; 0]);
