@@ -39,13 +39,14 @@ async fn the_odd_member_out_is_not_the_source(minor: &'static str) {
     cluster::lead(&mut members, 0).await;
     members[0].put("key", SOUND).await;
     let odd = with_changed_value(members.remove(2)).await;
-    let volume = TempDir::new().unwrap();
     let stored_value_is = |value, from: &[&Etcd]| {
+        let volume = TempDir::new().unwrap();
         snapshot(from, &volume).stores();
         find(&fs::read(volume.path().join("s.db")).unwrap(), value).is_some()
     };
     assert!(stored_value_is(CHANGED, &[&odd]));
     assert!(stored_value_is(SOUND, &[&odd, &members[0], &members[1]]));
+    let volume = TempDir::new().unwrap();
     snapshot(&[&odd, &odd, &members[0]], &volume).gets_refused("no majority");
 
     let mut writer = members[0].client.clone();

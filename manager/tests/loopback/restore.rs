@@ -70,9 +70,14 @@ async fn every_restore_lands_above_all_earlier_revisions() {
     let revision = second.revision().await;
     assert!(revision > first.revision().await);
 
-    // Here the margin is above the clock, so the result is exact.
-    let mut third = restored(&volume_with_snapshot(&second), revision).await;
-    assert_eq!(third.revision().await, revision + 1_000_000_000);
+    // Here the margin is above the clock, so only the snapshot's age tells two restores apart.
+    let ahead = volume_with_snapshot(&second);
+    let mut earlier = restored(&ahead, revision).await;
+    earlier.client.put("new", "write", None).await.unwrap();
+    let mut third = restored(&ahead, revision).await;
+    assert!(third.revision().await > earlier.revision().await);
+    let margin_and_age = 1_000_000_000..1_036_000_000;
+    assert!(margin_and_age.contains(&(third.revision().await - revision)));
 
     // The first snapshot again, into a cluster that is ahead of the clock.
     let (seed, reached) = (Seed::new("3.6"), third.revision().await);
@@ -80,7 +85,7 @@ async fn every_restore_lands_above_all_earlier_revisions() {
     restore
         .with(env::REVISION_REACHED, reached.to_string())
         .restores();
-    assert_eq!(seed.start().await.revision().await, reached + 1_000_000_000);
+    assert!(margin_and_age.contains(&(seed.start().await.revision().await - reached)));
 }
 
 #[tokio::test]

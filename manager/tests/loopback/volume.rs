@@ -22,6 +22,8 @@ async fn only_its_owner_overwrites_a_file() {
     assert_eq!(first.uri, format!("file://{}", file.display()));
     assert_eq!(names_in(&folder), ["s.db", "s.db.uid", "s.manifest.json"]);
     etcd.client.put("later", "write", None).await.unwrap();
+    assert_eq!(snapshot().stores(), first, "what it has finished stands");
+    fs::remove_file(folder.join("s.manifest.json")).unwrap();
     assert!(snapshot().stores().revision > first.revision);
 
     let content = fs::read(&file).unwrap();
