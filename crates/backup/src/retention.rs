@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::{ClusterId, Manifest};
+use crate::{ClusterId, Manifest, SegmentName};
 
 const MOST_BRIDGES: usize = 24;
 
@@ -85,28 +85,18 @@ impl LogFloor {
     }
 
     pub fn fate(&self, file: &str) -> SegmentFate {
-        let Some([first, last, millisecond]) = segment_numbers(file) else {
+        let Some(SegmentName { first, last, time }) = SegmentName::parse(file) else {
             return SegmentFate::NotASegment;
         };
         // A heartbeat right at the floor says that nothing had changed by its time.
-        let vouches = first > self.revision && millisecond >= self.time.as_millisecond();
+        let vouches =
+            first > self.revision && i128::from(time) >= self.time.as_millisecond().into();
         if last > self.revision || vouches {
             SegmentFate::Needed
         } else {
             SegmentFate::Expired
         }
     }
-}
-
-/// Reads `<first revision>-<last revision>-<Unix milliseconds>.seg`.
-fn segment_numbers(file: &str) -> Option<[i64; 3]> {
-    let mut parts = file.strip_suffix(".seg")?.split('-');
-    let mut number = |digits| {
-        let fits = |part: &&str| part.len() == digits && part.bytes().all(|b| b.is_ascii_digit());
-        parts.next().filter(fits)?.parse().ok()
-    };
-    let numbers = [number(20)?, number(20)?, number(13)?];
-    parts.next().is_none().then_some(numbers)
 }
 
 #[cfg(test)]

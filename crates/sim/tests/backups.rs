@@ -15,8 +15,8 @@ fn health(sim: &Sim) -> String {
     let mut conditions = sim.status().conditions.into_iter();
     conditions
         .find(|it| it.type_ == "BackupHealthy")
-        .unwrap()
-        .reason
+        .map(|it| it.reason)
+        .unwrap_or_default()
 }
 
 #[test]

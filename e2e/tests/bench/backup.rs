@@ -155,6 +155,16 @@ async fn agents_on_a_database_of_two_gibibytes() {
         "with what the change log follows, {} MiB",
         add("after", 200).await
     );
+    let mut client = cluster.dial(&cluster.status().await.leader).await;
+    let some = etcd_client::DeleteOptions::new().with_prefix();
+    println!(
+        "and a delete of {} keys",
+        client
+            .delete("after/1", Some(some))
+            .await
+            .unwrap()
+            .deleted()
+    );
     pause(5).await;
     cluster.backed_up().await;
     cluster.edit(json!({"backup": {"verify": {}}})).await;

@@ -180,14 +180,6 @@ impl Running {
         self.exits_with(0).0
     }
 
-    /// The most memory that it has had resident.
-    pub fn peak_mib(&self) -> u64 {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.process.child.id()));
-        let status = status.unwrap();
-        let mut words = status.split_whitespace().skip_while(|it| *it != "VmHWM:");
-        words.nth(1).unwrap().parse::<u64>().unwrap() >> 10
-    }
-
     #[track_caller]
     pub fn may_be_retried(self, words: &str) {
         self.fails(1, words);

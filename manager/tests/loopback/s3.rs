@@ -112,7 +112,7 @@ async fn only_its_owner_overwrites_an_object_even_with_narrow_credentials() {
         assert_eq!(sha256(&minio.get(&key)), first.sha256);
 
         assert_eq!(snapshot().stores(), first, "what it has finished stands");
-        minio.remove(&format!("{folder}/s.manifest.json"));
+        minio.delete(&format!("{folder}/s.manifest.json"));
         let second = snapshot().stores();
         assert!(second.revision > first.revision);
         assert_eq!(sha256(&minio.get(&key)), second.sha256);
