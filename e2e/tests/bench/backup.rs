@@ -42,7 +42,8 @@ async fn lose_every_volume_under_load() {
         let writers = Vec::from_iter(
             (0..WRITERS).map(|it| tokio::spawn(write(client.clone(), format!("{round}/{it}")))),
         );
-        pause(10).await;
+        // Flushes keep time with the first write, so each round ends at another point between two.
+        tokio::time::sleep(Duration::from_millis(10_150 + 200 * round as u64)).await;
         // The change log dies first, with whatever it holds, as it would with the whole site.
         let log = e2e::lab::process(namespace.get("etcd-change-log").await.unwrap());
         let members = Vec::from_iter(cluster.pods().await.into_iter().map(e2e::lab::process));

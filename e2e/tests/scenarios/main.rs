@@ -18,3 +18,4 @@ mod templates;
 mod tls;
 mod users;
 mod versions;
+mod workload_identity;
