@@ -24,6 +24,7 @@ async fn start() -> Namespace {
 }
 
 #[tokio::test]
+#[ignore = "long"]
 async fn a_lost_node_s_member_is_replaced_but_not_too_soon() {
     let namespace = start().await;
     let (cluster, ledger) = namespace.running(json!({})).await;

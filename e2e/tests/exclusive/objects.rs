@@ -76,6 +76,7 @@ async fn the_data_outlives_the_release_and_the_crds() {
 }
 
 #[tokio::test]
+#[ignore = "long"]
 async fn a_restored_cluster_that_is_recreated_without_status_or_uids_keeps_its_newer_keys() {
     lab::reset().await;
     let namespace = Namespace::create().await;
