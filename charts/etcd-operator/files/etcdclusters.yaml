@@ -2082,7 +2082,7 @@ spec:
                     format: date-time
                     type: string
                   recoverableFrom:
-                    description: When the oldest snapshot that is kept was taken.
+                    description: When the oldest scheduled snapshot that is kept was taken.
                     format: date-time
                     type: string
                   uri:
