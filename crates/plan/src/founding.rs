@@ -34,11 +34,18 @@ pub fn step(cluster: &mut Cluster) -> Option<Step> {
     else {
         return Some(begin(cluster));
     };
-    if cluster.is_abandoned() || (!can_form(cluster) && is_obsolete(cluster, &identity)) {
+    if is_being_dropped(cluster) {
         return Some(abandon(&cluster.members[0]));
     }
     add_missing_founders(cluster, &identity);
     Some(Step::Wait(Wait::Founders))
+}
+
+pub fn is_being_dropped(cluster: &Cluster) -> bool {
+    let first = cluster.members.first().filter(|_| !cluster.has_formed());
+    first.is_some_and(|first| {
+        cluster.is_abandoned() || (!can_form(cluster) && is_obsolete(cluster, &first.identity))
+    })
 }
 
 fn begin(cluster: &mut Cluster) -> Step {

@@ -114,6 +114,10 @@ impl Upkeep<'_> {
         if matches!(pod.trouble, Some(Trouble::Ended(_))) {
             return Some(Discard::Ended);
         }
+        // Until its turn to be dropped, its Pod is the proof that its volume was never used.
+        if founding::is_being_dropped(cluster) {
+            return None;
+        }
         if cluster.certificates.stranded.contains(&member.name) {
             return Some(Discard::Stranded);
         }
