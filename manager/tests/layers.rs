@@ -5,7 +5,8 @@ use std::process::Command;
 use serde_json::Value;
 
 const MAY_USE: &[(&str, &str)] = &[
-    ("manager", "agent operator"),
+    ("manager", "agent operator plugin"),
+    ("plugin", "api membership observe plan tls"),
     ("operator", "api membership observe plan tls"),
     ("observe", "api membership plan tls"),
     ("plan", "api backup pod tls"),
