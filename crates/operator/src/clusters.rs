@@ -12,6 +12,7 @@ use serde_json::json;
 
 use crate::Context;
 use crate::execute::Executor;
+use crate::metrics::Reading;
 use crate::pace::{Pace, Pass};
 use crate::workers::Bell;
 
@@ -31,11 +32,12 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
     };
     let mut pace = Pace::default();
     loop {
+        let began = Instant::now();
         let pass = {
             let _watchdog = context.health.begin_pass();
             worker.pass().await
         };
-        context.metrics.count("EtcdCluster", pass);
+        context.metrics.count("EtcdCluster", pass, began.elapsed());
         if !pace.wait(pass, bell).await {
             return;
         }
@@ -69,6 +71,8 @@ impl Worker<'_> {
         };
         let plan = plan::plan(&seen);
         turns.set(&self.key, plan.wants_turn);
+        let reading = Reading::of(&seen, &plan);
+        self.context.metrics.clusters.set(&self.key, reading);
         self.observer.enquire(&seen, &plan);
         // After a write, the cache is known to be behind.
         self.look_live = plan.next == Next::LookLive || !plan.chains.is_empty();
@@ -105,12 +109,16 @@ impl Worker<'_> {
 
     async fn report(&self, error: observe::Error) -> Pass {
         tracing::warn!(%error, "cannot look at the cluster");
+        let metrics = &self.context.metrics.clusters;
         let observe::Error::Undecodable { metadata, why } = error else {
+            metrics.miss(&self.key, Instant::now());
             return Pass::Failed;
         };
+        let status = plan::of_undecodable(&metadata, &why);
+        metrics.set(&self.key, Some(Reading::of_status(&status)));
         let api: Api<PartialObjectMeta<EtcdCluster>> =
             Api::namespaced(self.context.client.clone(), &self.key.namespace);
-        let patch = Patch::Merge(json!({"status": plan::of_undecodable(&metadata, &why)}));
+        let patch = Patch::Merge(json!({"status": status}));
         match bounded(api.patch_status(&self.key.name, &PatchParams::default(), &patch)).await {
             Ok(_) => Pass::Idle(Next::OnChange),
             Err(_) => Pass::Failed,

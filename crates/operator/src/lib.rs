@@ -99,6 +99,7 @@ async fn reconcile(
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "reconciling");
+    context.metrics.set_leading();
     let (sender, mut changes) = mpsc::unbounded_channel();
     let watch = |namespace| {
         context.cache.watch(

@@ -1,5 +1,7 @@
 //! The loop of one EtcdSnapshot, until it is finished.
 
+use std::time::Instant;
+
 use api::EtcdSnapshot;
 use k8s_openapi::api::batch::v1::Job;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
@@ -17,6 +19,7 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
     let mut failure = None;
     let mut pace = Pace::default();
     loop {
+        let began = Instant::now();
         let watchdog = context.health.begin_pass();
         let pass = pass(context, &key, &mut failure)
             .await
@@ -25,7 +28,7 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
                 Pass::Failed
             });
         drop(watchdog);
-        context.metrics.count("EtcdSnapshot", pass);
+        context.metrics.count("EtcdSnapshot", pass, began.elapsed());
         if !pace.wait(pass, bell).await {
             return;
         }
