@@ -67,6 +67,60 @@ spec:
                         letters, digits, dashes, dots and underscores
                       rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
                 type: object
+              advertise:
+                description: >-
+                  The URLs of members that are reached from outside this Kubernetes cluster. A
+                  member whose URLs are not among them is replaced.
+                properties:
+                  members:
+                    description: >-
+                      One slot for each member, and a spare one if members are to be replaced by
+                      adding first.
+                    items:
+                      properties:
+                        clientURL:
+                          description: Where the other sides' operators and clients reach its port 2379.
+                          maxLength: 300
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write one URL with its scheme and port and no path, such as
+                              https://a.east.example:2380
+                            rule: >-
+                              self.matches(r'^
+                              *(?i:https?)://([-A-Za-z0-9_.]+|[\[][0-9A-Fa-f:.]+[\]]):[0-9]{1,5}/? *$')
+                        name:
+                          description: >-
+                            The value of the label etcd-operator.cozystack.io/slot on the Pod that has this
+                            slot, for a Service to select. Defaults to the slot's place in the list, from 0.
+                          maxLength: 63
+                          type: string
+                          x-kubernetes-validations:
+                          - message: "the name becomes a label's value: use letters, digits, dashes, dots and underscores"
+                            rule: "!format.labelValue().validate(self).hasValue()"
+                        peerURL:
+                          description: >-
+                            Where every other member reaches this one's port 2380, such as
+                            https://a.east.example:2380.
+                          maxLength: 300
+                          type: string
+                          x-kubernetes-validations:
+                          - message: >-
+                              write one URL with its scheme and port and no path, such as
+                              https://a.east.example:2380
+                            rule: >-
+                              self.matches(r'^
+                              *(?i:https?)://([-A-Za-z0-9_.]+|[\[][0-9A-Fa-f:.]+[\]]):[0-9]{1,5}/? *$')
+                      required:
+                      - clientURL
+                      - peerURL
+                      type: object
+                    maxItems: 16
+                    minItems: 1
+                    type: array
+                required:
+                - members
+                type: object
               affinity:
                 description: >-
                   Affinity of member Pods. If unset, members prefer separate nodes, then separate
@@ -1167,6 +1221,48 @@ spec:
               bootstrap:
                 description: Where a new cluster gets its first data. Ignored once the cluster is founded.
                 properties:
+                  join:
+                    description: Add the members to an etcd that is already running, and found none.
+                    properties:
+                      credentialsSecretRef:
+                        description: >-
+                          A Secret with that etcd's root password, under the key password or
+                          etcd-root-password. Without it, the operator uses that of spec.auth.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                      endpoints:
+                        description: Client URLs of the running etcd, such as http://etcd.db.svc:2379. At most 16.
+                        items:
+                          maxLength: 300
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write one URL with its scheme and no path, such as http://etcd.db.svc:2379
+                            rule: >-
+                              self.matches(r'^
+                              *(?i:https?)://([-A-Za-z0-9_.]+|[\[][0-9A-Fa-f:.]+[\]])(:[0-9]{1,5})?/? *$')
+                        maxItems: 16
+                        minItems: 1
+                        type: array
+                      tlsSecretRef:
+                        description: >-
+                          A Secret with the ca.crt of those endpoints, and a tls.crt and tls.key if they
+                          ask for a client certificate. Without it, the operator uses what spec.tls.client
+                          gives it.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                    required:
+                    - endpoints
+                    type: object
                   restore:
                     description: >-
                       Start from a backup. Its hash is checked, and the revision is raised past any
@@ -1320,6 +1416,9 @@ spec:
                     - message: "a target expects a backup: remove it, or ifNoBackup"
                       rule: "!has(self.ifNoBackup) || self.ifNoBackup == 'Fail' || !has(self.target) || (!has(self.target.revision) && (!has(self.target.time) || self.target.time == '') && (!has(self.target.clusterID) || self.target.clusterID == ''))"
                 type: object
+                x-kubernetes-validations:
+                - message: "a cluster that joins gets its data from the others: remove restore, or join"
+                  rule: "!has(self.join) || !has(self.restore)"
               defrag:
                 description: When the operator defragments the members by itself.
                 properties:
@@ -1378,6 +1477,21 @@ spec:
                     x-kubernetes-validations:
                     - message: write five cron fields, such as '0 3 * * *', or a name such as @daily
                       rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
+                type: object
+              externalMembers:
+                description: >-
+                  What to do about members that others run. They are accepted only if this,
+                  advertise or bootstrap.join is set.
+                properties:
+                  retire:
+                    description: >-
+                      Members to take out of etcd, by name or ID. They go one at a time, once this
+                      cluster's own members are healthy voters.
+                    items:
+                      maxLength: 253
+                      type: string
+                    maxItems: 64
+                    type: array
                 type: object
               imagePullSecrets:
                 description: Secrets for pulling the images of member Pods and snapshot Jobs.
@@ -1583,6 +1697,10 @@ spec:
                   rule: "!has(self.requests) || !has(self.limits) || !('cpu' in self.requests) || !('cpu' in self.limits) || !isQuantity(string(self.limits['cpu'])) || (!isQuantity(string(self.requests['cpu'])) || quantity(string(self.requests['cpu'])).compareTo(quantity(string(self.limits['cpu']))) <= 0)"
                 - message: "requests.memory is above limits.memory: lower the one or raise the other"
                   rule: "!has(self.requests) || !has(self.limits) || !('memory' in self.requests) || !('memory' in self.limits) || !isQuantity(string(self.limits['memory'])) || (!isQuantity(string(self.requests['memory'])) || quantity(string(self.requests['memory'])).compareTo(quantity(string(self.limits['memory']))) <= 0)"
+              restartedAt:
+                description: Any text, usually a time. Changing it restarts every member, one at a time.
+                maxLength: 64
+                type: string
               storage:
                 default:
                   medium: ""
@@ -2036,6 +2154,8 @@ spec:
               rule: "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss == 'Wait' || self.storage.medium != 'Memory'"
             - message: "a restore needs a source: set bootstrap.restore.source, or backup"
               rule: "!has(self.bootstrap) || !has(self.bootstrap.restore) || has(self.bootstrap.restore.source) || has(self.backup)"
+            - message: "each member needs a slot: add to advertise.members, or lower replicas"
+              rule: "!has(self.advertise) || size(self.advertise.members) >= self.replicas"
             - message: "pausing a Memory cluster would lose its data: keep replicas above 0, or delete the cluster"
               rule: self.storage.medium != 'Memory' || self.replicas > 0
             - message: "a restore needs a volume: remove storage.medium or bootstrap.restore"
@@ -2102,8 +2222,8 @@ spec:
               conditions:
                 description: >-
                   Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
-                  SpaceAvailable, DiskFast, LeaderStable, BackupHealthy and SingleHistory. Their
-                  messages say what is awaited, or what to do.
+                  SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory and
+                  MembersSealed. Their messages say what is awaited, or what to do.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2156,6 +2276,39 @@ spec:
               currentVersion:
                 description: The lowest etcd version that a member runs.
                 type: string
+              externalMembers:
+                description: etcd's members that this cluster does not run.
+                items:
+                  properties:
+                    clientURLs:
+                      description: Where clients reach it.
+                      items:
+                        type: string
+                      type: array
+                    healthy:
+                      default: false
+                      description: Whether it has just served the operator a read that needs quorum.
+                      type: boolean
+                    isVoter:
+                      default: false
+                      description: Whether it votes.
+                      type: boolean
+                    memberID:
+                      default: ""
+                      description: etcd's member ID, as 16 hex digits.
+                      type: string
+                    name:
+                      description: Its name in etcd. Empty until it has started.
+                      type: string
+                    peerURL:
+                      default: ""
+                      description: Where its peers reach it.
+                      type: string
+                    version:
+                      description: The etcd version that it last reported.
+                      type: string
+                  type: object
+                type: array
               extraFlags:
                 description: The names of the extra flags that members run with.
                 items:
@@ -3147,6 +3300,10 @@ spec:
                         description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                         type: object
                     type: object
+                  restartedAt:
+                    description: Any text, usually a time. Changing it restarts every member, one at a time.
+                    maxLength: 64
+                    type: string
                   storage:
                     description: Where each member keeps its data.
                     properties:

@@ -1047,6 +1047,10 @@ spec:
                     description: "Requests describes the minimum amount of compute resources required. If Requests is omitted for a container, it defaults to Limits if that is explicitly specified, otherwise to an implementation-defined value. Requests cannot exceed Limits. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                     type: object
                 type: object
+              restartedAt:
+                description: Any text, usually a time. Changing it restarts every member, one at a time.
+                maxLength: 64
+                type: string
               restore:
                 description: The snapshot that this member, the seed, was restored from.
                 properties:

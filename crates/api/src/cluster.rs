@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Auth, Backup, BackupStatus, ClientTls, DefragPolicy, MemberSettings, PeerTls, Restore, Tls,
-    TlsStatus, is_default,
+    Advertise, Auth, Backup, BackupStatus, ClientTls, DefragPolicy, ExternalMemberStatus,
+    ExternalMembers, Join, MemberSettings, PeerTls, Restore, Tls, TlsStatus, is_default,
 };
 
 /// The etcd cluster to run.
@@ -58,6 +58,14 @@ pub struct EtcdClusterSpec {
     /// Where a new cluster gets its first data. Ignored once the cluster is founded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bootstrap: Option<Bootstrap>,
+    /// The URLs of members that are reached from outside this Kubernetes cluster. A member whose
+    /// URLs are not among them is replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub advertise: Option<Advertise>,
+    /// What to do about members that others run. They are accepted only if this, advertise or
+    /// bootstrap.join is set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external_members: Option<ExternalMembers>,
     /// Scheduled snapshots, their retention, drills and the change log.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<Backup>,
@@ -104,6 +112,8 @@ impl EtcdClusterSpec {
             tls: None,
             auth: None,
             bootstrap: None,
+            advertise: None,
+            external_members: None,
             backup: None,
             repair: Repair::default(),
             update_strategy: None,
@@ -136,6 +146,15 @@ impl EtcdClusterSpec {
     pub fn restore(&self) -> Option<&Restore> {
         self.bootstrap.as_ref()?.restore.as_ref()
     }
+
+    pub fn join(&self) -> Option<&Join> {
+        self.bootstrap.as_ref()?.join.as_ref()
+    }
+
+    /// Whether etcd may have members that others run.
+    pub fn is_shared(&self) -> bool {
+        self.join().is_some() || self.advertise.is_some() || self.external_members.is_some()
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -144,6 +163,9 @@ pub struct Bootstrap {
     /// clients have seen, so that their watches start afresh.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
+    /// Add the members to an etcd that is already running, and found none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub join: Option<Join>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -181,8 +203,8 @@ pub struct EtcdClusterStatus {
     #[serde(skip_serializing_if = "is_default")]
     pub observed_generation: i64,
     /// Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
-    /// SpaceAvailable, DiskFast, LeaderStable, BackupHealthy and SingleHistory. Their messages say
-    /// what is awaited, or what to do.
+    /// SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory and MembersSealed. Their
+    /// messages say what is awaited, or what to do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The number of voters that are healthy and in the client Service.
@@ -191,6 +213,9 @@ pub struct EtcdClusterStatus {
     /// The number of members whose data is lost or damaged.
     #[serde(skip_serializing_if = "is_default")]
     pub broken_members: i32,
+    /// etcd's members that this cluster does not run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub external_members: Vec<ExternalMemberStatus>,
     /// The member that leads.
     #[serde(skip_serializing_if = "is_default")]
     pub leader: String,

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::is_default;
+use crate::{Slot, is_default, names};
 
 /// An etcd member or cluster ID, written as 16 hex digits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -91,6 +91,25 @@ pub struct Identity {
     /// Its volume is to be kept after it has left.
     #[serde(default, skip_serializing_if = "is_default")]
     pub keep_volume: bool,
+    /// Its DNS name in this Kubernetes cluster, unless its peer URL is the usual one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    /// The entry of `spec.advertise` that it has.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slot: Option<Box<Slot>>,
+    /// Its peers use certificates that etcd signs itself.
+    #[serde(default, rename = "peerAutoTLS", skip_serializing_if = "is_default")]
+    pub peer_auto_tls: bool,
+    /// Set if the cluster was born by joining an etcd: tells its users from those of other sides.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub side: Option<String>,
+    /// When the cluster was taken over from another operator, in Unix seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub adopted_at: Option<i64>,
+    /// On a member that was taken over, a digest of the spec at that time. While the spec is the
+    /// same, the member stays as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub held_for: Option<String>,
 }
 
 /// A member's place in its life. It only moves forward, so the furthest copy is the true one.
@@ -139,6 +158,58 @@ impl Identity {
         serde_json::json!(self).to_string()
     }
 
+    /// A member with the usual URLs, that has yet to be admitted.
+    pub fn new(token: String, peer_url: String, data_dir: String, version: String) -> Self {
+        Self {
+            format: Self::FORMAT,
+            token,
+            epoch: 0,
+            ordinal: 0,
+            state: State::Joining,
+            peer_url,
+            data_dir,
+            version,
+            in_memory: false,
+            peers: String::new(),
+            cluster_id: None,
+            member_id: None,
+            born_from: None,
+            lineage: Vec::new(),
+            recovery: None,
+            ancestor: None,
+            revision: 0,
+            differs: false,
+            replace: false,
+            keep_volume: false,
+            host: None,
+            slot: None,
+            peer_auto_tls: false,
+            side: None,
+            adopted_at: None,
+            held_for: None,
+        }
+    }
+
+    /// Its DNS name in this Kubernetes cluster: `<member>.<Service>.<namespace>.svc`.
+    pub fn host(&self) -> &str {
+        self.host
+            .as_deref()
+            .unwrap_or_else(|| crate::host_of(&self.peer_url))
+    }
+
+    /// The headless Service that gives it that name.
+    pub fn subdomain(&self) -> &str {
+        self.host().split('.').nth(1).unwrap_or_default()
+    }
+
+    /// Where it is reached from within this Kubernetes cluster.
+    pub fn local_client_url(&self, tls: bool) -> String {
+        names::with_tls(
+            format!("http://{}:{}", self.host(), names::CLIENT_PORT),
+            tls,
+        )
+    }
+
     pub fn descend_from(&mut self, id: Option<Id>) {
         const MOST: usize = 16;
         if let Some(id) = id.filter(|id| !self.lineage.contains(id)) {
@@ -163,6 +234,8 @@ pub enum Claim {
         #[serde(rename = "podUID")]
         pod_uid: String,
     },
+    /// The removal of a member that others run.
+    Retire { member: String, id: Id },
     Defrag {
         member: String,
         /// The EtcdDefrag's UID.
@@ -189,6 +262,7 @@ impl Claim {
         match self {
             Self::Remove { member, .. }
             | Self::Restart { member, .. }
+            | Self::Retire { member, .. }
             | Self::Defrag { member, .. } => member,
         }
     }

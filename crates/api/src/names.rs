@@ -15,6 +15,8 @@ pub const SNAPSHOT_LABEL: &str = "etcd-operator.cozystack.io/snapshot-uid";
 pub const RECOVERY_LABEL: &str = "etcd-operator.cozystack.io/recovery-uid";
 /// On scheduled snapshots, and the Pods of the change log and the drill; its value is the cluster's name.
 pub const BACKUP_LABEL: &str = "etcd-operator.cozystack.io/backup-of";
+/// On a Pod that has a slot of `spec.advertise`; its value is the slot's name.
+pub const SLOT_LABEL: &str = "etcd-operator.cozystack.io/slot";
 pub const COMPONENT_LABEL: &str = "app.kubernetes.io/component";
 
 /// Holds a member's [`Identity`](crate::Identity).
@@ -49,11 +51,21 @@ pub const PEER_CA_ANNOTATION: &str = "etcd-operator.cozystack.io/peer-ca";
 pub const RENEWED_ANNOTATION: &str = "etcd-operator.cozystack.io/renewed";
 /// On an EtcdUser's Secret: that EtcdUser's name.
 pub const USER_ANNOTATION: &str = "etcd-operator.cozystack.io/user";
+/// On an EtcdCluster: asks for leadership to move to the named member or, if empty, to any other.
+pub const MOVE_LEADER_ANNOTATION: &str = "etcd-operator.cozystack.io/move-leader";
+/// On an EtcdCluster: why its last learner could not join the members that others run.
+pub const JOIN_FAILURE_ANNOTATION: &str = "etcd-operator.cozystack.io/join-failure";
+/// The Go operator's migration tool leaves these three: the first on the EtcdCluster, and the
+/// others on its EtcdMembers.
 pub const PEER_AUTO_TLS_ANNOTATION: &str = "etcd-operator.cozystack.io/peer-auto-tls";
+pub const HEADLESS_SERVICE_ANNOTATION: &str = "etcd-operator.cozystack.io/headless-service-name";
+pub const DATA_SUBPATH_ANNOTATION: &str = "etcd-operator.cozystack.io/data-dir-subpath";
 
 /// The readiness gate of a Pod that was created unsealed.
 pub const SEALED_CONDITION: &str = "etcd-operator.cozystack.io/sealed";
 pub const MEMBER_FINALIZER: &str = "etcd-operator.cozystack.io/member-cleanup";
+/// On an EtcdCluster whose etcd has members that others run.
+pub const LEAVE_FINALIZER: &str = "etcd-operator.cozystack.io/leave";
 
 pub const CLIENT_PORT: u16 = 2379;
 pub const PEER_PORT: u16 = 2380;
@@ -121,6 +133,10 @@ pub fn change_log(cluster: &str) -> String {
 
 pub fn drill(cluster: &str) -> String {
     format!("{cluster}-drill")
+}
+
+pub fn host(namespace: &str, service: &str, member: &str) -> String {
+    format!("{member}.{service}.{namespace}.svc")
 }
 
 pub fn peer_url(namespace: &str, cluster: &str, member: &str) -> String {

@@ -44,6 +44,10 @@ pub struct MemberSettings {
     /// Additions to member Pods. The operator's container is named etcd.
     #[serde(default, skip_serializing_if = "is_default")]
     pub pod_template: Template,
+    /// Any text, usually a time. Changing it restarts every member, one at a time.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 64))]
+    pub restarted_at: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -62,6 +62,8 @@ impl From<etcd_client::Error> for Error {
         } else if text.contains("unhealthy cluster") || text.contains("not enough started members")
         {
             Self::NotYet("etcd wants its voters to have been connected for 5 s")
+        } else if text.contains("lease already exists") {
+            Self::NotYet("another operator is restarting or removing a member")
         } else if text.contains("downgrade") {
             Self::NotYet("etcd's cluster version has not settled")
         } else if DENIED.iter().any(|sign| text.contains(sign)) {
@@ -79,10 +81,17 @@ impl From<etcd_client::Error> for Error {
                 Code::PermissionDenied | Code::Unauthenticated | Code::InvalidArgument => {
                     Self::Refused(text.into())
                 }
-                _ => Self::Unanswered(text.into()),
+                _ => Self::Unanswered(root_cause(&status).unwrap_or(text.into())),
             }
         }
     }
+}
+
+/// A connection's failure is only "transport error" on the outside.
+fn root_cause(status: &tonic::Status) -> Option<String> {
+    let first = std::error::Error::source(status);
+    let causes = std::iter::successors(first, |cause| cause.source());
+    causes.last().map(ToString::to_string)
 }
 
 fn says(error: &etcd_client::Error, words: &str) -> bool {

@@ -4,6 +4,7 @@ mod auth;
 mod channel;
 mod error;
 mod greeting;
+mod lock;
 mod metrics;
 mod watch;
 
@@ -19,7 +20,7 @@ pub use error::{Error, is_compacted, is_timeout, is_too_large};
 pub use etcd_client::{
     HashKvResponse as HashKv, Member, Permission, PermissionType, StatusResponse as Status,
 };
-pub use greeting::{Greeting, greet};
+pub use greeting::{Greeting, greet, peer_objection};
 pub use metrics::{Counters, Scraper};
 pub use watch::{Watch, WatchEnd, WatchEvent, Watched};
 

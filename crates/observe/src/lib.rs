@@ -6,6 +6,7 @@ mod comparisons;
 mod defragmenter;
 mod handshakes;
 mod live;
+mod lock;
 mod nodes;
 mod probes;
 mod secrets;
@@ -83,6 +84,7 @@ pub struct Observer {
     pub probes: Probes,
     pub defragmenter: defragmenter::Defragmenter,
     pub monitor: vitals::Monitor,
+    pub lock: lock::Lock,
     comparisons: comparisons::Comparisons,
 }
 
@@ -98,6 +100,7 @@ impl Observer {
             probes: Probes::default(),
             defragmenter: Default::default(),
             monitor: Default::default(),
+            lock: Default::default(),
             comparisons: comparisons::Comparisons::default(),
         }
     }
@@ -142,9 +145,14 @@ impl Observer {
         } else {
             &[]
         };
+        let outside = cluster
+            .as_ref()
+            .and_then(|it| plan::outside(it, &objects, &credentials));
+        // Before etcd is asked, so that a lock is used only with answers from after it was taken.
+        let locked_at = self.lock.taken_at();
         let (nodes, answers) = tokio::join!(
             live::nodes(&self.client, pods),
-            self.probes.ask(&self.key, pods, credentials)
+            self.probes.ask(pods, credentials, outside.as_ref())
         );
         Ok(Observed {
             namespace: self.key.namespace.clone(),
@@ -164,6 +172,10 @@ impl Observer {
             objects,
             nodes,
             probes: answers.probes,
+            outside: plan::OutsideView {
+                lock_age: locked_at.map(|it| it.elapsed()),
+                ..answers.outside
+            },
             denials: answers.denials,
             accounts: answers.accounts,
             lockout: answers.lockout,

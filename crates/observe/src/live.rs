@@ -90,8 +90,10 @@ pub async fn read(
         namespace: &key.namespace,
     };
     let cluster = reader.get::<Guarded<EtcdCluster>>(&key.name).await?;
-    // One that is going need not be understood.
-    let cluster = cluster.filter(|it| it.meta().deletion_timestamp.is_none());
+    // One that is going need not be understood, unless it waits for us.
+    let cluster = cluster.filter(|it| {
+        it.meta().deletion_timestamp.is_none() || it.0.as_ref().is_ok_and(plan::is_held_back)
+    });
     let cluster = cluster.map(decoded).transpose()?.map(Arc::new);
 
     let selector = children_selector(Some(&key.name));
@@ -127,6 +129,10 @@ pub async fn read(
     };
     add(&mut objects, &members, &volumes, &pods);
     add_unlisted(&reader, &mut objects).await?;
+    let inherited = reader
+        .get_each(plan::inherited_services(&key.name, &objects).into_iter())
+        .await?;
+    objects.services.extend(inherited.into_iter().map(Arc::new));
     if has_agents || cluster.as_ref().is_some_and(|it| it.spec.backup.is_some()) {
         add_backups(&reader, &key.name, &mut objects).await?;
     }
@@ -217,6 +223,7 @@ pub fn member_view(member: &Guarded<EtcdMember>) -> MemberView {
             finalizers: invalid.metadata.finalizers.clone().unwrap_or_default(),
             spec: api::EtcdMemberSpec::default(),
             status: api::EtcdMemberStatus::default(),
+            migration: plan::Migration::default(),
         },
     }
 }

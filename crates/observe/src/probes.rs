@@ -7,23 +7,27 @@ use std::sync::Arc;
 use api::{Id, names};
 use futures::future::join_all;
 use membership::{Connection, Error, Member, Status};
-use plan::{Accounts, Credentials, Entry, Lockout, PodView, Probe};
+use plan::{Accounts, Credentials, Entry, Lockout, Outside, OutsideView, PodView, Probe, is_url};
 
-use crate::Key;
 use crate::accounts::AccountReader;
 use crate::session::Session;
 
-/// One connection per Pod, kept between looks.
+/// One connection per Pod, and per URL of a member that others run, kept between looks.
 #[derive(Default)]
 pub struct Probes {
     links: BTreeMap<String, Link>,
     session: Session,
+    /// For the URLs, which may have other CAs and other tokens.
+    outside_session: Session,
+    /// Those of the last look, so that at rest all members are asked at once.
+    urls: BTreeSet<String>,
     accounts: AccountReader,
 }
 
 struct Link {
     url: String,
-    epoch: u32,
+    /// None for a member that others run.
+    epoch: Option<u32>,
     connection: Connection,
 }
 
@@ -33,50 +37,113 @@ pub(crate) struct Answers {
     pub denials: BTreeSet<String>,
     pub accounts: Option<Arc<Accounts>>,
     pub lockout: Option<Lockout>,
+    pub outside: OutsideView,
 }
 
 impl Probes {
-    pub fn connection(&self, pod: &str) -> Option<&Connection> {
-        self.links.get(pod).map(|link| &link.connection)
+    /// By a Pod's name, or by a URL.
+    pub fn connection(&self, member: &str) -> Option<&Connection> {
+        self.links.get(member).map(|link| &link.connection)
     }
 
     pub(crate) async fn ask(
         &mut self,
-        key: &Key,
         pods: &[Arc<PodView>],
         credentials: Credentials,
+        outside: Option<&Outside>,
     ) -> Answers {
         self.session.update(credentials);
-        self.connect(key, pods).await;
-        let mut answers = self.ask_all().await;
-        if answers.denials.is_empty() {
-            self.session.lockout = None;
-            // etcd holds a call until its log has reached the token's index, which after a
-            // recovery it may never do.
-            if answers.probes.is_empty() {
-                self.session.access.set_token(None);
-            }
-        } else {
-            // A learner asks for a token, and cannot give one.
-            let in_quorum = answers
-                .probes
-                .iter()
-                .filter(|(_, probe)| probe.roster.is_some())
-                .map(|(name, _)| name);
-            let able = answers.denials.iter().chain(in_quorum.take(1));
-            let members = Vec::from_iter(able.filter_map(|name| self.connection(name).cloned()));
-            if self.session.log_in(&members).await {
-                answers = self.ask_all().await;
+        self.outside_session
+            .update(outside.map(|it| it.credentials.clone()).unwrap_or_default());
+        self.connect(pods).await;
+        self.urls.retain(|_| outside.is_some());
+        let mut answers = self.ask_and_log_in().await;
+        // The endpoints lead to the member list, and that to each member.
+        for _ in 0..2 {
+            let urls = outside
+                .map(|it| it.urls(&answers.probes))
+                .unwrap_or_default();
+            let has_new = !urls.is_subset(&self.urls);
+            self.urls = urls;
+            if has_new {
+                answers = self.ask_and_log_in().await;
             }
         }
         answers.lockout = self.session.lockout.filter(|_| answers.accounts.is_none());
+        answers.outside.issues_jwts = self.outside_session.has_jwt;
+        answers.outside.objection = objection(outside, &answers).await;
         // A silent connection may be one whose other end is gone without a word, and one that
         // is locked out may have been made with a certificate that has since been replaced.
         let is_open =
             |name: &String| answers.probes.contains_key(name) || answers.denials.contains(name);
+        let is_locked_out = |name: &str| {
+            if is_url(name) {
+                self.outside_session.lockout.is_some()
+            } else {
+                answers.lockout.is_some()
+            }
+        };
         self.links
-            .retain(|name, _| is_open(name) && answers.lockout.is_none());
+            .retain(|name, _| is_open(name) && !is_locked_out(name));
         answers
+    }
+
+    async fn ask_and_log_in(&mut self) -> Answers {
+        let unopened = self.connect_outside().await;
+        let mut answers = self.ask_all().await;
+        // A learner asks for a token, and cannot give one. Our first has only others to turn to.
+        if self.log_in(&answers, true).await {
+            answers = self.ask_all().await;
+        }
+        if self.log_in(&answers, false).await {
+            answers = self.ask_all().await;
+        }
+        let refusal = match self.outside_session.lockout {
+            Some(Lockout::WrongPassword) => "it refuses the root password",
+            _ => "it has auth on, and the operator has not logged in",
+        };
+        let denials = answers
+            .denials
+            .iter()
+            .filter(|it| is_url(it))
+            .map(|url| (url.clone(), refusal.into()));
+        answers
+            .outside
+            .silences
+            .extend(unopened.into_iter().chain(denials));
+        answers
+    }
+
+    /// Returns whether those that asked for a login, among our Pods or the URLs, may now answer.
+    async fn log_in(&mut self, answers: &Answers, is_outside: bool) -> bool {
+        let session = if is_outside {
+            &mut self.outside_session
+        } else {
+            &mut self.session
+        };
+        let is_its = |name: &&String| is_url(name) == is_outside;
+        if !answers.denials.iter().any(|name| is_its(&name)) {
+            session.lockout = None;
+            // etcd holds a call until its log has reached the token's index, which after a
+            // recovery it may never do.
+            if !answers.probes.keys().any(|name| is_its(&name)) {
+                session.access.set_token(None);
+            }
+            return false;
+        }
+        let in_quorum = answers
+            .probes
+            .iter()
+            .filter(|(_, probe)| probe.roster.is_some())
+            .map(|(name, _)| name);
+        let able = answers
+            .denials
+            .iter()
+            .filter(is_its)
+            .chain(in_quorum.max_by_key(is_its));
+        let members =
+            Vec::from_iter(able.filter_map(|name| Some(self.links.get(name)?.connection.clone())));
+        session.log_in(&members).await
     }
 
     async fn ask_all(&mut self) -> Answers {
@@ -94,9 +161,13 @@ impl Probes {
             answers
                 .probes
                 .extend(probe.map(|probe| (name.clone(), probe)));
-            answers
-                .denials
-                .extend(reply.is_denied.then(|| name.clone()));
+            match reply.error {
+                Some(Error::Denied(_)) => _ = answers.denials.insert(name.clone()),
+                Some(Error::Unanswered(why) | Error::Refused(why)) if is_url(name) => {
+                    _ = answers.outside.silences.insert(name.clone(), why)
+                }
+                _ => {}
+            }
         }
         // Members from before a recovery may still answer.
         let in_quorum = answers
@@ -122,24 +193,23 @@ impl Probes {
     }
 
     /// Pods are dialled by address: looking a name up before it exists gets "no such name" cached.
-    async fn connect(&mut self, key: &Key, pods: &[Arc<PodView>]) {
-        let mut old = std::mem::take(&mut self.links);
-        for pod in pods
-            .iter()
-            .filter(|pod| pod.running_since.is_some() && pod.meta.identity.is_some())
-        {
-            let Some(ip) = pod.ip.as_ref().and_then(|ip| ip.parse::<IpAddr>().ok()) else {
+    async fn connect(&mut self, pods: &[Arc<PodView>]) {
+        let mut old = BTreeMap::from_iter(self.links.extract_if(.., |name, _| !is_url(name)));
+        for pod in pods.iter().filter(|pod| pod.running_since.is_some()) {
+            let ip = pod.ip.as_ref().and_then(|ip| ip.parse::<IpAddr>().ok());
+            let Some((ip, identity)) = ip.zip(pod.meta.identity()) else {
                 continue;
             };
             let address = SocketAddr::new(ip, names::CLIENT_PORT);
             let url = names::with_tls(format!("http://{address}"), pod.trust.serves_clients);
-            let host = format!("{}.{}.{}.svc", pod.meta.name, key.name, key.namespace);
             let connection = match old.remove(&pod.meta.name).filter(|link| link.url == url) {
                 Some(link) => Ok(link.connection),
-                None => Connection::open_with(&url, Some(&host), &self.session.access).await,
+                None => {
+                    Connection::open_with(&url, Some(identity.host()), &self.session.access).await
+                }
             };
             if let Ok(connection) = connection {
-                let epoch = pod.meta.identity().map_or(0, |it| it.epoch);
+                let epoch = Some(identity.epoch);
                 self.links.insert(
                     pod.meta.name.clone(),
                     Link {
@@ -151,13 +221,59 @@ impl Probes {
             }
         }
     }
+
+    /// Returns the URLs that cannot even be dialled, and why.
+    async fn connect_outside(&mut self) -> Vec<(String, String)> {
+        self.links
+            .retain(|name, _| !is_url(name) || self.urls.contains(name));
+        let mut unopened = Vec::new();
+        for url in &self.urls {
+            if self.links.contains_key(url) {
+                continue;
+            }
+            match Connection::open_with(url, None, &self.outside_session.access).await {
+                Ok(connection) => {
+                    _ = self.links.insert(
+                        url.clone(),
+                        Link {
+                            url: url.clone(),
+                            epoch: None,
+                            connection,
+                        },
+                    )
+                }
+                Err(error) => unopened.push((url.clone(), error.to_string())),
+            }
+        }
+        unopened
+    }
+}
+
+async fn objection(outside: Option<&Outside>, answers: &Answers) -> Option<(String, String)> {
+    let (authorities, identity) = outside?.peer_trial.as_ref()?;
+    let (_, roster) = answers
+        .probes
+        .iter()
+        .filter_map(|(key, it)| Some((key, it.roster.as_ref()?)))
+        .find(|(key, _)| is_url(key))?;
+    let ask = async |entry: &Entry| {
+        let why = membership::peer_objection(&entry.peer_url, authorities, identity).await?;
+        Some((entry.peer_url.clone(), why))
+    };
+    let voters = Vec::from_iter(
+        roster
+            .iter()
+            .filter(|it| !it.learner && it.peer_url.starts_with("https:"))
+            .map(ask),
+    );
+    join_all(voters).await.into_iter().flatten().min()
 }
 
 #[derive(Default)]
 struct Reply {
     status: Option<Status>,
     members: Option<Vec<Member>>,
-    is_denied: bool,
+    error: Option<Error>,
 }
 
 async fn ask(name: &str, link: &Link) -> Reply {
@@ -174,7 +290,7 @@ async fn ask(name: &str, link: &Link) -> Reply {
     };
     if let Err(error) = calls.await {
         tracing::debug!(pod = name, %error, "probe failed");
-        reply.is_denied = matches!(error, Error::Denied(_));
+        reply.error = Some(error);
     }
     reply
 }
@@ -183,6 +299,9 @@ fn convert(status: &Status, members: Option<Vec<Member>>) -> Option<Probe> {
     let entry = |member: &Member| Entry {
         id: Id(member.id()),
         peer_url: member.peer_urls().first().cloned().unwrap_or_default(),
+        name: member.name().into(),
+        more_peer_urls: member.peer_urls().iter().skip(1).cloned().collect(),
+        client_urls: member.client_urls().into(),
         learner: member.is_learner(),
         started: !member.client_urls().is_empty(),
     };

@@ -42,18 +42,21 @@ pub async fn add_named(
         reader.namespace,
         &certificate_resource(),
     );
-    objects.certificates =
+    let mut found =
         match bounded(api.list(&ListParams::default().labels(&children_selector(Some(&name)))))
             .await
         {
-            Err(Error::Api(kube::Error::Api(status))) if status.code == 404 => None,
-            list => Some(
-                list?
-                    .iter()
-                    .map(|it| Arc::new(CertificateView::new(&it.metadata, &it.data)))
-                    .collect(),
-            ),
+            Err(Error::Api(kube::Error::Api(status))) if status.code == 404 => return Ok(()),
+            list => list?.items,
         };
+    for wanted in plan::certificate_names(&name, &cluster.spec) {
+        if found.iter().all(|it| it.name_any() != wanted) {
+            let by_name = ListParams::default().fields(&format!("metadata.name={wanted}"));
+            found.extend(bounded(api.list(&by_name)).await?);
+        }
+    }
+    let view = |it: &DynamicObject| Arc::new(CertificateView::new(&it.metadata, &it.data));
+    objects.certificates = Some(found.iter().map(view).collect());
     Ok(())
 }
 

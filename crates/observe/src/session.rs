@@ -16,6 +16,8 @@ pub struct Session {
     pub access: Access,
     pub credentials: Credentials,
     pub lockout: Option<Lockout>,
+    /// Whether the last token was a JWT.
+    pub has_jwt: Option<bool>,
     not_before: Option<Instant>,
 }
 
@@ -55,12 +57,13 @@ impl Session {
     }
 
     /// Without quorum no password can be tried, which is no lockout.
-    async fn try_passwords(&self, members: &[Connection]) -> Result<bool, Lockout> {
+    async fn try_passwords(&mut self, members: &[Connection]) -> Result<bool, Lockout> {
         for password in &self.credentials.passwords {
             let answers =
                 join_all(members.iter().map(|member| member.log_in(ROOT, password))).await;
             if let Some(token) = answers.iter().flatten().next() {
                 self.access.set_token(Some(token.expose()));
+                self.has_jwt = Some(token.expose().split('.').count() == 3);
                 return Ok(true);
             }
             if answers.contains(&Err(Error::AuthIsOff)) {

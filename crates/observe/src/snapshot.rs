@@ -2,13 +2,15 @@
 
 use api::{EtcdCluster, EtcdMember, EtcdSnapshot, names};
 use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
-use kube::{Client, ResourceExt};
+use kube::api::LogParams;
+use kube::{Api, Client, ResourceExt};
 use plan::Images;
-use plan::snapshot::Observed;
+use plan::snapshot::{Observed, is_inherited};
 
 use crate::live::{Reader, children_selector};
-use crate::{Error, Guarded, Key, decoded};
+use crate::{Error, Guarded, Key, bounded, decoded};
 
 /// None if there is nothing left to do for it.
 pub async fn snapshot(
@@ -38,13 +40,36 @@ pub async fn snapshot(
         site: site.clone(),
         job: reader.get::<Job>(&names::snapshot_job(&key.name)).await?,
         pods: Vec::new(),
+        log: String::new(),
         cluster: None,
         members: Vec::new(),
         failure,
         snapshot,
     };
     let cluster = &seen.snapshot.spec.cluster_ref.name;
-    if seen.job.is_some() {
+    if let Some(job) = seen
+        .job
+        .as_ref()
+        .filter(|job| is_inherited(job, &seen.snapshot))
+    {
+        let uid = job.uid().unwrap_or_default();
+        seen.pods = reader
+            .list(&format!("batch.kubernetes.io/controller-uid={uid}"))
+            .await?;
+        let has_succeeded = |pod: &&Pod| {
+            pod.status.as_ref().and_then(|it| it.phase.as_deref()) == Some("Succeeded")
+        };
+        if let Some(pod) = seen.pods.iter().find(has_succeeded) {
+            let params = LogParams {
+                container: Some("snapshot-agent".into()),
+                tail_lines: Some(20),
+                limit_bytes: Some(1 << 16),
+                ..LogParams::default()
+            };
+            let pods: Api<Pod> = Api::namespaced(client.clone(), &key.namespace);
+            seen.log = bounded(pods.logs(&pod.name_any(), &params)).await?;
+        }
+    } else if seen.job.is_some() {
         let uid = seen.snapshot.uid().unwrap_or_default();
         seen.pods = reader
             .list(&format!("{}={uid}", names::SNAPSHOT_LABEL))

@@ -234,6 +234,7 @@ impl Executor<'_> {
 
     async fn tell_etcd(&self, via: &str, call: &Call) -> Result<(), Setback> {
         let connection = self.connection(via)?;
+        let (lock, now) = (&self.observer.lock, Instant::now());
         let result = match call {
             Call::AddLearner { peer_url } => connection.add_learner(peer_url).await,
             Call::Promote(id) => connection.promote(id.0).await,
@@ -246,6 +247,15 @@ impl Executor<'_> {
                     .await
             }
             Call::CancelDowngrade => connection.cancel_downgrade().await,
+            Call::Lock(seconds) => connection
+                .lock(*seconds)
+                .await
+                .map(|()| lock.set(Some(now))),
+            Call::RenewLock => connection.renew_lock().await.map(|()| lock.set(Some(now))),
+            Call::Unlock => {
+                lock.set(None);
+                connection.unlock().await
+            }
             Call::MoveLeader(id) => {
                 self.observer.monitor.count_handover();
                 connection.move_leader(id.0).await
@@ -291,7 +301,7 @@ impl From<observe::Error> for Setback {
         };
         match status.code {
             409 if status.is_already_exists() => Self::Refused(format!(
-                "{} and belongs to something else; delete it, or give the cluster another name",
+                "{}; if this lasts, it belongs to something else, so give the cluster another name or move it out of the way",
                 status.message
             )),
             404 | 409 => Self::Outdated,

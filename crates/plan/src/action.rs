@@ -168,6 +168,10 @@ pub enum Edit {
     /// On a Pod, this also sets what etcd is told at its next start.
     Identity(Box<Identity>),
     Labels(Map),
+    /// Sets or, with None, removes each.
+    Annotations(Vec<(&'static str, Option<String>)>),
+    /// Notes on a Pod that another operator made which CAs it trusts.
+    Trust(pod::tls::Tls),
     Extra(AdditionalMetadata, AdditionalMetadata),
     Owners(Vec<OwnerReference>),
     Finalizers(Vec<String>),
@@ -192,7 +196,9 @@ pub enum Edit {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Call {
-    AddLearner { peer_url: String },
+    AddLearner {
+        peer_url: String,
+    },
     Promote(Id),
     Remove(Id),
     MoveLeader(Id),
@@ -200,6 +206,10 @@ pub enum Call {
     DisarmSpace(Id),
     EnableDowngrade(Minor),
     CancelDowngrade,
+    /// The lock among the operators of one etcd, for so many seconds.
+    Lock(i64),
+    RenewLock,
+    Unlock,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -330,6 +340,8 @@ impl std::fmt::Display for Action {
                 Call::DisarmSpace(_) => write!(f, "disarm the NOSPACE alarm of {name}"),
                 Call::EnableDowngrade(_) => write!(f, "start etcd's downgrade"),
                 Call::CancelDowngrade => write!(f, "end etcd's downgrade"),
+                Call::Lock(_) | Call::RenewLock => write!(f, "take the turn to disrupt etcd"),
+                Call::Unlock => write!(f, "give up the turn to disrupt etcd"),
                 Call::MoveLeader(_) => write!(f, "hand leadership to {name}"),
             },
             Self::Account { change, .. } => match change {

@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, Ownership, ownership};
 use crate::member::Member;
 use crate::problem::Problem;
 use crate::recovery::Stage;
-use crate::{Entry, Kind, Meta, Observed, PodView, Probe};
+use crate::{Entry, Kind, MemberView, Meta, Observed, PodView, Probe, takeover};
 
 impl<'a> Cluster<'a> {
     pub fn assemble(seen: &'a Observed, object: &'a EtcdCluster) -> Self {
@@ -44,6 +44,7 @@ impl<'a> Cluster<'a> {
             holds_roll: false,
             problems: Vec::new(),
             halted: false,
+            is_taking_over: false,
         };
         let (seeds, all) = cluster
             .gather()
@@ -55,6 +56,7 @@ impl<'a> Cluster<'a> {
             cluster.hear_etcd();
             cluster.retire_remnants();
         }
+        cluster.is_taking_over = takeover::is_pending(&cluster);
         crate::consistency::judge(&mut cluster);
         cluster.check_spec();
         cluster.problems.extend(crate::network::obstacles(&cluster));
@@ -79,6 +81,7 @@ impl<'a> Cluster<'a> {
             .filter(|pod| pod.task.is_none())
             .map(|pod| (Kind::Pod, &pod.meta));
 
+        let inherited = takeover::candidates(self);
         let mut all: BTreeMap<&str, Member> = BTreeMap::new();
         let mut obstructed = Vec::new();
         for (kind, meta) in volumes.chain(members).chain(pods) {
@@ -88,7 +91,16 @@ impl<'a> Cluster<'a> {
                 }
                 _ => &meta.name,
             };
-            match self.identity_of(kind, name, meta) {
+            let is_its = |(object, _): &&(&MemberView, _)| {
+                object.meta.name == name
+                    && meta.identity.is_none()
+                    && (kind == Kind::EtcdMember || takeover::belongs_to(meta, object))
+            };
+            let identity = match inherited.iter().find(is_its) {
+                Some((_, identity)) => Ok(Some(identity)),
+                None => self.identity_of(kind, name, meta),
+            };
+            match identity {
                 Ok(Some(identity)) => {
                     let member = all.entry(name);
                     member
@@ -140,7 +152,10 @@ impl<'a> Cluster<'a> {
             .and_then(|rest| rest.strip_prefix('-'));
         let could_be_member =
             suffix.is_some_and(|suffix| suffix.len() <= 5) && (kind == Kind::Pod || name != member);
-        let is_here = |identity: &Identity| self.member_at(&identity.peer_url) == Some(member);
+        let is_here = |identity: &Identity| match &identity.host {
+            Some(host) => *host == names::host(self.parent.namespace, identity.subdomain(), member),
+            None => self.member_at(&identity.peer_url) == Some(member),
+        };
         match (ownership(self.parent, &meta.owners), &meta.identity) {
             (Ownership::Doomed, _) => Ok(None),
             // Someone has merely given it the cluster's label.
@@ -240,19 +255,29 @@ impl<'a> Cluster<'a> {
 
     fn hear_etcd(&mut self) {
         let probes = &self.seen.probes;
+        let expected = self.id.or_else(|| takeover::expected_id(self));
         // An answer is the member's own if its list puts the answering ID at the member's URL.
         let with_roster = |member: &Member| {
             let probe = probes.get(&member.name)?;
             let mut entries = probe.roster.as_deref()?.iter();
             let is_itself = entries
                 .any(|it| it.id == probe.member_id && it.peer_url == member.identity.peer_url);
-            (is_itself && self.id.is_none_or(|id| id == probe.cluster_id)).then_some(probe)
+            is_itself.then_some(probe)
         };
-        let newest: Option<&Probe> = self
-            .members
-            .iter()
-            .filter_map(with_roster)
+        let answers = self.members.iter().filter_map(with_roster);
+        let newest: Option<&Probe> = answers
+            .clone()
+            .filter(|probe| expected.is_none_or(|id| id == probe.cluster_id))
             .max_by_key(|probe| probe.commit_index);
+        if let (None, None, Some(expected), Some(other)) =
+            (newest, self.id, expected, answers.clone().next())
+        {
+            self.problems.push(Problem::ClusterIDMismatch {
+                expected,
+                found: other.cluster_id,
+            });
+        }
+        let newest = newest.or_else(|| self.hear_outside());
         if let Some(probe) = newest {
             (self.id, self.roster, self.leader) = (
                 Some(probe.cluster_id),
@@ -272,6 +297,16 @@ impl<'a> Cluster<'a> {
                 |probe: &&Probe| Some(probe.member_id) == id && Some(probe.cluster_id) == self.id;
             member.probe = probes.get(&member.name).filter(is_its_own);
             member.denies_us = self.seen.denials.contains(&member.name);
+            // A seed of the Go operator's that has lost its disk founds an empty twin of its cluster.
+            let is_alone = member
+                .probe
+                .and_then(|it| it.roster.as_ref())
+                .is_some_and(|it| it.len() == 1);
+            member.identity.differs |= is_alone
+                && member.pod.is_some_and(|pod| pod.inherited.is_some())
+                && self
+                    .roster
+                    .is_some_and(|it| it.iter().filter(|entry| !entry.learner).count() > 2);
         }
     }
 
@@ -295,6 +330,13 @@ impl<'a> Cluster<'a> {
     fn place(&mut self, entry: &'a Entry) {
         let is_it = |member: &&mut Member| match member.identity.member_id {
             Some(id) => id == entry.id,
+            // Another side may have been given the same slot, and its member is not ours.
+            None if member.identity.slot.is_some()
+                && entry.started
+                && member.state() == State::Joining =>
+            {
+                entry.name == member.name
+            }
             None => member.identity.peer_url == entry.peer_url,
         };
         if let Some(member) = self.members.iter_mut().find(is_it) {
@@ -304,7 +346,7 @@ impl<'a> Cluster<'a> {
         let is_known = |name: &str| self.members.iter().any(|member| member.name == name);
         match self
             .member_at(&entry.peer_url)
-            .filter(|name| !entry.learner && !is_known(name))
+            .filter(|name| !entry.learner && !is_known(name) && self.spec.advertise.is_none())
         {
             // A voter of ours whose every object is gone.
             Some(name) => {
@@ -324,11 +366,11 @@ impl<'a> Cluster<'a> {
                 self.members.push(member);
             }
             None => {
-                if !entry.learner {
+                if !entry.learner && !self.spec.is_shared() {
                     let (id, url) = (entry.id, entry.peer_url.clone());
                     self.problems.push(Problem::ForeignVoter { id, url });
                 }
-                self.strangers.push(entry);
+                self.strangers.push(self.external(entry));
             }
         }
     }

@@ -6,8 +6,10 @@ use api::{
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use pod::Parent;
+use pod::metadata::annotation;
 
 use crate::certificates::Certificates;
+use crate::external::{External, slots};
 use crate::member::Member;
 use crate::problem::Problem;
 use crate::recovery::Stage;
@@ -35,7 +37,7 @@ pub struct Cluster<'a> {
     /// etcd's current member list. Unknown without quorum, which is not the same as empty.
     pub roster: Option<&'a [Entry]>,
     /// Entries that belong to none of our members.
-    pub strangers: Vec<&'a Entry>,
+    pub strangers: Vec<External<'a>>,
     pub leader: Option<Id>,
     pub claim: Option<Claim>,
     pub certificates: Certificates,
@@ -45,6 +47,8 @@ pub struct Cluster<'a> {
     pub problems: Vec<Problem>,
     /// A problem makes every step a guess.
     pub halted: bool,
+    /// Some object is still as another operator left it.
+    pub is_taking_over: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -93,12 +97,13 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn may_take_steps(&self) -> bool {
-        !self.halted && !self.spec.suspend && self.recovery != Stage::Fenced
+        !self.halted && !self.is_taking_over && !self.spec.suspend && self.recovery != Stage::Fenced
     }
 
     /// A recovery goes on in a suspended cluster, and needs Pods stopped and started.
     pub fn may_tend(&self) -> bool {
         !self.halted
+            && !self.is_taking_over
             && (!self.spec.suspend || matches!(self.recovery, Stage::Fenced | Stage::Committed))
     }
 
@@ -116,6 +121,8 @@ impl<'a> Cluster<'a> {
         let stored = self
             .members
             .iter()
+            // A join that fails leaves no trace, so that the spec may then name another etcd.
+            .filter(|member| member.identity.side.is_none() || member.state() == State::Sealed)
             .find_map(|member| member.identity.cluster_id)
             .filter(|_| !self.halted);
         let ancestor = self
@@ -162,7 +169,23 @@ impl<'a> Cluster<'a> {
 
     pub fn peer_url(&self, member: &str) -> String {
         let url = names::peer_url(self.parent.namespace, self.parent.name, member);
-        names::with_tls(url, self.spec.peer_tls().is_some())
+        names::with_tls(url, self.has_peer_tls())
+    }
+
+    pub fn has_peer_tls(&self) -> bool {
+        self.spec.peer_tls().is_some() || self.has_auto_tls()
+    }
+
+    pub fn asks_for_auto_tls(&self) -> bool {
+        self.spec.peer_tls().is_none()
+            && annotation(&self.object.metadata, names::PEER_AUTO_TLS_ANNOTATION) == Some("true")
+    }
+
+    /// The annotation counts for the first member, and the rest take after it.
+    fn has_auto_tls(&self) -> bool {
+        self.members
+            .first()
+            .map_or_else(|| self.asks_for_auto_tls(), |it| it.identity.peer_auto_tls)
     }
 
     /// What is in the way of a cluster without members may be this very cluster, made by another
@@ -173,35 +196,48 @@ impl<'a> Cluster<'a> {
 
     /// The identity of a member that is yet to join.
     pub fn new_identity(&self, name: &str) -> Identity {
-        let sibling = self.members.first().map(|member| &member.identity);
+        // One side of a shared etcd can lose all its members, and go on.
+        let former = || {
+            self.departed
+                .iter()
+                .find(|it| self.id.is_some() && it.identity.cluster_id == self.id)
+        };
+        let sibling = self
+            .members
+            .first()
+            .or_else(former)
+            .map(|member| &member.identity);
         let everyone = self.members.iter().chain(&self.departed);
-
-        Identity {
-            format: Identity::FORMAT,
-            token: sibling.map_or_else(|| self.first_token(), |it| it.token.clone()),
+        let token = sibling.map_or_else(|| self.first_token(), |it| it.token.clone());
+        let new_side = || {
+            self.spec
+                .join()
+                .map(|_| format!("{:08x}", names::digest(&token) as u32))
+        };
+        let identity = Identity {
             epoch: sibling.map_or(0, |it| it.epoch),
             ordinal: everyone
                 .clone()
                 .map(|it| it.identity.ordinal.saturating_add(1))
                 .max()
                 .unwrap_or(0),
-            state: State::Joining,
-            peer_url: self.peer_url(name),
-            data_dir: pod::DATA_DIR.into(),
-            version: self.target.version.clone(),
             in_memory: self.target.storage.medium == Medium::Memory,
-            peers: String::new(),
             cluster_id: self.id,
-            member_id: None,
             born_from: sibling.map_or_else(|| self.birth(), |it| it.born_from.clone()),
             lineage: self.lineage(),
-            recovery: None,
             ancestor: sibling.and_then(|it| it.ancestor),
             revision: everyone.map(|it| it.identity.revision).max().unwrap_or(0),
-            differs: false,
-            replace: false,
-            keep_volume: false,
-        }
+            peer_auto_tls: self.has_auto_tls(),
+            side: sibling.map_or_else(new_side, |it| it.side.clone()),
+            adopted_at: sibling.and_then(|it| it.adopted_at),
+            ..Identity::new(
+                token.clone(),
+                String::new(),
+                pod::DATA_DIR.into(),
+                self.target.version.clone(),
+            )
+        };
+        slots::place(self, name, identity, slots::free(self))
     }
 
     pub fn member(&self, name: &str) -> Option<&Member<'a>> {
@@ -227,16 +263,31 @@ impl<'a> Cluster<'a> {
             .count()
     }
 
-    /// A paused cluster keeps one member, stopped.
-    pub fn wanted_voters(&self) -> usize {
-        self.spec.replicas.max(1) as usize
+    /// Only a cluster that has members to take out of a shared etcd is still seen once it is deleted.
+    pub fn is_deleted(&self) -> bool {
+        self.object.metadata.deletion_timestamp.is_some()
     }
 
-    /// etcd has the wanted voters and no one else, and all of them are ready.
+    pub fn replicas(&self) -> usize {
+        if self.is_deleted() {
+            0
+        } else {
+            self.spec.replicas.max(0) as usize
+        }
+    }
+
+    /// Of our own. A paused cluster keeps one member, stopped, unless others keep the data.
+    pub fn wanted_voters(&self) -> usize {
+        self.replicas().max(usize::from(!self.has_other_sides()))
+    }
+
+    /// We run the wanted voters and no one else, and every voter is ready.
     pub fn is_whole(&self) -> bool {
-        let wanted = self.wanted_voters();
-        self.roster.is_some_and(|roster| roster.len() == wanted)
-            && self.members.len() == wanted
+        let is_welcome =
+            |it: &External| self.spec.is_shared() && (it.entry.learner || it.is_healthy());
+        self.roster.is_some()
+            && self.strangers.iter().all(is_welcome)
+            && self.members.len() == self.wanted_voters()
             && self
                 .members
                 .iter()
@@ -295,10 +346,12 @@ impl<'a> Cluster<'a> {
             |roster: &[Entry]| roster.len() == 1 && !crate::teardown::has_volumes_to_delete(self);
         self.spec.replicas == 0
             && match self.members.as_slice() {
-                [] => !self.has_formed(),
+                [] => !self.has_formed() || self.has_other_sides(),
                 [last] => {
                     last.state() == State::Sealed
-                        && last.identity.member_id.is_some()
+                        && (last.identity.member_id.is_some()
+                            || last.object.is_some_and(|it| it.spec.dormant))
+                        && !self.has_other_sides()
                         && self.roster.is_none_or(is_alone)
                 }
                 _ => false,

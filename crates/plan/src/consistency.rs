@@ -18,9 +18,8 @@ const FRESH_SECONDS: i64 = 10;
 /// The current voters' hashes. Those taken across a compaction cannot be compared.
 fn hashes(cluster: &Cluster, comparison: &Comparison) -> Vec<(Id, Hash)> {
     let is_voter = |id| {
-        cluster
-            .voters()
-            .any(|voter| voter.entry.is_some_and(|entry| entry.id == id))
+        let mut roster = cluster.roster.unwrap_or_default().iter();
+        roster.any(|entry| entry.id == id && !entry.learner)
     };
     let hashes: Vec<_> = comparison
         .hashes
@@ -90,6 +89,16 @@ pub fn is_in_doubt(cluster: &Cluster) -> bool {
         .is_some_and(|last| disagree(&hashes(cluster, last)))
 }
 
+/// The latest comparison found a difference, and cannot tell whose data is right.
+pub fn has_no_majority(cluster: &Cluster) -> bool {
+    let last = cluster
+        .seen
+        .comparisons
+        .last()
+        .map(|last| hashes(cluster, last));
+    last.is_some_and(|hashes| disagree(&hashes) && majority(cluster, &hashes).is_none())
+}
+
 /// etcd refuses to start if any peer's data differs from its own, whichever of them is wrong.
 fn refuses_to_start(member: &Member) -> bool {
     let trouble = member.pod.and_then(|pod| pod.trouble.as_ref());
@@ -137,9 +146,15 @@ pub fn spent_alarm(cluster: &Cluster) -> Option<Id> {
 /// The comparison to start now, if one is due.
 pub fn due(cluster: &Cluster) -> Option<Compare> {
     let probes = || {
-        cluster
+        let own = cluster
             .voters()
-            .filter_map(|voter| Some((voter, voter.probe.filter(|it| it.roster.is_some())?)))
+            .filter_map(|voter| Some((voter.name.as_str(), voter.probe?)));
+        let others = cluster
+            .external_voters()
+            .filter_map(|it| it.answer)
+            .filter(|_| cluster.voters().next().is_some());
+        own.chain(others)
+            .filter(|(_, probe)| probe.roster.is_some())
     };
     let has_alarm = alarms(cluster).next().is_some();
     if probes().count() < 2 && !has_alarm {
@@ -162,6 +177,6 @@ pub fn due(cluster: &Cluster) -> Option<Compare> {
             .filter(|_| is_due)
             .map(|(_, probe)| probe.revision)
             .min()?,
-        members: probes().map(|(voter, _)| voter.name.clone()).collect(),
+        members: probes().map(|(via, _)| via.into()).collect(),
     })
 }

@@ -52,8 +52,13 @@ pub fn is_leaving_node(cluster: &Cluster, member: &Member) -> bool {
 pub fn move_leader(cluster: &Cluster) -> Option<Chain> {
     let leader = cluster
         .voters()
-        .find(|it| cluster.is_leader(it) && is_leaving_node(cluster, it))?;
-    let heir = gate::heir(cluster, leader)
+        .find(|it| cluster.is_leader(it) && it.is_in_quorum() && is_leaving_node(cluster, it))?;
+    let heir = gate::heir(cluster, &leader.name)
         .filter(|it| cluster.claim.is_none() && !is_leaving_node(cluster, it))?;
-    gate::move_leader(leader, heir)
+    Some(gate::handover(
+        &leader.name,
+        &leader.name,
+        &heir.name,
+        heir.entry?.id,
+    ))
 }

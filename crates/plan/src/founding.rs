@@ -9,6 +9,7 @@ use std::collections::BTreeSet;
 use api::{Identity, State, names};
 
 use crate::cluster::{Cluster, Ownership, ownership, quorum};
+use crate::external::slots;
 use crate::member::Member;
 use crate::problem::{Problem, Wait};
 use crate::steps::Step;
@@ -17,7 +18,7 @@ use crate::{Action, PodView, Seal, upkeep};
 /// The next step of a cluster that has not formed. It adds the founders that have no objects yet.
 pub fn step(cluster: &mut Cluster) -> Option<Step> {
     if cluster.has_formed() {
-        if cluster.members.is_empty() {
+        if cluster.members.is_empty() && !cluster.has_other_sides() {
             cluster.halt(Problem::DataLost);
             return Some(Step::Settled);
         }
@@ -59,6 +60,19 @@ fn begin(cluster: &mut Cluster) -> Step {
     {
         cluster.halt(Problem::VolumesBeingDeleted);
     }
+    let has_left = |it: &Member| {
+        it.volume
+            .filter(|volume| !volume.meta.is_deleting())
+            .and(it.identity.cluster_id)
+    };
+    if let Some(id) = cluster
+        .departed
+        .iter()
+        .find_map(has_left)
+        .filter(|_| cluster.spec.is_shared())
+    {
+        cluster.halt(Problem::ClusterLivesElsewhere(id));
+    }
     // What is in the way may be this very cluster, made by another operator.
     cluster.halted |= !cluster.problems.is_empty();
     if cluster.halted || cluster.spec.replicas == 0 {
@@ -87,13 +101,22 @@ fn begin(cluster: &mut Cluster) -> Step {
             break;
         }
     }
+    let mut slots = slots::all(cluster);
+    let mut identity = cluster.new_identity(&name(0));
+    let mut peers = Vec::new();
+    for founder in &founders {
+        let placed = slots::place(cluster, founder, identity.clone(), slots.next());
+        peers.push(format!("{founder}={}", placed.peer_url));
+        if *founder == name(0) {
+            identity = placed;
+        }
+    }
     let identity = Identity {
         epoch,
         ordinal: 0,
         state: State::Founding,
-        peers: peer_list(cluster, founders.iter().map(String::as_str)),
-
-        ..cluster.new_identity(&name(0))
+        peers: peers.join(","),
+        ..identity
     };
     let note = match source {
         Some(source) => format!("Restoring {source} into {}", name(0)),
@@ -104,13 +127,6 @@ fn begin(cluster: &mut Cluster) -> Step {
     };
     let first = upkeep::first_object(cluster, &name(0), &identity);
     Step::Do(vec![first, Action::normal("Founding", note)])
-}
-
-fn peer_list<'n>(cluster: &Cluster, members: impl Iterator<Item = &'n str>) -> String {
-    let pairs: Vec<_> = members
-        .map(|name| format!("{name}={}", cluster.peer_url(name)))
-        .collect();
-    pairs.join(",")
 }
 
 fn founders(identity: &Identity) -> impl Iterator<Item = (&str, &str)> {
@@ -128,6 +144,12 @@ fn add_missing_founders(cluster: &mut Cluster, known: &Identity) {
                 peer_url: peer_url.into(),
                 replace: false,
                 ..known.clone()
+            };
+            // If its slot has been edited away, the founding is about to be dropped.
+            let identity = match slots::all(cluster).find(|it| it.peer_url == peer_url) {
+                None if known.slot.is_some() => continue,
+                None => identity,
+                slot => slots::place(cluster, name, identity, slot),
             };
             cluster.members.push(Member::new(name.into(), identity));
         }
@@ -153,8 +175,12 @@ fn is_obsolete(cluster: &Cluster, identity: &Identity) -> bool {
     let minor = |version| api::Version::parse(version).map(api::Version::minor);
     identity.born_from != cluster.birth()
         || founders(identity).count() > cluster.spec.replicas as usize
+        || cluster.spec.join().is_some()
+        || (identity.slot.is_some()
+            && founders(identity).any(|(_, url)| slots::all(cluster).all(|it| it.peer_url != url)))
         || cluster.members.iter().any(|member| {
             member.identity.replace
+                || slots::is_misplaced(cluster, member)
                 || minor(&member.identity.version) != minor(&cluster.target.version)
                 || crate::repair::has_wrong_volume(cluster, member)
         })

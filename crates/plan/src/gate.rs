@@ -1,8 +1,9 @@
 //! The one gate that every disruption passes.
 
-use api::{Claim, State};
+use api::{Claim, Id, State};
 
 use crate::cluster::{Cluster, quorum};
+use crate::external::lock;
 use crate::member::Member;
 use crate::problem::Wait;
 use crate::steps::Step;
@@ -23,7 +24,7 @@ pub fn hold(cluster: &Cluster, member: &Member, claim: Claim, checks: Chain) -> 
         Some(_) if !is_held && member.is_down() => return None,
         // It was condemned while it was down, and the restart is waiting for it to go.
         Some(Claim::Restart { .. }) if member.state() == State::Leaving && !is_held => {
-            return hand_over(cluster, member);
+            return take_turn(cluster, member);
         }
         Some(other) if !is_held => return Some(Step::Wait(Wait::Claimed(other.member().into()))),
         _ => {}
@@ -42,8 +43,13 @@ pub fn hold(cluster: &Cluster, member: &Member, claim: Claim, checks: Chain) -> 
             Step::Wait(Wait::Turn)
         });
     }
-    if let Some(handover) = hand_over(cluster, member) {
-        return Some(handover);
+    // A Pod that would be refused must not keep the other sides waiting.
+    match take_turn(cluster, member) {
+        Some(Step::Do(chain)) if cluster.has_other_sides() => {
+            return Some(Step::Do([checks, chain].concat()));
+        }
+        Some(step) => return Some(step),
+        None => {}
     }
     if is_held {
         return None;
@@ -71,7 +77,11 @@ pub fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> R
         let leaves = usize::from(matches!(claim, Claim::Remove { .. }));
         let healthy = others
             .filter(|other| other.is_healthy() && !defrag::is_claimed(cluster, other))
-            .count();
+            .count()
+            + cluster
+                .external_voters()
+                .filter(|it| it.is_healthy())
+                .count();
         let enough = healthy >= quorum(cluster.voter_count().saturating_sub(leaves));
         return if enough { Ok(()) } else { Err(Wait::Quorum) };
     }
@@ -79,31 +89,53 @@ pub fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> R
     let both_leave =
         |other: &Member| other.state() == State::Leaving && matches!(claim, Claim::Remove { .. });
     let is_fit = |other: &Member| other.is_ready() || (other.is_healthy() && both_leave(other));
-    let stranger = cluster.strangers.iter().find(|entry| !entry.learner);
+    let stranger = cluster.external_voters().find(|it| !it.is_healthy());
     let unfit = others
         .clone()
         .find(|other| !is_fit(other))
         .map(|other| other.name.clone());
-    match unfit.or(stranger.map(|entry| entry.id.to_string())) {
+    match unfit.or(stranger.map(|it| it.name())) {
         Some(other) => Err(Wait::OtherVoter {
             member: member.name.clone(),
             other,
         }),
-        None if others.count() == 0 && matches!(claim, Claim::Remove { .. }) => Err(Wait::Quorum),
+        None if others.count() + cluster.external_voters().count() == 0
+            && matches!(claim, Claim::Remove { .. }) =>
+        {
+            Err(Wait::Quorum)
+        }
         None => Ok(()),
     }
 }
 
+/// The last things before a voter is disrupted: the lock among the operators, then the handover.
+pub fn take_turn(cluster: &Cluster, member: &Member) -> Option<Step> {
+    let entry = member.entry.filter(|_| !member.is_down());
+    entry
+        .and_then(|entry| lock::hold(cluster, entry))
+        .or_else(|| hand_over(cluster, member))
+}
+
 /// A handover costs clients milliseconds; losing the leader costs them an election timeout.
-pub fn hand_over(cluster: &Cluster, member: &Member) -> Option<Step> {
-    let heir = heir(cluster, member).filter(|_| cluster.is_leader(member))?;
-    move_leader(member, heir).map(Step::Do)
+fn hand_over(cluster: &Cluster, member: &Member) -> Option<Step> {
+    if !cluster.is_leader(member) || !member.is_in_quorum() {
+        return None;
+    }
+    let own = heir(cluster, &member.name).and_then(|it| Some((it.name.clone(), it.entry?.id)));
+    let other = || {
+        cluster
+            .external_voters()
+            .find(|it| it.is_healthy())
+            .map(|it| (it.name(), it.entry.id))
+    };
+    let (heir, id) = own.or_else(other)?;
+    Some(Step::Do(handover(&member.name, &member.name, &heir, id)))
 }
 
 /// Best is one that stays where it is, and has had its own turn already.
-pub fn heir<'a>(cluster: &'a Cluster, leader: &Member) -> Option<&'a Member<'a>> {
+pub fn heir<'a>(cluster: &'a Cluster, leader: &str) -> Option<&'a Member<'a>> {
     let able = |other: &&Member| {
-        other.name != leader.name && other.is_healthy() && other.state() == State::Sealed
+        other.name != leader && other.is_healthy() && other.state() == State::Sealed
     };
     cluster.voters().filter(able).min_by_key(|other| {
         (
@@ -113,16 +145,20 @@ pub fn heir<'a>(cluster: &'a Cluster, leader: &Member) -> Option<&'a Member<'a>>
     })
 }
 
-pub fn move_leader(leader: &Member, heir: &Member) -> Option<Chain> {
+/// `via` is the leader's Pod, or its URL.
+pub fn handover(via: &str, leader: &str, heir: &str, id: Id) -> Chain {
     let call = Action::Etcd {
-        via: leader.name.clone(),
-        member: heir.name.clone(),
-        call: Call::MoveLeader(heir.entry?.id),
+        via: via.into(),
+        member: heir.into(),
+        call: Call::MoveLeader(id),
     };
-    let note = format!("Moved leadership from {} to {}", leader.name, heir.name);
-    leader
-        .is_in_quorum()
-        .then(|| vec![call, Action::normal("LeaderMoved", note)])
+    vec![
+        call,
+        Action::normal(
+            "LeaderMoved",
+            format!("Moved leadership from {leader} to {heir}"),
+        ),
+    ]
 }
 
 /// Whether the cluster needs a place among those that may be disrupted at one time. One that is
@@ -155,6 +191,9 @@ pub fn release(cluster: &Cluster) -> Option<Step> {
         Claim::Remove { .. } => {
             member.is_none_or(|member| cluster.roster.is_some() && member.entry.is_none())
         }
+        Claim::Retire { id, .. } => cluster
+            .roster
+            .is_some_and(|roster| roster.iter().all(|it| it.id != *id)),
         Claim::Defrag { .. } => false,
         // One whose volume has been deleted meanwhile is not restarted after all.
         Claim::Restart { pod_uid, .. } => member

@@ -33,7 +33,7 @@ pub fn advance(cluster: &Cluster, member: &Member) -> Identity {
             if entry.started || member.probe.is_some() {
                 identity.state = identity.state.max(State::Sealed);
             } else if identity.state == State::Joining {
-                identity.peers = peer_list(roster);
+                identity.peers = peer_list(cluster, roster);
             }
         }
         (None, Some(_)) if identity.state == State::Leaving && !identity.keep_volume => {
@@ -48,15 +48,18 @@ pub fn advance(cluster: &Cluster, member: &Member) -> Identity {
 }
 
 /// What a joiner must be started with: etcd refuses any list but its own.
-fn peer_list(roster: &[Entry]) -> String {
-    let name = |entry: &Entry| match entry.peer_url.split(['/', '.']).nth(2) {
-        Some(host) if entry.peer_url.contains(".svc:") => host.to_owned(),
-        _ => entry.id.to_string(),
-    };
-    let mut pairs: Vec<_> = roster
-        .iter()
-        .map(|entry| format!("{}={}", name(entry), entry.peer_url))
-        .collect();
+fn peer_list(cluster: &Cluster, roster: &[Entry]) -> String {
+    let mut pairs = Vec::new();
+    for entry in roster {
+        // Only the joiner's own name matters, and another's could repeat it or hold a comma.
+        let ours = cluster
+            .members
+            .iter()
+            .find(|it| it.identity.peer_url == entry.peer_url);
+        let name = ours.map_or_else(|| entry.id.to_string(), |it| it.name.clone());
+        let urls = std::iter::once(&entry.peer_url).chain(&entry.more_peer_urls);
+        pairs.extend(urls.map(|url| format!("{name}={url}")));
+    }
     pairs.sort();
     pairs.join(",")
 }

@@ -12,11 +12,13 @@ mod connection;
 mod consistency;
 mod defrag;
 mod drain;
+mod external;
 mod founding;
 mod gate;
 mod growth;
 mod identity;
 mod last_words;
+mod leadership;
 mod member;
 mod member_status;
 mod network;
@@ -32,6 +34,7 @@ mod space;
 mod spec_check;
 mod status;
 mod steps;
+mod takeover;
 mod teardown;
 mod upkeep;
 mod versions;
@@ -45,13 +48,17 @@ pub use auth::{
     AccountChange, Accounts, Credentials, Grants, Lockout, Role, add_grant, credentials,
 };
 pub use backups::{AgentView, SnapshotView};
-pub use certificates::{CertificateView, Port, Trust, uses_cert_manager};
+pub use certificates::{CertificateView, Port, Trust, certificate_names, uses_cert_manager};
 pub use drain::is_draining;
+pub use external::leave::is_held_back;
+pub use external::{Outside, is_url, outside};
 pub use last_words::{Disk, LastWords};
+pub use network::inherited_services;
 pub use observed::*;
 pub use pod::{Images, Site};
 pub use secrets::{Content, Draft, Entries, Fresh, SecretView, pair_entries, secret_names};
 pub use status::of_undecodable;
+pub use takeover::{InheritedPod, Migration};
 pub use views::*;
 
 use cluster::Cluster;
@@ -74,7 +81,9 @@ pub fn plan(seen: &Observed) -> Plan {
 
 fn decide(seen: &Observed) -> Plan {
     let object = seen.cluster.as_deref();
-    let Some(object) = object.filter(|object| object.metadata.deletion_timestamp.is_none()) else {
+    let Some(object) = object
+        .filter(|object| object.metadata.deletion_timestamp.is_none() || is_held_back(object))
+    else {
         let chains = [
             teardown::release_all(seen),
             recovery::without_cluster(seen),
@@ -93,7 +102,10 @@ fn decide(seen: &Observed) -> Plan {
     let security = secure(&mut cluster);
     let mut chains = recovery::chains(&mut cluster);
     let step = match cluster.may_take_steps() {
-        true => founding::step(&mut cluster).unwrap_or_else(|| steps::next(&cluster)),
+        true => external::join::step(&mut cluster)
+            .or_else(|| founding::step(&mut cluster))
+            .unwrap_or_else(|| steps::next(&cluster)),
+        false if cluster.is_taking_over => Step::Wait(problem::Wait::Takeover),
         false => Step::Settled,
     };
     let step = match (step, security.awaited) {
@@ -101,6 +113,7 @@ fn decide(seen: &Observed) -> Plan {
         (Step::Wait(_), Some(wait)) if cluster.certificates.trust.is_none() => Step::Wait(wait),
         (step, _) => step,
     };
+    chains.extend(takeover::chains(&cluster));
     chains.extend(teardown::release_deleted(&cluster));
     chains.extend(network::chains(&cluster));
     if cluster.may_tend() {
@@ -115,11 +128,25 @@ fn decide(seen: &Observed) -> Plan {
     chains.extend(security.chains);
     chains.extend(defrag::housekeeping(seen, Some(&cluster)));
     chains.extend(backups::chains(&cluster));
-    if cluster.may_take_steps() && matches!(step, Step::Settled | Step::Wait(_)) {
-        chains.extend(drain::move_leader(&cluster).or_else(|| defrag::request(&cluster)));
+    chains.extend(external::lock::tend(&cluster, &step));
+    if matches!(step, Step::Settled | Step::Wait(_)) {
+        let unasked = || drain::move_leader(&cluster).or_else(|| defrag::request(&cluster));
+        chains.extend(
+            leadership::on_request(&cluster).or_else(|| cluster.may_take_steps().then(unasked)?),
+        );
+        chains.extend(external::join::forget_failure(&cluster));
     }
+    chains.extend(external::leave::tend(&cluster));
     if cluster.may_tend() {
         chains.extend(teardown::clear_departed(&cluster, &step));
+    }
+
+    if cluster.is_deleted() {
+        // The garbage collector may be at work already, and would delete it again.
+        chains.iter_mut().for_each(|chain| {
+            chain.retain(|it| !matches!(it, Action::Create(_) | Action::WriteSecret(None, _)))
+        });
+        chains.retain(|chain| !chain.iter().all(|it| matches!(it, Action::Announce(_))));
     }
 
     let reports = member_status::updates(&cluster).map(|update| vec![update]);

@@ -5,19 +5,26 @@ use api::{EtcdMemberStatus, State, Version, names};
 use crate::cluster::Cluster;
 use crate::conditions::Conditions;
 use crate::member::Member;
-use crate::{Action, Edit, Kind, MemberView, Probe, Target, Trouble, defrag, repair};
+use crate::{
+    Action, Edit, Kind, MemberView, PodView, Probe, Target, Trouble, defrag, repair, takeover,
+};
 
 pub fn updates<'a>(cluster: &'a Cluster) -> impl Iterator<Item = Action> + 'a {
-    cluster.members.iter().filter_map(|member| {
-        let object = member
-            .object
-            .filter(|object| !member.obstructed && !object.meta.is_deleting())?;
-        let status = status(cluster, member, object);
-        (status != object.status).then(|| {
-            let edit = Edit::MemberStatus([object.status.clone(), status].into());
-            Action::Edit(Target::of(Kind::EtcdMember, &object.meta), vec![edit])
+    let is_known = !takeover::is_unheard(cluster);
+    cluster
+        .members
+        .iter()
+        .filter(move |_| is_known)
+        .filter_map(|member| {
+            let object = member
+                .object
+                .filter(|object| !member.obstructed && !object.meta.is_deleting())?;
+            let status = status(cluster, member, object);
+            (status != object.status).then(|| {
+                let edit = Edit::MemberStatus([object.status.clone(), status].into());
+                Action::Edit(Target::of(Kind::EtcdMember, &object.meta), vec![edit])
+            })
         })
-    })
 }
 
 /// Best effort: a failed or empty answer keeps the last value.
@@ -84,8 +91,7 @@ fn status(cluster: &Cluster, member: &Member, object: &MemberView) -> EtcdMember
         member_id: member
             .identity
             .member_id
-            .map(String::from)
-            .unwrap_or_default(),
+            .map_or_else(|| old.member_id.clone(), String::from),
         version: running.into(),
         pod_name: member
             .pod
@@ -165,9 +171,14 @@ pub fn ailment(cluster: &Cluster, member: &Member) -> String {
     if member.state() == State::Leaving {
         return format!("{name} is leaving");
     }
-    let Some(pod) = member.pod else {
-        return format!("{name} has no Pod yet");
-    };
+    match member.pod {
+        Some(pod) => pod_ailment(cluster, member, pod),
+        None => format!("{name} has no Pod yet"),
+    }
+}
+
+pub fn pod_ailment(cluster: &Cluster, member: &Member, pod: &PodView) -> String {
+    let name = &member.name;
     match &pod.trouble {
         Some(_) if member.volume_is_going() => format!(
             "{name} is down and its volume has been deleted; deleting its Pod gives the data up"

@@ -1,5 +1,6 @@
 //! Creates the Services and the disruption budget, and undoes drift in them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use api::{AdditionalMetadata, State, names};
@@ -12,7 +13,7 @@ use pod::network::{shape_budget, shape_client, shape_headless};
 
 use crate::cluster::{Cluster, Ownership, ownership, quorum};
 use crate::problem::Problem;
-use crate::{Action, Chain, Edit, Kind, Object, Target};
+use crate::{Action, Chain, Edit, Kind, Object, Objects, Target};
 
 /// Finds Services and budgets of other owners that have the names we need.
 pub fn obstacles(cluster: &Cluster) -> Vec<Problem> {
@@ -53,19 +54,77 @@ fn is_foreign(cluster: &Cluster, meta: &ObjectMeta) -> bool {
     }
 }
 
+/// The headless Services, besides the cluster's own, that its members may have their names from.
+pub fn inherited_services(cluster: &str, objects: &Objects) -> BTreeSet<String> {
+    let of_members = objects
+        .members
+        .iter()
+        .filter_map(|it| it.migration.service.as_deref());
+    let of_pods = objects
+        .pods
+        .iter()
+        .filter_map(|it| it.inherited.as_ref()?.subdomain.as_deref());
+    let holders = objects
+        .members
+        .iter()
+        .map(|it| &it.meta)
+        .chain(objects.volumes.iter().map(|it| &it.meta));
+    let all = holders
+        .filter_map(|it| Some(it.identity()?.subdomain()))
+        .chain(of_members)
+        .chain(of_pods);
+    all.filter(|it| *it != cluster && names::is_cluster_name(it))
+        .map(Into::into)
+        .collect()
+}
+
+fn services_in_use<'a>(cluster: &'a Cluster) -> BTreeSet<&'a str> {
+    let named = cluster
+        .members
+        .iter()
+        .filter(|it| it.identity.host.is_some());
+    named
+        .map(|it| it.identity.subdomain())
+        .filter(|it| *it != cluster.parent.name)
+        .collect()
+}
+
+fn is_orphan(cluster: &Cluster, service: &Service) -> bool {
+    let owners = service
+        .metadata
+        .owner_references
+        .as_deref()
+        .unwrap_or_default();
+    ownership(cluster.parent, owners) == Ownership::Orphan
+        && service.metadata.deletion_timestamp.is_none()
+}
+
+/// Only EtcdMembers own it, so it would go with them, and the members' names with it.
+pub fn has_service_to_adopt(cluster: &Cluster) -> bool {
+    let mut found = services_in_use(cluster)
+        .into_iter()
+        .filter_map(|name| find(&cluster.seen.objects.services, name));
+    found.any(|it| is_orphan(cluster, it))
+}
+
 pub fn chains(cluster: &Cluster) -> Vec<Chain> {
-    if cluster.halted {
+    if cluster.halted || (cluster.is_taking_over && cluster.spec.suspend) {
         return Vec::new();
     }
-    let actions = [
-        service(cluster, cluster.parent.name, shape_headless),
-        service(
-            cluster,
-            &names::client_service(cluster.parent.name),
-            shape_client,
-        ),
-        budget(cluster),
-    ];
+    let mut actions = Vec::from_iter(
+        services_in_use(cluster)
+            .into_iter()
+            .map(|name| service(cluster, name, shape_headless)),
+    );
+    // Until the Pods have our labels, our selector would leave the client Service empty.
+    if !cluster.is_taking_over {
+        let client = names::client_service(cluster.parent.name);
+        actions.extend([
+            service(cluster, cluster.parent.name, shape_headless),
+            service(cluster, &client, shape_client),
+            budget(cluster),
+        ]);
+    }
     actions
         .into_iter()
         .flatten()
@@ -80,6 +139,7 @@ fn service(
 ) -> Option<Action> {
     let found = find(&cluster.seen.objects.services, name);
     let mut shaped = Box::new(found.map(|it| (**it).clone()).unwrap_or_default());
+    shaped.metadata.name = Some(name.into());
     shape(
         &mut shaped,
         cluster.parent,
@@ -88,8 +148,9 @@ fn service(
     let Some(found) = found else {
         return Some(Action::Create(Object::Service(shaped)));
     };
+    let is_inherited = || services_in_use(cluster).contains(name) && is_orphan(cluster, found);
     if **found == *shaped
-        || is_foreign(cluster, &found.metadata)
+        || (is_foreign(cluster, &found.metadata) && !is_inherited())
         || found.metadata.deletion_timestamp.is_some()
     {
         return None;
@@ -115,9 +176,11 @@ pub fn min_available(cluster: &Cluster) -> Option<usize> {
         .members
         .iter()
         .filter(|member| member.state() == State::Sealed);
-    let voters = cluster
-        .roster
-        .map_or(sealed.count(), |_| cluster.voter_count());
+    let voters = match cluster.roster {
+        None => sealed.count(),
+        Some(_) if cluster.has_other_sides() => cluster.voters().count(),
+        Some(_) => cluster.voter_count(),
+    };
     let least = if cluster
         .members
         .iter()
@@ -127,7 +190,11 @@ pub fn min_available(cluster: &Cluster) -> Option<usize> {
     } else {
         2
     };
-    (voters >= least).then(|| quorum(voters.max(cluster.spec.replicas as usize)))
+    (voters >= least).then(|| match cluster.has_other_sides() {
+        // A budget cannot see the other sides, so it lets one member go at a time.
+        true => (voters - 1).max(1),
+        false => quorum(voters.max(cluster.spec.replicas as usize)),
+    })
 }
 
 fn budget(cluster: &Cluster) -> Option<Action> {

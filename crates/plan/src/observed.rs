@@ -42,8 +42,10 @@ pub struct Observed {
     pub defragmentation: Option<Defragmentation>,
     /// By Pod UID.
     pub vitals: BTreeMap<String, Vitals>,
-    /// Answers by Pod name. A Pod that did not answer is left out.
+    /// Answers by Pod name or, from members that others run, by URL. One that did not answer is
+    /// left out.
     pub probes: BTreeMap<String, Probe>,
+    pub outside: OutsideView,
     /// The Pods that answered only that the operator must log in.
     pub denials: BTreeSet<String>,
     pub lockout: Option<Lockout>,
@@ -57,6 +59,19 @@ pub struct Observed {
     pub comparisons: Vec<Comparison>,
     /// The previous plan's actions that failed.
     pub failures: Vec<Failure>,
+}
+
+/// What else a look has found out about the members that others run.
+#[derive(Clone, Debug, Default)]
+pub struct OutsideView {
+    /// Why each URL gave no answer.
+    pub silences: BTreeMap<String, String>,
+    /// Whether the last token that they gave was a JWT.
+    pub issues_jwts: Option<bool>,
+    /// A peer URL, and why it and a member of ours would not trust each other. Asked only before a join.
+    pub objection: Option<(String, String)>,
+    /// How long ago this process last took or renewed the lock among the operators.
+    pub lock_age: Option<std::time::Duration>,
 }
 
 /// The objects with the cluster's label and, in a live look, any other that has a name we need.
@@ -123,7 +138,11 @@ pub struct Probe {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     pub id: Id,
+    /// Empty until it has started.
+    pub name: String,
     pub peer_url: String,
+    pub more_peer_urls: Vec<String>,
+    pub client_urls: Vec<String>,
     pub learner: bool,
     /// Whether it has ever run, which shows in its having a client URL.
     pub started: bool,

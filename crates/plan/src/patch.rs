@@ -1,5 +1,7 @@
 //! Writes edits as JSON merge patches (RFC 7386).
 
+use std::collections::BTreeMap;
+
 use api::names;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use pod::Boot;
@@ -32,6 +34,10 @@ fn render(target: &Target, edit: &Edit) -> Value {
             annotations(json!({names::IDENTITY_ANNOTATION: identity.annotation()}))
         }
         Edit::Labels(map) => labels(json!(map)),
+        Edit::Annotations(pairs) => annotations(json!(BTreeMap::from_iter(pairs.clone()))),
+        Edit::Trust(tls) => annotations(json!({
+            names::CLIENT_CA_ANNOTATION: tls.client_authorities, names::PEER_CA_ANNOTATION: tls.peer_authorities,
+        })),
         Edit::Extra(old, new) => {
             let mut before = ObjectMeta::default();
             set_extra(&mut before, old);

@@ -8,8 +8,6 @@ use crate::{Kind, Port};
 /// The variant's name is the condition's reason.
 #[derive(Clone, Debug, thiserror::Error, strum::IntoStaticStr)]
 pub enum Problem {
-    #[error("{field} is not supported by this release; create the cluster without it")]
-    Unsupported { field: &'static str },
     #[error("{kind} {name} belongs to something else; delete it, or give the cluster another name")]
     NotOurs { kind: Kind, name: String },
     #[error(
@@ -75,7 +73,7 @@ pub enum Problem {
     )]
     InvalidSchedule { field: &'static str, why: String },
     #[error(
-        "etcd lists voter {id} at {url}, which this operator does not run; take it out with: etcdctl member remove {id}"
+        "etcd lists voter {id} at {url}, which this operator does not run; take it out with: etcdctl member remove {id}, or accept it by setting spec.externalMembers"
     )]
     ForeignVoter { id: Id, url: String },
     #[error(
@@ -134,6 +132,34 @@ pub enum Problem {
         "etcd refuses the root password in Secret {secret}, and each earlier one; put in the one that the data has (after a restore, the one from when the snapshot was taken), and change it once the cluster is Ready"
     )]
     AuthCredentialsRejected { secret: String },
+    #[error(
+        "the members answer as cluster {found}, but status.clusterID is {expected}, so they may have started empty; restore a snapshot or, if their data is right, remove status.clusterID"
+    )]
+    ClusterIDMismatch { expected: Id, found: Id },
+    #[error("cannot join, and nothing has been changed: {0}")]
+    JoinUnreachable(String),
+    #[error("cannot join, and nothing has been changed: the member at {url} {why}")]
+    PeersDistrust { url: String, why: String },
+    #[error("cannot join, and nothing has been changed: that etcd {0}")]
+    JoinAuthMismatch(&'static str),
+    #[error(
+        "a new member could not join, and is taken out of etcd again: {0}; check that it and the external members can reach and trust each other at their peer URLs; the next try comes with an edit of the spec, or in 10 minutes"
+    )]
+    JoinFailed(String),
+    #[error("external member {member} runs etcd {runs}, and {asked} cannot be brought in beside it; set spec.version to a {}.{} release, or bring the external members closer first", runs.0, runs.1)]
+    VersionTooFarApart {
+        member: String,
+        runs: Version,
+        asked: Version,
+    },
+    #[error(
+        "the etcd at {url} no longer lists this cluster's members; if they were retired on purpose, delete their EtcdMembers, and new ones join"
+    )]
+    RemovedByOthers { url: String },
+    #[error(
+        "an earlier cluster of this name took its members out of etcd {0}, which lives on elsewhere; set spec.bootstrap.join to join it again, or delete the volumes to start empty"
+    )]
+    ClusterLivesElsewhere(Id),
 }
 
 impl Problem {
@@ -225,4 +251,20 @@ pub enum Wait {
         "waiting for a node for {0}, since in a cluster of one or two no member may leave first; add a node, relax the placement rules, or use updateStrategy InPlace"
     )]
     Room(String),
+    #[error(
+        "waiting for a free slot, as each is in use or still listed by etcd; add one to spec.advertise.members, or retire the external member that has it"
+    )]
+    Slot,
+    #[error(
+        "waiting for the other learner, at {1}, since etcd has room for one; if it is abandoned, add \"{0}\" to spec.externalMembers.retire"
+    )]
+    OtherLearner(Id, String),
+    #[error("waiting for this cluster's members to be healthy voters before retiring {0}")]
+    OwnVoters(String),
+    #[error(
+        "waiting for this member's minute, as the sides take turns by the clock while etcd has an alarm"
+    )]
+    OtherSides,
+    #[error("taking the members over from the Go operator")]
+    Takeover,
 }

@@ -4,6 +4,7 @@ use api::{State, UpdateStrategy};
 use k8s_openapi::jiff::Timestamp;
 
 use crate::cluster::Cluster;
+use crate::external::slots;
 use crate::member::Member;
 use crate::{Disk, PodView, Seal, Trouble, consistency, drain, upkeep};
 
@@ -71,8 +72,12 @@ pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
             repeatedly,
         }) => match (words.disk, pod.seal) {
             // A damaged file can make etcd fail in ways without number.
+            // The Go operator's Pods keep no last words, and a Memory member cannot get a new Pod.
             (None, _)
-                if words.panicked && *repeatedly && member.is_voter() && is_stuck_alone(0) =>
+                if (words.panicked || (pod.inherited.is_some() && member.identity.in_memory))
+                    && *repeatedly
+                    && member.is_voter()
+                    && is_stuck_alone(0) =>
             {
                 return Some(Breakage::DataDamaged);
             }
@@ -168,6 +173,7 @@ pub fn wants_replacement(cluster: &Cluster, member: &Member) -> bool {
     member.identity.replace
         || member.volume_is_going()
         || has_wrong_volume(cluster, member)
+        || slots::is_misplaced(cluster, member)
         || (restart_would_lose_it && !member.is_down() && drain::is_leaving_node(cluster, member))
         || ((restart_would_lose_it || surges) && upkeep::is_due(cluster, member))
 }

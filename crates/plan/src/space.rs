@@ -6,6 +6,7 @@ use crate::cluster::Cluster;
 use crate::conditions::Verdict;
 use crate::member::Member;
 use crate::steps::{self, Step};
+use crate::takeover::held::is_held;
 use crate::{Call, Probe};
 
 const DEFAULT_QUOTA: i64 = 2 << 30;
@@ -92,12 +93,23 @@ fn fits(cluster: &Cluster) -> bool {
     let is_in_force = |member: &Member| {
         member.pod.zip(member.object).is_some_and(|(pod, it)| {
             pod.settings_digest == Some(pod::settings_digest(&it.spec.settings))
+                || is_held(cluster, member)
         })
     };
     let fitting = voters(cluster)
         .filter(|(member, probe)| probe.quota_bytes.is_some() || is_in_force(member))
         .filter(|(member, probe)| !is_above(probe.database_bytes, DISARM_PERCENT, member));
-    fitting.count() == cluster.voter_count()
+    // A member that others run may have any quota. Unless it says which, ours is the best guess.
+    let has_room = |probe: &Probe| {
+        let quota = probe
+            .quota_bytes
+            .unwrap_or_else(|| asked_quota(&cluster.target));
+        probe.database_bytes <= quota / 100 * DISARM_PERCENT
+    };
+    let others = cluster
+        .external_voters()
+        .filter(|it| it.probe().is_some_and(has_room));
+    fitting.count() + others.count() == cluster.voter_count()
 }
 
 pub fn disarm(cluster: &Cluster) -> Option<Step> {

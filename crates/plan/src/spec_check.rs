@@ -1,20 +1,22 @@
 //! Finds what the spec asks for that cannot be done.
 
-use api::{EtcdCluster, Medium, names};
-use pod::metadata::annotation;
+use api::Medium;
 
 use crate::cluster::Cluster;
+use crate::external::{join, slots};
 use crate::member::Member;
 use crate::problem::Problem;
 use crate::{defrag, versions};
 
 impl Cluster<'_> {
     pub fn check_spec(&mut self) {
-        if let Some(field) = unsupported_field(self.object) {
-            self.problems.push(Problem::Unsupported { field });
-            // Volumes that were found lying there must not be served without it either.
-            self.halted |= !self.members.iter().any(|member| self.is_attached(member));
+        if self.asks_for_auto_tls() && !self.has_peer_tls() {
+            let why = "the annotation peer-auto-tls cannot be added to a cluster that has members; remove it";
+            self.problems.push(Problem::InvalidSpec(why.into()));
         }
+        self.problems
+            .extend(slots::check(self).err().map(Problem::InvalidSpec));
+        self.problems.extend(join::recent_failure(self));
         let wants_memory = self.target.storage.medium == Medium::Memory;
         if self
             .members
@@ -26,10 +28,11 @@ impl Cluster<'_> {
         self.check_templates();
         self.problems.extend(defrag::check_schedule(self).err());
         let wants_tls = self.spec.peer_tls().is_some();
+        let has_tls = |it: &api::Identity| it.peer_url.starts_with("https:") && !it.peer_auto_tls;
         if self
             .members
             .iter()
-            .any(|member| member.identity.peer_url.starts_with("https:") != wants_tls)
+            .any(|member| has_tls(&member.identity) != wants_tls)
         {
             self.halt(Problem::PeerTlsMismatch(if wants_tls {
                 "without"
@@ -37,7 +40,11 @@ impl Cluster<'_> {
                 "with"
             }));
         }
-        let Some(first) = self.members.first().filter(|_| self.id.is_some()) else {
+        let Some(first) = self
+            .members
+            .first()
+            .filter(|it| self.id.is_some() || it.identity.held_for.is_some())
+        else {
             return;
         };
         let born_from = first.identity.born_from.clone();
@@ -99,10 +106,4 @@ impl Cluster<'_> {
             });
         }
     }
-}
-
-fn unsupported_field(object: &EtcdCluster) -> Option<&'static str> {
-    let wants_auto_tls =
-        annotation(&object.metadata, names::PEER_AUTO_TLS_ANNOTATION) == Some("true");
-    (wants_auto_tls && object.spec.peer_tls().is_none()).then_some("the peer-auto-tls annotation")
 }

@@ -3,6 +3,7 @@
 use api::{Claim, State, names};
 
 use crate::cluster::{Cluster, quorum};
+use crate::external::{join, retire, slots};
 use crate::member::Member;
 use crate::problem::Wait;
 use crate::repair::{self, wants_replacement};
@@ -57,6 +58,8 @@ pub fn next(cluster: &Cluster) -> Step {
         .chain(drop_stray_learner(cluster))
         .chain(members().filter_map(|member| finish_removal(cluster, member)))
         .chain(members().filter_map(|member| remove_if_broken(cluster, member)))
+        .chain(join::give_up(cluster))
+        .chain(retire::step(cluster))
         .chain(disarm(cluster))
         .chain(space::disarm(cluster))
         .chain(versions::step(cluster))
@@ -75,7 +78,25 @@ pub fn next(cluster: &Cluster) -> Step {
     first_wait.unwrap_or(Step::Settled)
 }
 
-/// Sends a membership call to the leader if it can be reached, and never to its own subject.
+/// A call to the leader if it can be reached, and never to its own subject.
+pub fn request(cluster: &Cluster, member: &str, call: Call) -> Option<Action> {
+    let own = cluster
+        .voters()
+        .filter(|voter| voter.name != member && voter.is_healthy());
+    let others = cluster
+        .external_voters()
+        .filter(|it| it.name() != member && it.is_healthy());
+    let others = others.filter_map(|it| Some((it.answer?.0, cluster.leader == Some(it.entry.id))));
+    let (via, _) = others
+        .chain(own.map(|it| (it.name.as_str(), cluster.is_leader(it))))
+        .max_by_key(|(_, leads)| *leads)?;
+    Some(Action::Etcd {
+        via: via.into(),
+        member: member.into(),
+        call,
+    })
+}
+
 pub fn call(
     cluster: &Cluster,
     member: &str,
@@ -83,22 +104,19 @@ pub fn call(
     reason: &'static str,
     note: String,
 ) -> Step {
-    let others = cluster
-        .voters()
-        .filter(|voter| voter.name != member && voter.is_healthy());
-    let Some(via) = others.max_by_key(|voter| cluster.is_leader(voter)) else {
-        return Step::Wait(Wait::Quorum);
-    };
-    let (via, member) = (via.name.clone(), member.into());
-    Step::Do(vec![
-        Action::Etcd { via, member, call },
-        Action::normal(reason, note),
-    ])
+    match request(cluster, member, call) {
+        Some(request) => Step::Do(vec![request, Action::normal(reason, note)]),
+        None => Step::Wait(Wait::Quorum),
+    }
 }
 
 /// etcd admits one learner, so a stray one would block every join.
 fn drop_stray_learner(cluster: &Cluster) -> Option<Step> {
-    let stray = cluster.strangers.iter().find(|entry| entry.learner)?;
+    let stray = cluster
+        .strangers
+        .iter()
+        .find(|it| it.entry.learner && !cluster.spec.is_shared())?
+        .entry;
     let note = format!(
         "Removed the learner at {}, which is no member of this cluster",
         stray.peer_url
@@ -170,8 +188,11 @@ fn remove_if_broken(cluster: &Cluster, member: &Member) -> Option<Step> {
     }
 }
 
-fn remove(cluster: &Cluster, member: &Member, keep_volume: bool, why: &str) -> Step {
+pub fn remove(cluster: &Cluster, member: &Member, keep_volume: bool, why: &str) -> Step {
     let name = &member.name;
+    // Deleting a cluster deletes no volume, unless its spec says so.
+    let is_retained = cluster.target.storage.when_deleted != Some(api::WhenDeleted::Delete);
+    let keep_volume = keep_volume || (cluster.is_deleted() && is_retained && member.is_voter());
     let claim = Claim::Remove {
         member: name.clone(),
         keep_volume,
@@ -207,7 +228,7 @@ fn resize(cluster: &Cluster) -> Option<Step> {
     let voters = cluster.voters().filter(stays);
     let (count, wanted) = (voters.clone().count(), cluster.wanted_voters());
     // The successor of a working member comes first, so that redundancy never drops.
-    let surges = cluster.spec.replicas > 0
+    let surges = cluster.replicas() > 0
         && voters
             .clone()
             .any(|voter| wants_replacement(cluster, voter));
@@ -227,23 +248,33 @@ fn resize(cluster: &Cluster) -> Option<Step> {
     if let Some(spare) = joiners.get(usize::from(has_room)) {
         return Some(remove(cluster, spare, false, "is no longer needed"));
     }
+    let in_the_way = voters.clone().filter(|it| {
+        count == wanted
+            && wants_replacement(cluster, it)
+            && !it.obstructed
+            && !drain::is_leaving_node(cluster, it)
+    });
+    let in_the_way = in_the_way.min_by_key(|it| (!it.is_down(), cluster.is_leader(it)));
+    // Where there is a node or a slot for each member and no more, the old one must go first after all.
+    let make_way = |old| {
+        (count + cluster.external_voters().count() > 2)
+            .then(|| remove(cluster, old, false, "is in the way of its successor"))
+    };
     if let Some(joiner) = joiners.first() {
-        // Where there is a node for each member and no more, the old one must go first after all.
-        let in_the_way = voters.clone().filter(|it| {
-            wants_replacement(cluster, it) && !it.obstructed && !drain::is_leaving_node(cluster, it)
-        });
-        if count == wanted
-            && repair::is_crowded_out(cluster, joiner)
-            && let Some(old) = in_the_way.min_by_key(|it| (!it.is_down(), cluster.is_leader(it)))
-        {
-            return Some(match count {
-                1 | 2 => Step::Wait(Wait::Room(joiner.name.clone())),
-                _ => remove(cluster, old, false, "is in the way of its successor"),
-            });
+        if let Some(old) = in_the_way.filter(|_| repair::is_crowded_out(cluster, joiner)) {
+            return Some(make_way(old).unwrap_or(Step::Wait(Wait::Room(joiner.name.clone()))));
         }
         return Some(admit(cluster, joiner));
     }
     if has_room {
+        if join::recent_failure(cluster).is_some() || slots::check(cluster).is_err() {
+            return None;
+        }
+        if cluster.spec.advertise.is_some() && slots::free(cluster).is_none() {
+            let is_about_to_be_free = cluster.departed.iter().any(|it| it.pod.is_some());
+            let old = in_the_way.filter(|_| !is_about_to_be_free);
+            return Some(old.and_then(make_way).unwrap_or(Step::Wait(Wait::Slot)));
+        }
         return Some(reserve(cluster));
     }
     let surplus = voters.filter(|voter| count > wanted && !voter.obstructed);
@@ -272,6 +303,25 @@ fn reserve(cluster: &Cluster) -> Step {
 fn admit(cluster: &Cluster, joiner: &Member) -> Step {
     let name = &joiner.name;
     let Some(entry) = joiner.entry else {
+        // Only the one learner has yet to publish its name, so no two members can get the same.
+        if let Some(other) = cluster.strangers.iter().find(|it| it.entry.learner) {
+            return Step::Wait(Wait::OtherLearner(
+                other.entry.id,
+                other.entry.peer_url.clone(),
+            ));
+        }
+        if cluster
+            .strangers
+            .iter()
+            .any(|it| it.entry.name == *name || it.entry.peer_url == joiner.identity.peer_url)
+        {
+            return remove(
+                cluster,
+                joiner,
+                false,
+                "has the name or the URL of an external member",
+            );
+        }
         // etcd refuses, however often it is asked, unless those that run could outvote the rest.
         let stopped = || {
             cluster
@@ -301,6 +351,7 @@ fn admit(cluster: &Cluster, joiner: &Member) -> Step {
     let committed = cluster
         .voters()
         .filter_map(|voter| voter.probe)
+        .chain(cluster.external_voters().filter_map(|it| it.probe()))
         .map(|probe| probe.commit_index)
         .max();
     let has_caught_up = joiner
@@ -321,7 +372,9 @@ fn admit(cluster: &Cluster, joiner: &Member) -> Step {
 fn finish_restart(cluster: &Cluster) -> Option<Step> {
     match &cluster.claim {
         // If a repair has come between, the replacement joins first.
-        Some(Claim::Restart { member, .. }) if cluster.voter_count() >= cluster.wanted_voters() => {
+        Some(Claim::Restart { member, .. })
+            if cluster.voters().count() >= cluster.wanted_voters() =>
+        {
             restart(cluster, cluster.member(member)?)
         }
         _ => None,
@@ -331,7 +384,7 @@ fn finish_restart(cluster: &Cluster) -> Option<Step> {
 /// Unhealthy members go first, then followers, and the leader last.
 fn roll(cluster: &Cluster) -> Option<Step> {
     // Not in the middle of a resize. A learner that is stuck does not hold up the fix for it.
-    if cluster.voter_count() != cluster.wanted_voters() || cluster.spec.replicas == 0 {
+    if cluster.voters().count() != cluster.wanted_voters() || cluster.replicas() == 0 {
         return None;
     }
     let needs_restart = |voter: &&Member| {
@@ -388,7 +441,7 @@ fn restart(cluster: &Cluster, member: &Member) -> Option<Step> {
     // An eviction cannot race a drain, but some budgets could never allow one.
     let target = Target::of(Kind::Pod, &pod.meta);
     let has_slack =
-        network::min_available(cluster).is_some_and(|least| cluster.voter_count() > least);
+        network::min_available(cluster).is_some_and(|least| cluster.voters().count() > least);
     let stop = if has_slack {
         Action::Evict(target)
     } else {

@@ -3,9 +3,10 @@
 use api::{Identity, State, WhenDeleted, names};
 
 use crate::cluster::{Cluster, Ownership, ownership};
+use crate::external::join;
 use crate::member::Member;
 use crate::steps::Step;
-use crate::{Action, Chain, Edit, Kind, MemberView, Meta, Observed, Target};
+use crate::{Action, Chain, Edit, Kind, MemberView, Meta, Observed, Target, takeover};
 
 fn release(object: &MemberView) -> Option<Action> {
     let others = object
@@ -13,8 +14,7 @@ fn release(object: &MemberView) -> Option<Action> {
         .iter()
         .filter(|name| *name != names::MEMBER_FINALIZER);
     let others: Vec<_> = others.cloned().collect();
-    let is_ours = object.meta.identity.is_some() && others.len() < object.finalizers.len();
-    (is_ours && object.meta.is_deleting()).then(|| {
+    (others.len() < object.finalizers.len() && object.meta.is_deleting()).then(|| {
         Action::Edit(
             Target::of(Kind::EtcdMember, &object.meta),
             vec![Edit::Finalizers(others)],
@@ -22,22 +22,41 @@ fn release(object: &MemberView) -> Option<Action> {
     })
 }
 
+/// For a member whose EtcdCluster is gone. One that was never taken over would take its volume along.
+fn release_orphan(seen: &Observed, object: &MemberView) -> Option<Chain> {
+    let release = release(object)?;
+    if object.meta.identity.is_some() {
+        return Some(vec![release]);
+    }
+    let identity =
+        takeover::is_inherited(seen, object).then(|| takeover::identity(seen, object))?;
+    Some(
+        takeover::free_volume(seen, object, &identity)
+            .into_iter()
+            .chain([release])
+            .collect(),
+    )
+}
+
 /// The whole cluster is going, so there is nothing to take its members out of.
 pub fn release_all(seen: &Observed) -> Vec<Chain> {
-    let releases = seen
-        .objects
-        .members
-        .iter()
-        .filter_map(|object| release(object));
-    releases.map(|action| vec![action]).collect()
+    let members = seen.objects.members.iter();
+    members
+        .filter_map(|object| release_orphan(seen, object))
+        .collect()
 }
 
 /// Deleting an EtcdMember asks for its replacement. The request moves to the member's other
 /// objects, so that the deletion never waits for a cluster that may be in no state to grant it.
 pub fn release_deleted(cluster: &Cluster) -> Vec<Chain> {
     let chain = |object: &MemberView| {
-        let release = release(object)?;
-        let is_request = ownership(cluster.parent, &object.meta.owners) == Ownership::Ours;
+        let owner = ownership(cluster.parent, &object.meta.owners);
+        if owner == Ownership::Doomed {
+            return release_orphan(cluster.seen, object);
+        }
+        let release = release(object)
+            .filter(|_| object.meta.identity.is_some() && !cluster.is_taking_over)?;
+        let is_request = owner == Ownership::Ours && !cluster.is_deleted();
         let member = cluster
             .member(&object.meta.name)
             .filter(|member| is_request && !member.obstructed);
@@ -82,7 +101,12 @@ fn request_replacement(member: &Member) -> Chain {
 }
 
 pub fn clear_departed(cluster: &Cluster, step: &Step) -> Vec<Chain> {
-    let is_steady = cluster.is_whole()
+    // Or else each try would leave another empty volume.
+    let join_has_failed = join::is_under_way(cluster)
+        && cluster.roster.is_some()
+        && cluster.external_voters().all(|it| it.is_healthy());
+    let is_steady = (cluster.is_whole() || join_has_failed)
+        && !cluster.is_deleted()
         && cluster.claim.is_none()
         && matches!(step, Step::Settled | Step::Wait(_));
     let departed = cluster.departed.iter().filter(|member| !member.obstructed);

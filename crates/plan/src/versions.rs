@@ -11,7 +11,8 @@ use crate::member::Member;
 use crate::member_status::running_version;
 use crate::problem::{Problem, Wait};
 use crate::steps::{self, Step};
-use crate::{Call, Minor, Probe, backups};
+use crate::takeover::held::is_held;
+use crate::{Call, Minor, Probe, backups, external};
 
 /// The release from which each minor can be left for the next.
 const FLOORS: [Version; 2] = [Version(3, 5, 32), Version(3, 6, 11)];
@@ -51,7 +52,11 @@ pub fn decide(cluster: &mut Cluster) {
     ) else {
         return;
     };
+    let is_unasked =
+        to.minor() != newest.minor() && cluster.members.iter().any(|it| is_held(cluster, it));
     let is_allowed = match check(cluster, [oldest, newest], to) {
+        // Members that were taken over keep their version, so a new one must have that too.
+        _ if is_unasked => false,
         Err(problem) => {
             cluster.problems.push(problem);
             false
@@ -102,6 +107,13 @@ fn is_yet_to_begin(cluster: &Cluster, [oldest, newest]: [Version; 2], to: Versio
         && probes(cluster).all(|(probe, _)| probe.downgrade.is_none())
 }
 
+/// The release that this one must be raised to before its minor is left.
+pub fn floor_above(version: Version) -> Option<Version> {
+    FLOORS
+        .into_iter()
+        .find(|floor| floor.minor() == version.minor() && version < *floor)
+}
+
 fn check(cluster: &Cluster, [oldest, newest]: [Version; 2], to: Version) -> Result<(), Problem> {
     let is_mislabelled = |member: &&Member| {
         member.probe.is_some()
@@ -122,9 +134,10 @@ fn check(cluster: &Cluster, [oldest, newest]: [Version; 2], to: Version) -> Resu
             asked: to,
         });
     }
-    let floor = FLOORS
-        .into_iter()
-        .find(|floor| floor.minor() == oldest.minor() && oldest < *floor);
+    if oldest.minor() != to.minor() || newest.minor() != to.minor() {
+        external::check_version(cluster, to)?;
+    }
+    let floor = floor_above(oldest);
     let next = |from: Version, minor: u32| {
         let least = FLOORS
             .into_iter()

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference}
 use k8s_openapi::jiff::Timestamp;
 use pod::metadata::{annotation, found_extra, has_labels, label};
 
-use crate::{LastWords, Trust};
+use crate::{InheritedPod, LastWords, Migration, Trust};
 
 #[derive(Clone, Debug, Default)]
 pub struct Meta {
@@ -61,6 +61,7 @@ pub struct MemberView {
     pub finalizers: Vec<String>,
     pub spec: EtcdMemberSpec,
     pub status: EtcdMemberStatus,
+    pub migration: Migration,
 }
 
 impl From<&EtcdMember> for MemberView {
@@ -71,6 +72,7 @@ impl From<&EtcdMember> for MemberView {
             finalizers: member.metadata.finalizers.clone().unwrap_or_default(),
             spec: member.spec.clone(),
             status: member.status.clone().unwrap_or_default(),
+            migration: Migration::of(&member.metadata),
         }
     }
 }
@@ -133,6 +135,8 @@ pub struct PodView {
     pub restored_from: Option<Id>,
     /// Set if it is no member's Pod, but a task of a recovery.
     pub task: Option<Task>,
+    /// Set if another operator made it.
+    pub inherited: Option<InheritedPod>,
 }
 
 #[derive(Clone, Debug)]
@@ -211,6 +215,7 @@ impl From<&Pod> for PodView {
         };
         let ready = holds("Ready").is_some();
         let digest = |key| annotation(meta, key)?.parse().ok();
+        let inherited = InheritedPod::of(pod);
         Self {
             meta: view,
             ip: status.and_then(|status| status.pod_ip.clone()),
@@ -228,7 +233,8 @@ impl From<&Pod> for PodView {
             settings_digest: digest(names::SETTINGS_ANNOTATION),
             tolerates_drain: spec.is_some_and(crate::drain::is_tolerated),
             trust: Trust {
-                serves_clients: pod::tls::serves_clients(pod),
+                serves_clients: pod::tls::serves_clients(pod)
+                    || inherited.as_ref().is_some_and(|it| it.serves_tls),
                 client: annotation(meta, names::CLIENT_CA_ANNOTATION).map(tls::fingerprints),
                 peer: annotation(meta, names::PEER_CA_ANNOTATION).map(tls::fingerprints),
             },
@@ -242,6 +248,7 @@ impl From<&Pod> for PodView {
                 recovery: uid.into(),
                 report: reports(pod).last(),
             }),
+            inherited,
         }
     }
 }

@@ -14,6 +14,8 @@ use crate::{Images, Member, flags, template};
 
 pub const ETCD_CONTAINER: &str = "etcd";
 pub const DATA_DIR: &str = "/var/lib/etcd";
+/// Only a Pod that has this flag can be sealed.
+pub const STATE_FLAG: &str = "--initial-cluster-state=$(STATE)";
 pub(crate) const DATA_VOLUME: &str = "data";
 
 /// What etcd does if it starts on an empty disk. With data, it ignores both values.
@@ -83,13 +85,11 @@ pub(crate) fn etcd_container(member: &Member, image: &str, tls: &Tls) -> Contain
 }
 
 fn command(member: &Member, tls: &Tls) -> Vec<String> {
-    let Member {
-        parent,
-        name,
-        identity,
-        ..
-    } = member;
-    let client_url = names::client_url(parent.namespace, parent.name, name);
+    let Member { name, identity, .. } = member;
+    let client_url = match &identity.slot {
+        Some(slot) => slot.client_url.clone(),
+        None => identity.local_client_url(tls.serves_clients),
+    };
     let listen = |port, tls| names::with_tls(format!("http://0.0.0.0:{port}"), tls);
     let mut command = vec![
         "etcd".into(),
@@ -97,23 +97,28 @@ fn command(member: &Member, tls: &Tls) -> Vec<String> {
         format!("--data-dir={}", identity.data_dir),
         format!(
             "--listen-peer-urls={}",
-            listen(PEER_PORT, tls.peer_authorities.is_some())
+            listen(
+                PEER_PORT,
+                tls.peer_authorities.is_some() || identity.peer_auto_tls
+            )
         ),
         format!(
             "--listen-client-urls={}",
             listen(CLIENT_PORT, tls.serves_clients)
         ),
         format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
-        format!(
-            "--advertise-client-urls={}",
-            names::with_tls(client_url, tls.serves_clients)
-        ),
+        format!("--advertise-client-urls={client_url}"),
         format!("--initial-advertise-peer-urls={}", identity.peer_url),
         "--initial-cluster=$(PEERS)".into(),
         format!("--initial-cluster-token={}", identity.token),
-        "--initial-cluster-state=$(STATE)".into(),
+        STATE_FLAG.into(),
     ];
     command.extend(tls.flags());
+    command.extend(
+        identity
+            .peer_auto_tls
+            .then(|| "--peer-auto-tls=true".into()),
+    );
     command.extend(corruption_checks(Version::parse(&member.settings.version)));
     command.extend(option_flags(&member.settings.options));
     // The kubelet expands `$(NAME)`, so a `$` is doubled to stay text.

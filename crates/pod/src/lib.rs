@@ -14,7 +14,7 @@ pub mod template;
 pub mod tls;
 
 pub use backups::{AGENT_CONTAINER, BackupPods, DRILL_SECONDS, History, SnapshotJob, Storing};
-pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER};
+pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER, STATE_FLAG};
 pub use member::{Member, claim_digest, settings_digest};
 pub use metadata::Parent;
 pub use recovery::{INSPECT_CONTAINER, RecoveryTask};

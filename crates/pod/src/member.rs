@@ -111,6 +111,10 @@ impl Member<'_> {
         annotate(&mut metadata, names::PEERS_ANNOTATION, boot.peers);
         annotate(&mut metadata, names::STATE_ANNOTATION, boot.state.into());
         annotate(&mut metadata, names::SETTINGS_ANNOTATION, digest);
+        if let Some(slot) = &self.identity.slot {
+            let labels = metadata.labels.get_or_insert_default();
+            labels.insert(names::SLOT_LABEL.into(), slot.name.clone());
+        }
 
         let image = etcd::image(images, self.settings);
         let affinity = self.settings.affinity.clone();
@@ -120,7 +124,7 @@ impl Member<'_> {
         };
         let mut spec = PodSpec {
             hostname: Some(self.name.into()),
-            subdomain: Some(self.parent.name.into()),
+            subdomain: Some(self.identity.subdomain().into()),
             volumes: Some(vec![self.data_volume()]),
             affinity: Some(affinity.unwrap_or_else(|| self.prefer_apart())),
             topology_spread_constraints: Some(self.settings.topology_spread_constraints.clone()),

@@ -33,7 +33,7 @@ const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
 const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
 /// A volume has no owner, so a GitOps tool could take it for a stray.
-const NEVER_PRUNE: [(&str, &str); 4] = [
+pub const NEVER_PRUNE: [(&str, &str); 4] = [
     (
         "argocd.argoproj.io/sync-options",
         "Prune=false,Delete=false",

@@ -255,6 +255,19 @@ impl World {
             Edit::Labels(_) => self.meta_mut(*kind, name)?.has_labels = true,
             Edit::Extra(_, extra) => self.meta_mut(*kind, name)?.extra = extra,
             Edit::Owners(owners) => self.meta_mut(*kind, name)?.owners = owners,
+            Edit::Annotations(pairs) if *kind == Kind::EtcdCluster => self.annotate(pairs)?,
+            Edit::Annotations(_) => _ = self.meta_mut(*kind, name)?,
+            Edit::Trust(tls) => {
+                let trust = &mut self.pod_mut(name)?.trust;
+                trust.client = tls.client_authorities.as_deref().map(tls::fingerprints);
+                trust.peer = tls.peer_authorities.as_deref().map(tls::fingerprints);
+            }
+            Edit::Finalizers(finalizers) if *kind == Kind::EtcdCluster => {
+                let meta = &mut self.cluster_mut()?.metadata;
+                let is_gone = finalizers.is_empty() && meta.deletion_timestamp.is_some();
+                meta.finalizers = Some(finalizers);
+                self.cluster.take_if(|_| is_gone);
+            }
             Edit::Finalizers(finalizers) => self.member_mut(name)?.finalizers = finalizers,
             Edit::Seal(_, at) => {
                 self.pod_mut(name)?.seal = Seal::Since(at);
@@ -267,10 +280,10 @@ impl World {
                 (volume.requested_bytes, volume.capacity_bytes) =
                     (api::bytes(&size)?, api::bytes(&size));
             }
-            Edit::Claim(claim) => {
-                let text = claim.map(|claim| (names::CLAIM_ANNOTATION.into(), claim.annotation()));
-                self.cluster_mut()?.metadata.annotations = Some(text.into_iter().collect());
-            }
+            Edit::Claim(claim) => self.annotate(vec![(
+                names::CLAIM_ANNOTATION,
+                claim.map(|it| it.annotation()),
+            )])?,
             Edit::MemberSpec(pair) => {
                 let (member, [_, spec]) = (self.member_mut(name)?, *pair);
                 (member.spec, member.generation) = (spec, member.generation + 1);
@@ -315,6 +328,19 @@ impl World {
         Some(())
     }
 
+    pub fn annotate(&mut self, pairs: Vec<(&str, Option<String>)>) -> Option<()> {
+        let annotations = self
+            .cluster_mut()?
+            .metadata
+            .annotations
+            .get_or_insert_default();
+        for (key, value) in pairs {
+            annotations.remove(key);
+            annotations.extend(value.map(|value| (key.into(), value)));
+        }
+        Some(())
+    }
+
     pub fn check_deletion(&self, target: &Target) -> Result<(), Rejection> {
         let current = self
             .current(target.kind, &target.name)
@@ -331,7 +357,13 @@ impl World {
         let grace_ends = k8s_openapi::jiff::Timestamp::constant(self.seconds + GRACE_SECONDS, 0);
         let is_other = |meta: &ObjectMeta| meta.name.as_deref() != Some(name);
         match kind {
-            Kind::EtcdCluster => self.cluster = None,
+            Kind::EtcdCluster => {
+                let now = Time(self.now());
+                self.cluster.take_if(|it| !plan::is_held_back(it));
+                self.cluster_mut()
+                    .into_iter()
+                    .for_each(|it| it.metadata.deletion_timestamp = Some(now.clone()));
+            }
             Kind::EtcdRecovery => self.objects.recoveries.retain(|it| is_other(&it.metadata)),
             Kind::Service => self.objects.services.retain(|it| is_other(&it.metadata)),
             Kind::PodDisruptionBudget => self.objects.budgets.clear(),
@@ -408,6 +440,7 @@ impl World {
             .chain(self.cluster.iter().map(|it| &it.metadata))
             .chain(self.objects.users.iter().map(|it| &it.metadata))
             .filter_map(|it| it.uid.as_ref())
+            .chain(self.objects.members.iter().map(|it| &it.meta.uid))
             .collect();
         let is_orphaned =
             |owners: &[OwnerReference]| owners.iter().any(|owner| !alive.contains(&&owner.uid));

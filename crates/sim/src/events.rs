@@ -11,7 +11,7 @@ use plan::{Kind, Trouble};
 
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
 use crate::world::{Data, NAME, NODES, Node, World};
-use crate::{Backups, Maintenance, Security};
+use crate::{Backups, Maintenance, Others, Security};
 
 /// A number picks a member or a node, counting round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,12 +52,16 @@ pub enum Event {
     Secure(Security),
     Maintain(Maintenance),
     Backup(Backups),
+    Others(Others),
+    /// Only for a cluster at rest: it becomes one that the Go operator has left.
+    HandOver,
+    MoveLeader(usize),
 }
 
 impl Event {
     pub(crate) fn random(rng: &mut fastrand::Rng) -> Self {
         let pick = rng.usize(..60);
-        match rng.u32(..44) {
+        match rng.u32(..45) {
             0..=6 => Self::Scale(rng.i32(0..=5)),
             7..=10 => Self::GoodEdit,
             11 | 12 => Self::BadEdit,
@@ -84,6 +88,7 @@ impl Event {
             39 | 40 => Self::HideNode(pick),
             41 => Self::Suspend(true),
             42 => Self::Suspend(false),
+            43 => Self::MoveLeader(pick),
             _ => Self::DeleteRecoveries,
         }
     }
@@ -202,6 +207,11 @@ impl World {
             Event::Secure(change) => self.change_security(change),
             Event::Maintain(change) => self.maintain(change),
             Event::Backup(change) => self.change_backups(change),
+            Event::Others(change) => self.change_others(change),
+            Event::HandOver => self.hand_over(),
+            Event::MoveLeader(pick) => {
+                _ = self.annotate(vec![(names::MOVE_LEADER_ANNOTATION, Some(member(pick)))])
+            }
             Event::Recreate => self.recreate(),
             Event::Wipe(pick) => self.harm(&member(pick), |_| None),
             Event::Damage(pick) => self.harm(&member(pick), |data| {

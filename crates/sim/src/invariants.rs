@@ -5,7 +5,7 @@ use plan::{Action, Call, Edit, Entry, Kind, Object};
 
 use crate::operator::Moment;
 use crate::raft::Link;
-use crate::world::{Acknowledged, Data, NAME, NAMESPACE, World};
+use crate::world::{Acknowledged, Data, World};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Violation {
@@ -39,6 +39,10 @@ pub enum Violation {
     UserTakenOver,
     /// While it led or served, or while another voter was down or being defragmented.
     DefragmentedOutOfTurn(Id),
+    /// A member that others run was removed, and the spec had never named it.
+    OutsiderRemoved(Id),
+    /// The lock was renewed or released while another operator held it.
+    OthersLockTouched,
     /// Faults had stopped, but it neither reached the spec nor said why it could not.
     Stuck(String),
     /// It kept writing with nothing to do.
@@ -128,6 +132,7 @@ impl World {
             _ => return None,
         };
         let victim = disk.and_then(|disk| self.disks.get(&disk)?.data);
+        let victim = victim.or_else(|| self.outsider_named(action.subject()));
         let is_stopping = self
             .pod(action.subject())
             .is_some_and(|pod| pod.meta.is_deleting());
@@ -161,6 +166,7 @@ impl World {
             && let [Edit::ClusterStatus(pair)] = edits.as_slice()
             && pair[1].phase == "Running"
             && was_foreseeable
+            && !self.others_are_at_work()
             && !self.is_in_full_health()
         {
             self.violate(Violation::ReadyWhileDown);
@@ -210,7 +216,8 @@ impl World {
             } else if !was_foreseeable || is_asked_for {
                 None
             } else if is_volume {
-                (before.voters_up < before.voters).then_some(Violation::VolumeDeletedTooSoon(id))
+                (before.voters_up < before.voters && !self.others_are_at_work())
+                    .then_some(Violation::VolumeDeletedTooSoon(id))
             } else if matches!(
                 action,
                 Action::Etcd {
@@ -239,12 +246,10 @@ impl World {
     /// whole life of a Memory member's Pod starts it again, empty.
     pub fn would_revive_memory_member(&self, late: &Action) -> bool {
         let has_served = |entry: &Entry| self.served.contains(&entry.id);
-        let url = names::peer_url(NAMESPACE, NAME, late.subject());
         let mut entries = self.groups.iter().flat_map(|group| &group.roster);
         matches!(late, Action::Create(Object::Pod(_)))
             && self.is_in_memory()
-            && entries
-                .any(|entry| entry.peer_url.replace("https:", "http:") == url && has_served(entry))
+            && entries.any(|entry| entry.name == late.subject() && has_served(entry))
     }
 
     /// A recovery has taken effect, and goes on even if its EtcdRecovery is deleted.
@@ -284,7 +289,7 @@ impl World {
             Some(&self.groups[self.reachable(&self.sandboxes[&pod.meta.uid])?.data.group])
         });
         groups.any(|group| {
-            group.voters().count() == replicas
+            group.voters().count() == replicas + self.outsiders_in(group)
                 && group.voters().all(|voter| link(voter.id) != Link::Down)
         })
     }

@@ -1,6 +1,6 @@
 //! The scheduler and the kubelets, and what etcd does when they start it.
 
-use api::{Id, Identity, State, names};
+use api::{Id, Identity, State};
 use backup::{LogEnd, Report};
 use plan::{Disk as Words, LastWords, PodView, Seal, Trouble};
 
@@ -82,6 +82,10 @@ impl World {
     }
 
     fn hear(&mut self, pod: &PodView) {
+        // Its flags are fixed. The model keeps it sealed, since no operator could.
+        if pod.inherited.is_some() {
+            return;
+        }
         let keeps_founding = self.sabotage == Some(Sabotage::Seal);
         let sandbox = self.sandbox(&pod.meta.uid);
         sandbox.sees_gate_open = pod.seal != Seal::Pending;
@@ -412,15 +416,11 @@ impl World {
     }
 
     fn restore(&mut self, claim: &str, disk: String, survivor: Option<Data>) -> Report {
-        let member = names::member_of_volume(claim).unwrap_or_default();
-        let has_tls = self
-            .cluster
-            .as_ref()
-            .is_some_and(|it| it.spec.peer_tls().is_some());
-        let url = names::with_tls(
-            names::peer_url(crate::world::NAMESPACE, crate::world::NAME, member),
-            has_tls,
-        );
+        let volume = self.objects.volumes.iter().find(|it| it.meta.name == claim);
+        let url = volume
+            .and_then(|it| it.meta.identity())
+            .map(|it| it.peer_url.clone())
+            .unwrap_or_default();
         let (group, etcd) = (
             self.groups.len(),
             Group::found(Id(self.groups.len() as u64 + 1), [url.as_str()].into_iter()),

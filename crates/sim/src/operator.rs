@@ -6,12 +6,12 @@ use std::sync::Arc;
 use api::{EtcdCluster, Id};
 use k8s_openapi::jiff::Timestamp;
 use plan::{
-    Action, Call, Chain, Compare, Comparison, Credentials, Edit, Failure, Handshake, Hash, Images,
-    Kind, Lockout, Next, Objects, Observed, Probe, Site,
+    Action, Call, Chain, Comparison, Edit, Failure, Handshake, Images, Kind, Next, Objects,
+    Observed, OutsideView, Site,
 };
 
 use crate::api_server::Rejection;
-use crate::maintenance::{BLOATED_BYTES, QUOTA_BYTES};
+use crate::probes::{blind_the_gate, compare, is_in_dispute, probes};
 use crate::raft::Refusal;
 use crate::world::{Data, NAME, NAMESPACE, Sabotage, World};
 
@@ -62,6 +62,7 @@ pub struct Operator {
     handshakes: Vec<Handshake>,
     /// The member, by name and by ID, and the claim's time.
     defragmentation: Option<(String, Id, i64)>,
+    locked_at: Option<i64>,
     stage: Stage,
     /// What an earlier look saw, to stand in for a cache that lags.
     stale: Option<Stored>,
@@ -82,6 +83,7 @@ impl Operator {
             site: Arc::default(),
             defragmentation: None,
             handshakes: Vec::new(),
+            locked_at: None,
             stage: Stage::Idle,
             stale: None,
             failures: Vec::new(),
@@ -189,6 +191,12 @@ impl Operator {
             .unwrap_or_default();
         let mut denials = BTreeMap::new();
         let mut probes = probes(world, &objects, &credentials, &mut denials);
+        if let Some(outside) = cluster
+            .as_ref()
+            .and_then(|it| plan::outside(it, &objects, &credentials))
+        {
+            world.probe_outsiders(&outside, &mut probes);
+        }
         let in_quorum = probes.values().filter(|probe| probe.roster.is_some());
         let group = in_quorum.map(|probe| probe.cluster_id.0 as usize - 1).max();
         let accounts = group
@@ -227,6 +235,12 @@ impl Operator {
                 }
             }),
             vitals: BTreeMap::new(),
+            outside: OutsideView {
+                lock_age: self
+                    .locked_at
+                    .map(|at| std::time::Duration::from_secs(world.seconds.abs_diff(at))),
+                ..OutsideView::default()
+            },
             signatures: world.signatures.clone(),
             handshakes: self.handshakes.clone(),
             live,
@@ -269,6 +283,22 @@ impl Operator {
                 .server(member)
                 .ok()
                 .map(|data| (member.clone(), data.member, *since));
+        }
+        match (&action, result) {
+            (
+                Action::Etcd {
+                    call: Call::Lock(_) | Call::RenewLock,
+                    ..
+                },
+                Ok(()),
+            ) => self.locked_at = Some(world.seconds),
+            (
+                Action::Etcd {
+                    call: Call::Unlock, ..
+                },
+                _,
+            ) => self.locked_at = None,
+            _ => {}
         }
         if let Err(rejection @ (Rejection::NotYet | Rejection::Refused)) = result {
             let refused = rejection == Rejection::Refused;
@@ -325,125 +355,6 @@ pub fn describe(action: &Action) -> String {
         "{action} ({})",
         Vec::from_iter(edits.iter().map(detail)).join(", ")
     )
-}
-
-fn probes(
-    world: &World,
-    objects: &Objects,
-    credentials: &Credentials,
-    denials: &mut BTreeMap<String, Option<Lockout>>,
-) -> BTreeMap<String, Probe> {
-    let mut rosters = vec![None; world.groups.len()];
-    let mut ask = |uid| {
-        let sandbox = world
-            .sandboxes
-            .get(uid)
-            .filter(|sandbox| !world.is_hidden(sandbox))?;
-        let etcd = world.reachable(sandbox).filter(|etcd| {
-            etcd.process.serves
-                && !world.is_defragmenting(etcd.data.member)
-                && world.connects(sandbox, credentials)
-        })?;
-        let admission = world.admit(sandbox, etcd.data.group, credentials);
-        admission
-            .map_err(|lockout| denials.insert(sandbox.name.clone(), lockout))
-            .ok()?;
-        let group = &world.groups[etcd.data.group];
-        let reads =
-            group.leader.is_some() && group.voters().any(|voter| voter.id == etcd.data.member);
-        let version = world
-            .versions
-            .get(&etcd.data.group)
-            .filter(|_| sandbox.version.minor() > (3, 5));
-        Some(Probe {
-            cluster_id: group.id,
-            member_id: etcd.data.member,
-            version: sandbox.version.to_string(),
-            leader: group.leader,
-            commit_index: etcd.data.index,
-            applied_index: etcd.data.index,
-            revision: etcd.data.index as i64,
-            database_bytes: if world.bloated.contains(&etcd.data.member) {
-                BLOATED_BYTES
-            } else {
-                0
-            },
-            used_bytes: 0,
-            quota_bytes: Some(QUOTA_BYTES),
-            storage_version: version.map(|it| it.minor),
-            downgrade: version.and_then(|it| it.downgrade),
-            space_alarms: Vec::from_iter(world.space_alarms.get(&etcd.data.group).copied()),
-            corrupt_alarms: group.alarm.into_iter().collect(),
-            roster: reads.then(|| {
-                Arc::clone(
-                    rosters[etcd.data.group].get_or_insert_with(|| group.roster.as_slice().into()),
-                )
-            }),
-        })
-    };
-    let running = objects
-        .pods
-        .iter()
-        .filter(|pod| pod.running_since.is_some());
-    running
-        .filter_map(|pod| Some((pod.meta.name.clone(), ask(&pod.meta.uid)?)))
-        .collect()
-}
-
-fn is_in_dispute(world: &World) -> bool {
-    world
-        .running()
-        .any(|etcd| etcd.data.altered || world.groups[etcd.data.group].alarm.is_some())
-}
-
-fn compare(world: &World, request: &Compare) -> Comparison {
-    let asked = world
-        .sandboxes
-        .values()
-        .filter(|sandbox| request.members.contains(&sandbox.name) && !world.is_hidden(sandbox));
-    let hash = |data: Data| {
-        (
-            data.member,
-            Hash {
-                compacted_at: 0,
-                value: data.altered.into(),
-            },
-        )
-    };
-    Comparison {
-        began: world.now(),
-        ended: world.now(),
-        hashes: asked
-            .filter_map(|sandbox| Some(hash(world.reachable(sandbox)?.data)))
-            .collect(),
-    }
-}
-
-fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<String, Probe>) {
-    let Some(healthy) = probes
-        .values()
-        .find(|probe| probe.roster.is_some())
-        .cloned()
-    else {
-        return;
-    };
-    for pod in objects.pods.iter_mut().map(Arc::make_mut) {
-        if let Some(member_id) = pod
-            .meta
-            .identity()
-            .filter(|it| it.state == api::State::Sealed)
-            .and_then(|it| it.member_id)
-        {
-            pod.unready_since = None;
-            probes.insert(
-                pod.meta.name.clone(),
-                Probe {
-                    member_id,
-                    ..healthy.clone()
-                },
-            );
-        }
-    }
 }
 
 impl World {
@@ -508,7 +419,10 @@ impl World {
             .values()
             .filter(|sandbox| sandbox.name == via);
         let etcd = sandboxes.find_map(|sandbox| self.reachable(sandbox));
-        Ok(etcd.ok_or(Refusal::NoQuorum)?.data)
+        Ok(etcd
+            .or_else(|| self.outsider_at(via))
+            .ok_or(Refusal::NoQuorum)?
+            .data)
     }
 
     fn call_etcd(&mut self, via: &str, call: &Call) -> Result<(), Refusal> {
@@ -531,7 +445,14 @@ impl World {
         match call {
             Call::AddLearner { peer_url } => group.add_learner(peer_url, &link)?,
             Call::Promote(id) => group.promote(*id, reached, &link)?,
-            Call::Remove(id) => group.remove(*id, &link)?,
+            Call::Remove(id) => {
+                group.remove(*id, &link)?;
+                self.check_retirement(*id);
+            }
+            Call::Lock(_) | Call::RenewLock | Call::Unlock => {
+                group.leader.ok_or(Refusal::NoQuorum)?;
+                self.use_lease(call)?;
+            }
             Call::MoveLeader(id) if group.leader == Some(server.member) => group.leader = Some(*id),
             Call::DisarmSpace(_) => _ = self.space_alarms.remove(&server.group),
             Call::EnableDowngrade(target) => self.set_downgrade(server.group, Some(*target))?,

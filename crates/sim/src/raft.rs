@@ -56,6 +56,9 @@ impl Group {
         self.roster.push(Entry {
             id: Id(self.next_member),
             peer_url: peer_url.into(),
+            name: String::new(),
+            more_peer_urls: Vec::new(),
+            client_urls: Vec::new(),
             learner,
             started: false,
         });

@@ -3,18 +3,20 @@
 use api::{Bootstrap, EtcdClusterSpec, EtcdClusterStatus, Medium, RecoveryPhase};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use plan::{Action, Call};
 
 use crate::events::backup;
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
 use crate::maintenance::VERSIONS;
 use crate::operator::{LateWrite, Operator, describe};
 use crate::world::{Data, Node, World};
-use crate::{Backups, Event, Maintenance, Mishap, Sabotage, Security, Source, Violation};
+use crate::{Backups, Event, Maintenance, Mishap, Others, Sabotage, Security, Source, Violation};
 
 const UNREACHABLE_AFTER: &str = "60s";
 /// Longer than every wait of the planner's, and than a kubelet's back-off.
 const QUIET_SECONDS: i64 = 400;
 const SETTLE_SECONDS: i64 = 3000;
+const SETTLE_WRITES: u64 = 20_000;
 
 #[derive(Clone)]
 pub struct Sim {
@@ -61,8 +63,15 @@ impl Sim {
         self.with_spec(|spec| {
             spec.bootstrap = Some(Bootstrap {
                 restore: Some(backup()),
+                join: None,
             })
         })
+    }
+
+    /// It is to join an etcd of so many members that others run.
+    pub fn joining(mut self, outsiders: usize) -> Self {
+        self.world.join_outsiders(outsiders);
+        self
     }
 
     /// With TLS on both ports from this source, and auth if `auth`.
@@ -180,8 +189,21 @@ impl Sim {
             if world.would_revive_memory_member(&write.action) {
                 continue;
             }
+            // No lock covers a write that outlives its lease, and etcd's own calls end within 10 s.
+            if !world.outsiders.is_empty() && now - write.looked.seconds > 30 {
+                world.surprises += 1;
+                if matches!(
+                    write.action,
+                    Action::Etcd {
+                        call: Call::RenewLock | Call::Unlock,
+                        ..
+                    }
+                ) {
+                    continue;
+                }
+            }
             world.note(|| format!("late: {}", describe(&write.action)));
-            if let (Ok(()), plan::Action::Create(plan::Object::Pod(_))) =
+            if let (Ok(()), Action::Create(plan::Object::Pod(_))) =
                 (world.send(&write.action, write.looked), &write.action)
             {
                 let named = world
@@ -190,6 +212,10 @@ impl Sim {
                     .filter(|it| it.name == write.action.subject());
                 named.for_each(|sandbox| sandbox.came_late = true);
             }
+        }
+        if !world.outsiders.is_empty() {
+            world.run_other_operator();
+            world.replicate();
         }
         world.collect_garbage();
         world.run_kubelets(!self.is_rough);
@@ -226,7 +252,7 @@ impl Sim {
     /// Runs until nothing has been written for a long time.
     pub fn settle(mut self) -> Self {
         self.is_rough = false;
-        let began = self.world.seconds;
+        let (began, writes_before) = (self.world.seconds, self.writes);
         let mut quiet_since = began;
         while self.world.violation.is_none()
             && (self.world.seconds - quiet_since < QUIET_SECONDS || !self.late.is_empty())
@@ -237,12 +263,15 @@ impl Sim {
                 .world
                 .defragmenting
                 .values()
-                .any(|until| *until >= self.world.seconds);
+                .any(|until| *until >= self.world.seconds)
+                || self.world.others_are_at_work();
             self.tick(if is_at_work { 15 } else { 1 + 2 * quiet });
             if writes != self.writes || is_at_work {
                 quiet_since = self.world.seconds;
             }
-            if self.world.seconds - began > SETTLE_SECONDS {
+            if self.world.seconds - began > SETTLE_SECONDS
+                || self.writes - writes_before > SETTLE_WRITES
+            {
                 self.world.violate(Violation::NeverRests);
             }
         }
@@ -260,12 +289,20 @@ impl Sim {
     /// The spec is in force, by the model's truth as well as by the status.
     pub fn has_converged(&self) -> bool {
         let world = &self.world;
-        let replicas = self.spec().map_or(0, |spec| spec.replicas as usize);
+        let Some(replicas) = self.spec().map(|spec| spec.replicas as usize) else {
+            return world
+                .groups
+                .iter()
+                .all(|group| group.roster.len() == world.outsiders_in(group));
+        };
         if replicas == 0 {
             return self.status().phase == "Paused" && world.objects.pods.is_empty();
         }
         let is_current = |member: &std::sync::Arc<plan::MemberView>| {
+            let says_so =
+                |it: &Condition| it.reason == "Drifted" && it.message.contains(&member.meta.name);
             Some(&member.spec.settings) == self.spec().map(|spec| &spec.settings)
+                || self.status().conditions.iter().any(says_so)
         };
         let is_spent = |volume: &std::sync::Arc<plan::VolumeView>| {
             volume.meta.identity().is_some_and(|it| {
@@ -286,7 +323,9 @@ impl Sim {
             && !world.objects.volumes.iter().any(is_spent)
             && world
                 .running()
-                .all(|etcd| world.groups[etcd.data.group].roster.len() == replicas)
+                .map(|etcd| &world.groups[etcd.data.group])
+                .all(|group| group.roster.len() == replicas + world.outsiders_in(group))
+            && (world.groups.len() > 1 || world.all_named_have_retired())
             && (world.running().all(|etcd| etcd.data.altered)
                 || !world.running().any(|etcd| etcd.data.altered))
     }
@@ -339,6 +378,7 @@ impl Sim {
             self.world.happen(Event::Suspend(false));
         }
         self.world.mend_secrets();
+        self.world.change_others(Others::Mend);
         self.world.has_turn = true;
         self.world.store_is_down = false;
         // At most one node stays lost.
@@ -352,8 +392,12 @@ impl Sim {
         lost.into_iter()
             .for_each(|node| self.world.happen(Event::CrashNode(node)));
         self = self.settle();
-        // A drill or a snapshot that has failed may wait this long for its next try.
-        if self.spec().is_some_and(|spec| spec.backup.is_some()) && !self.has_converged() {
+        // A drill, a snapshot or a join that has failed may wait this long for its next try.
+        if self
+            .spec()
+            .is_some_and(|spec| spec.backup.is_some() || spec.is_shared())
+            && !self.has_converged()
+        {
             self.tick(3600);
             self = self.settle();
         }
@@ -439,8 +483,10 @@ impl Sim {
 pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
     let rng = &mut fastrand::Rng::with_seed(!seed);
     let mut sim = Sim::new(seed, [1, 2, 3, 3, 3, 3, 5][rng.usize(..7)]);
+    let (is_shared, is_inherited) = (seed % 8 == 7, seed % 16 == 4);
     sim = match rng.u32(..8) {
         0 => sim.in_memory(),
+        _ if is_shared => sim,
         1 => sim.restored(),
         _ => sim,
     };
@@ -452,12 +498,19 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
     if is_backed_up {
         sim.world.change_backups(Backups::Ask(true));
     }
+    if is_shared {
+        sim = sim.joining(rng.usize(1..=3));
+    }
     sim.world.transcript = record.then(Vec::new);
+    if is_inherited {
+        let lag = rng.bool().then_some(Event::GoodEdit);
+        sim = sim.settle().after(lag.as_slice()).after(&[Event::HandOver]);
+    }
     sim.world.sabotage = sabotage;
     sim.operators.extend(rng.bool().then(|| Operator::new(1)));
     // Most runs begin from a formed cluster, and the rest strike at the founding.
-    if rng.u32(..4) > 0 {
-        (0..if is_secured { 8 } else { 5 }).for_each(|_| sim.tick(2));
+    if rng.u32(..4) > 0 && !is_inherited {
+        (0..if is_secured || is_shared { 8 } else { 5 }).for_each(|_| sim.tick(2));
     }
     sim.is_rough = true;
     for _ in 0..rng.u32(1..6) {
@@ -467,6 +520,8 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
         }
         sim.world.happen(if is_secured && rng.bool() {
             Event::Secure(Security::random(rng))
+        } else if is_shared && rng.bool() {
+            Event::Others(Others::random(rng))
         } else if is_backed_up && rng.u32(..3) == 0 {
             Event::Backup(Backups::random(rng))
         } else if matches!(seed % 8, 0 | 5 | 6) && rng.u32(..3) > 0 {

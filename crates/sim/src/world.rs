@@ -11,6 +11,7 @@ use tls::{Certificate, Fingerprint, Signatures};
 use crate::Violation;
 use crate::accounts::AuthStore;
 use crate::maintenance::ClusterVersion;
+use crate::outsiders::{Lease, Outsider};
 use crate::raft::{Group, Link};
 
 pub const NAMESPACE: &str = "ns";
@@ -27,6 +28,8 @@ pub enum Sabotage {
     Seal,
     /// The API server ignores the preconditions of deletions.
     DeletePreconditions,
+    /// The lock among operators is granted to everyone.
+    Lock,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,6 +122,9 @@ pub struct World {
     /// By the Pod's UID.
     pub sandboxes: BTreeMap<String, Sandbox>,
     pub groups: Vec<Group>,
+    /// They are members of the first group.
+    pub outsiders: Vec<Outsider>,
+    pub lease: Option<Lease>,
     /// The token that each group was founded with.
     pub tokens: Vec<String>,
     /// For a group that was recovered from a survivor: that survivor's data.
@@ -186,6 +192,8 @@ impl World {
             disks: BTreeMap::new(),
             sandboxes: BTreeMap::new(),
             groups: Vec::new(),
+            outsiders: Vec::new(),
+            lease: None,
             tokens: Vec::new(),
             ancestors: BTreeMap::new(),
             versions: BTreeMap::new(),
@@ -274,6 +282,7 @@ impl World {
             .iter()
             .filter(move |(key, _)| !is_given_up(key) && !is_in_deleted_pod(key))
             .filter_map(|(_, disk)| disk.data)
+            .chain(self.listed_outsiders().map(|it| it.data))
     }
 
     pub fn is_hidden(&self, sandbox: &Sandbox) -> bool {
@@ -297,6 +306,7 @@ impl World {
         self.sandboxes
             .values()
             .filter_map(|sandbox| self.reachable(sandbox))
+            .chain(self.running_outsiders())
     }
 
     /// How each member looks to the others just now.
@@ -350,6 +360,9 @@ impl World {
                 .find(|entry| entry.id == data.member)
                 && group.leader.is_some()
             {
+                if !entry.started {
+                    entry.name.clone_from(&sandbox.name);
+                }
                 (data.index, entry.started, process.serves) = (group.commit, true, true);
             }
         }

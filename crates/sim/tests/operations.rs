@@ -5,7 +5,7 @@ use sim::Backups::*;
 use sim::Event::*;
 use sim::Maintenance::*;
 use sim::Security::*;
-use sim::{Event, Mishap, Sim, Source};
+use sim::{Event, Mishap, Others as Other, Sim, Source};
 
 fn healthy(replicas: i32) -> Sim {
     Sim::new(1, replicas).settle()
@@ -408,4 +408,86 @@ fn backing_up_and_restoring_by_itself() {
     for event in [SkipDays(1), MoveFolder, Ask(false), WipeAll] {
         survives_every_interruption(backed_up.clone(), &[Backup(event)]);
     }
+}
+
+fn says(sim: &Sim, reason: &str) -> bool {
+    sim.status().conditions.iter().any(|it| it.reason == reason)
+}
+
+#[test]
+fn taking_over() {
+    let paused = healthy(1).after(&[Scale(0)]).settle();
+    for start in [healthy(3), Sim::new(1, 3).in_memory().settle(), paused] {
+        survives_every_interruption(start, &[HandOver]);
+    }
+    survives_every_interruption(healthy(3), &[HandOver, DeleteMember(1)]);
+    survives_every_interruption(healthy(3), &[HandOver, Recreate]);
+}
+
+#[test]
+fn members_that_lag_stay_as_they_are_until_the_spec_is_edited() {
+    let before = healthy(3);
+    let lag = [GoodEdit, GrowVolumes, Maintain(Version(0)), HandOver];
+    let taken = before.clone().after(&lag).settle();
+    assert_eq!(
+        (taken.pods(), taken.volumes()),
+        (before.pods(), before.volumes())
+    );
+    assert!(says(&taken, "Drifted") && says(&taken, "AdoptedPodsUnsealed"));
+
+    let rolled = taken.after(&[GoodEdit]).settle();
+    assert!(rolled.has_converged() && !says(&rolled, "Drifted") && says(&rolled, "Sealed"));
+    assert!(rolled.pods().iter().all(|pod| !before.pods().contains(pod)));
+    assert_eq!(rolled.volumes(), before.volumes());
+}
+
+#[test]
+fn joining_sharing_and_retiring() {
+    survives_every_interruption(Sim::new(1, 1).joining(3), &[Others(Other::RetireAll)]);
+    let side = Sim::new(1, 1)
+        .joining(2)
+        .after(&[Others(Other::Advertise(1))])
+        .settle();
+    for events in [
+        &[GoodEdit, Others(Other::Restart(0))][..],
+        &[Wipe(0)],
+        &[DeleteMember(0)],
+        &[Scale(0)],
+        &[Others(Other::DeleteCluster)],
+    ] {
+        survives_every_interruption(side.clone(), events);
+    }
+    let deleted = side.clone().after(&[Others(Other::DeleteCluster)]).settle();
+    assert_eq!(deleted.volumes(), side.volumes());
+}
+
+#[test]
+fn a_member_that_cannot_join_is_taken_out_again() {
+    let failed = Sim::new(1, 3).joining(3).after(&[BadEdit]).run_for(200);
+    assert!(says(&failed, "JoinFailed") && failed.pods().is_empty() && failed.volumes().is_empty());
+    assert_eq!(failed.status().cluster_id, "");
+    assert!(failed.after(&[GoodEdit]).settle().has_converged());
+}
+
+#[test]
+fn a_side_takes_its_turn_under_a_space_alarm() {
+    let side = Sim::new(1, 1).joining(2).settle();
+    let end = side.clone().after(&[Maintain(Fill), GoodEdit]).run_for(400);
+    assert_eq!(end.violation(), None);
+    assert_ne!(end.pods(), side.pods());
+}
+
+#[test]
+fn leadership_moves_on_request() {
+    let moved = |pick| {
+        healthy(3)
+            .after(&[MoveLeader(pick)])
+            .settle()
+            .status()
+            .leader
+    };
+    assert_eq!(
+        std::collections::BTreeSet::from_iter((0..3).map(moved)).len(),
+        3
+    );
 }

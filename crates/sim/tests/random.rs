@@ -104,3 +104,10 @@ fn without_delete_preconditions_it_finds_the_wrong_thing_deleted() {
         )
     });
 }
+
+#[test]
+fn without_the_lock_it_finds_two_operators_disrupting_at_once() {
+    let shared = (7..200_000).step_by(8);
+    let mut found = shared.flat_map(|seed| failures(seed..seed + 1, Some(Sabotage::Lock)));
+    assert!(found.any(|(_, it)| matches!(it, Violation::TwoVotersDown(_))));
+}

@@ -155,22 +155,6 @@ async fn the_running_version_is_reported_and_gates_nothing() {
 }
 
 #[tokio::test]
-async fn what_is_not_built_blocks_and_starts_nothing() {
-    let namespace = Namespace::create().await;
-    let mut cluster = namespace.cluster("etcd", json!({}));
-    cluster.manifest["metadata"]["annotations"] =
-        json!({"etcd-operator.cozystack.io/peer-auto-tls": "true"});
-    namespace.apply(&cluster.manifest).await;
-    assert!(
-        cluster
-            .reason("Ready", "Unsupported")
-            .await
-            .contains("peer-auto-tls")
-    );
-    assert!(cluster.pods().await.is_empty() && cluster.volumes().await.is_empty());
-}
-
-#[tokio::test]
 async fn a_founding_that_cannot_start_takes_a_corrected_spec() {
     let namespace = Namespace::create().await;
     let spec = json!({"version": "3.9.9", "progressDeadlineSeconds": 2, "storage": {"storageClassName": "missing"}});

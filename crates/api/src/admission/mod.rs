@@ -1,6 +1,7 @@
 //! The CEL rules by which the API server refuses a bad spec. Each message names the fix.
 
 mod backup;
+mod external;
 
 use serde_json::{Value, json};
 
@@ -52,6 +53,7 @@ pub fn cluster(root: &mut Schema) {
     typed_settings(spec);
     security(spec);
     backup::of_cluster(spec);
+    external::of_cluster(spec);
     spec.at("replicas").rule(
         "self <= 15",
         "at most 15 members are supported, and every one slows writes: use 3, 5 or 7",

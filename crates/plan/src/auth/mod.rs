@@ -92,7 +92,10 @@ pub fn credentials(cluster: &EtcdCluster, objects: &Objects) -> Credentials {
         Port::Client,
     );
     let mut passwords = remembered(objects.secret(&names::passwords_secret(name)));
-    let root = passwords.first().map(|it| (ROOT.into(), it.clone()));
+    let tried = passwords
+        .iter()
+        .take(if cluster.spec.is_shared() { 2 } else { 1 });
+    let root = Vec::from_iter(tried.map(|it| (ROOT.into(), it.clone())));
     let asked = cluster
         .spec
         .root_secret()
@@ -108,7 +111,7 @@ pub fn credentials(cluster: &EtcdCluster, objects: &Objects) -> Credentials {
         authorities: client.authorities,
         identity: client.leaves.and_then(|it| it.dialling),
         passwords,
-        follow_accounts: cluster.spec.root_secret().is_some(),
+        follow_accounts: cluster.spec.root_secret().is_some() || cluster.spec.is_shared(),
         logins: root
             .into_iter()
             .chain(objects.users.iter().filter_map(of_user))
@@ -180,6 +183,19 @@ pub fn lockout(cluster: &Cluster) -> Option<Problem> {
     }
 }
 
+fn takes(accounts: &Accounts, password: &Sensitive) -> Option<bool> {
+    accounts
+        .logins
+        .get(&(ROOT.into(), password.clone()))
+        .copied()
+}
+
+/// None until it has been tried.
+pub fn takes_asked_password(cluster: &Cluster) -> Option<bool> {
+    let secret = cluster.seen.objects.secret(cluster.spec.root_secret()?)?;
+    takes(cluster.accounts()?, &root_password(secret).ok()?)
+}
+
 fn keep_root(
     cluster: &Cluster,
     asked: Option<Sensitive>,
@@ -204,12 +220,20 @@ fn keep_root(
         .accounts()
         .filter(|_| passwords == stored)
         .ok_or(Wait::Auth)?;
-    let (change, reason, note) = match (
-        accounts.enabled,
-        accounts.logins.get(&(ROOT.into(), password.clone())),
-    ) {
+    let (change, reason, note) = match (accounts.enabled, takes(accounts, password)) {
         (true, Some(true)) => return Ok(()),
         (true, None) => return Err(Wait::Auth.into()),
+        // Another side has changed it. Changing it back would start a fight.
+        (true, Some(false))
+            if cluster.has_other_sides()
+                && passwords.get(1).and_then(|it| takes(accounts, it)) != Some(true) =>
+        {
+            let secret = cluster.spec.root_secret().unwrap_or_default().into();
+            return Err(match cluster.voters().next() {
+                Some(_) => Problem::AuthCredentialsRejected { secret }.into(),
+                None => Wait::Auth.into(),
+            });
+        }
         (true, Some(false)) => (
             AccountChange::SetPassword(ROOT.into(), password.clone()),
             "RootPasswordChanged",

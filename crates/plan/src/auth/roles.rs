@@ -19,6 +19,8 @@ pub struct Role {
     pub username: String,
     /// Part of the name, so that a change of credential ends the old password.
     pub has_password: bool,
+    /// In a cluster that has joined an etcd, its [`Identity::side`](api::Identity::side).
+    pub side: Option<String>,
 }
 
 impl Role {
@@ -27,13 +29,19 @@ impl Role {
             object: user.name_any(),
             username: user.username(),
             has_password: user.spec.credential == Credential::Password,
+            side: None,
         }
     }
 
     pub fn parse(name: &str) -> Option<Self> {
         let (object, rest) = name.strip_prefix(PREFIX)?.split_once(':')?;
         let (username, credential) = rest.split_once(':')?;
+        let (credential, side) = match credential.split_once(':') {
+            Some((credential, side)) => (credential, Some(side.into())),
+            None => (credential, None),
+        };
         let role = Self {
+            side,
             object: object.into(),
             username: username.into(),
             has_password: credential == "password",
@@ -49,7 +57,8 @@ impl fmt::Display for Role {
         } else {
             "certificate"
         };
-        write!(f, "{PREFIX}{}:{}:{credential}", self.object, self.username)
+        write!(f, "{PREFIX}{}:{}:{credential}", self.object, self.username)?;
+        self.side.iter().try_for_each(|side| write!(f, ":{side}"))
     }
 }
 

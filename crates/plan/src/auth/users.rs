@@ -56,7 +56,7 @@ pub fn chains(cluster: &Cluster) -> Vec<Chain> {
         let mut plan = UserPlan {
             cluster,
             user,
-            role: Role::of(user),
+            role: role_of(cluster, user),
             chain: Vec::new(),
         };
         let mut verdict = plan.decide().unwrap_or_else(|verdict| verdict);
@@ -84,8 +84,20 @@ fn accounts<'a>(cluster: &Cluster<'a>) -> Option<&'a Accounts> {
         .filter(|it| it.enabled && cluster.spec.root_secret().is_some())
 }
 
-fn is_wanted(seen: &Observed, role: &Role) -> bool {
-    lasting(seen).any(|user| Role::of(user) == *role)
+fn side(cluster: &Cluster) -> Option<String> {
+    cluster.members.first()?.identity.side.clone()
+}
+
+fn role_of(cluster: &Cluster, user: &EtcdUser) -> Role {
+    Role {
+        side: side(cluster),
+        ..Role::of(user)
+    }
+}
+
+/// The users of a shared etcd's other sides are theirs to revoke.
+fn is_wanted(cluster: &Cluster, role: &Role) -> bool {
+    role.side != side(cluster) || lasting(cluster.seen).any(|user| role_of(cluster, user) == *role)
 }
 
 /// Whether the role's user is one that the operator made. It has no role for a moment.
@@ -116,7 +128,7 @@ fn revocations(cluster: &Cluster) -> Vec<Chain> {
     accounts
         .roles
         .keys()
-        .filter(|role| !is_wanted(cluster.seen, role))
+        .filter(|role| !is_wanted(cluster, role))
         .filter_map(revoke)
         .collect()
 }
@@ -281,7 +293,7 @@ impl UserPlan<'_> {
         let rivals = lasting(self.cluster.seen).filter(|it| it.username() == *name);
         let holder = rivals.min_by_key(|it| {
             (
-                !accounts.roles.contains_key(&Role::of(it)),
+                !accounts.roles.contains_key(&role_of(self.cluster, it)),
                 it.creation_timestamp(),
                 it.name_any(),
             )
@@ -296,6 +308,13 @@ impl UserPlan<'_> {
         {
             Some(other) => format!("EtcdUser {other}"),
             None if name == super::ROOT => "the cluster itself".into(),
+            None if accounts
+                .roles
+                .keys()
+                .any(|it| it.username == *name && it.side != self.role.side) =>
+            {
+                "an EtcdUser of another cluster that shares, or shared, this etcd".into()
+            }
             None if accounts.users.contains_key(name) && !is_marked => {
                 "a user that was made by hand".into()
             }

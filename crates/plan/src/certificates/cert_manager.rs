@@ -84,6 +84,12 @@ pub fn requests<'a>(cluster: &str, spec: &'a EtcdClusterSpec, port: Port) -> Vec
     asked.into_iter().filter_map(request).collect()
 }
 
+/// The Certificates that a look must ask for by name if no label has led to them.
+pub fn certificate_names(cluster: &str, spec: &EtcdClusterSpec) -> Vec<String> {
+    let all = Port::in_use(spec).flat_map(|port| requests(cluster, spec, port));
+    all.map(|it| it.name).collect()
+}
+
 /// Whether a look must list Certificates: the spec asks for some, or once did.
 pub fn uses_cert_manager(cluster: &str, spec: &EtcdClusterSpec, objects: &Objects) -> bool {
     Port::in_use(spec).any(|port| !requests(cluster, spec, port).is_empty())
@@ -104,7 +110,13 @@ pub fn offer(
     let mut awaited = None;
     for request in requests {
         let (name, spec) = (&request.name, spec(cluster, port, request));
-        let found = existing.iter().find(|it| it.meta.name == *name);
+        // The Go operator gives its Certificates an owner, and no label.
+        let is_ours = |meta: &Meta| {
+            meta.has_labels || ownership(cluster.parent, &meta.owners) == Ownership::Ours
+        };
+        let found = existing
+            .iter()
+            .find(|it| it.meta.name == *name && is_ours(&it.meta));
         let action = match found {
             None => Some(create(cluster, name, spec)),
             Some(found) => update(cluster, found, spec),
@@ -149,10 +161,16 @@ fn spec(cluster: &Cluster, port: Port, request: &Request) -> Value {
         "usages": usages,
     });
     if request.is_server {
-        spec["dnsNames"] = json!(cluster.usual_names(port));
-    }
-    if request.is_server && port == Port::Client {
-        spec["ipAddresses"] = json!(["127.0.0.1"]);
+        let names = cluster
+            .usual_names(port)
+            .into_iter()
+            .chain((port == Port::Client).then(|| "127.0.0.1".into()));
+        let (addresses, names): (Vec<_>, Vec<_>) =
+            names.partition(|it| it.parse::<std::net::IpAddr>().is_ok());
+        spec["dnsNames"] = json!(names);
+        if !addresses.is_empty() {
+            spec["ipAddresses"] = json!(addresses);
+        }
     }
     spec
 }
@@ -172,6 +190,9 @@ fn update(cluster: &Cluster, found: &CertificateView, spec: Value) -> Option<Act
     let spec = merged(&found.spec, spec);
     if spec != found.spec {
         edits.push(Edit::CertificateSpec(spec));
+    }
+    if !found.meta.has_labels {
+        edits.push(Edit::Labels(cluster.parent.labels(None)));
     }
     if ownership(cluster.parent, &found.meta.owners) == Ownership::Orphan {
         edits.push(Edit::Owners(

@@ -88,7 +88,7 @@ impl Order {
 }
 
 /// As it will be read back from the certificate.
-fn canonical(name: &str) -> String {
+pub fn canonical(name: &str) -> String {
     let name = name.trim_end_matches('.').to_ascii_lowercase();
     name.parse::<IpAddr>()
         .map_or(name, |address| address.to_string())

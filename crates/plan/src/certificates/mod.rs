@@ -18,11 +18,12 @@ use k8s_openapi::jiff::Timestamp;
 use pod::tls::{CLIENT_BUNDLE, PEER_BUNDLE, Slot};
 use tls::{Certificate, Fingerprint, Pair};
 
-pub use self::cert_manager::{CertificateView, uses_cert_manager};
+pub use self::cert_manager::{CertificateView, certificate_names, uses_cert_manager};
 pub use self::managed::{Order, Signer};
 pub use self::report::{has_expired, status, verdict};
 use self::rotation::Rotation;
 use crate::cluster::Cluster;
+use crate::external::slots;
 use crate::problem::{Problem, Snag, Wait};
 use crate::secrets::{Fresh, SecretView};
 use crate::{Chain, Greeting};
@@ -266,6 +267,19 @@ pub fn source_secrets(cluster: &str, spec: &EtcdClusterSpec) -> Vec<String> {
     all
 }
 
+/// The Secret that the certificate which is served on this port comes from.
+pub fn served_secret(cluster: &Cluster, port: Port) -> String {
+    let [supplied, _] = supplied::named(cluster.spec, port);
+    let requested = || {
+        cert_manager::requests(cluster.parent.name, cluster.spec, port)
+            .into_iter()
+            .next()
+    };
+    (supplied.map(|it| it.name.to_owned()))
+        .or_else(|| Some(requested()?.secret))
+        .unwrap_or_else(|| names::certificates_secret(cluster.parent.name))
+}
+
 impl Cluster<'_> {
     /// Until when one who trusts `authorities` takes the pair. None if they never would.
     pub fn trusted_until<'c>(
@@ -286,6 +300,27 @@ impl Cluster<'_> {
         self.trusted_until(pair, authorities) >= Some(self.seen.now)
     }
 
+    /// The advertised names and addresses, and the names of members under an inherited Service.
+    fn unusual_names(&self, port: Port) -> Vec<String> {
+        let held = self
+            .members
+            .iter()
+            .filter_map(|it| it.identity.slot.as_deref().cloned());
+        let urls = slots::all(self).chain(held).map(|slot| match port {
+            Port::Client => slot.client_url,
+            Port::Peer => slot.peer_url,
+        });
+        let inherited = self
+            .members
+            .iter()
+            .map(|it| &it.identity)
+            .filter(|it| it.host.is_some() && it.subdomain() != self.parent.name);
+        let hosts = urls
+            .map(|url| managed::canonical(api::host_of(&url)))
+            .chain(inherited.map(|it| it.host().into()));
+        Vec::from_iter(BTreeSet::from_iter(hosts))
+    }
+
     /// The names that members and clients dial.
     fn essential_names(&self, port: Port) -> Vec<String> {
         let (cluster, namespace) = (self.parent.name, self.parent.namespace);
@@ -299,7 +334,7 @@ impl Cluster<'_> {
         all
     }
 
-    /// The names in a certificate that the operator issues or requests, addresses aside.
+    /// The names in a certificate that the operator issues or requests, loopback addresses aside.
     fn usual_names(&self, port: Port) -> Vec<String> {
         let mut all = self.essential_names(port);
         if port == Port::Client {
@@ -314,6 +349,7 @@ impl Cluster<'_> {
                 .map(|name| format!("{name}.{}", self.seen.site.domain)),
         );
         all.extend((port == Port::Client).then(|| "localhost".into()));
+        all.extend(self.unusual_names(port));
         all
     }
 }

@@ -108,6 +108,7 @@ fn check_server(cluster: &Cluster, port: Port, pair: &Pair, has_client: bool) ->
         // etcd holds a peer's names against reverse DNS, which answers with the full name.
         names.push(format!("{}.{}", names[0], cluster.seen.site.domain));
     }
+    names.extend(cluster.unusual_names(port));
     names.retain(|name| !leaf.covers(name));
     // etcd's HTTP gateway dials its own member, with the server's certificate.
     let dials_itself = port == Port::Client && has_client;

@@ -18,19 +18,30 @@ use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::problem::Wait;
 use crate::steps::Step;
-use crate::{Action, Chain, Edit, Kind, Observed, Target, gate, space};
+use crate::{Action, Chain, Edit, Kind, Observed, Target, gate, space, takeover};
 
 /// For the Service's endpoints to follow the Pod's label.
 const DRAIN_SECONDS: i64 = 2;
 /// By then another operator's call has been made, or never will be.
 const LOST_SECONDS: i64 = 90;
+const MAX_DISMISSALS_PER_PLAN: usize = 16;
+
+fn open(seen: &Observed) -> impl Iterator<Item = &EtcdDefrag> {
+    let all = seen.objects.defrags.iter().map(|it| &**it);
+    all.filter(|it| !it.is_finished() && it.metadata.deletion_timestamp.is_none())
+}
+
+/// The Go operator serves no EtcdDefrag, so those of its time may have piled up for months.
+fn is_stale(seen: &Observed, object: &EtcdDefrag) -> bool {
+    object
+        .creation_timestamp()
+        .zip(takeover::time(seen))
+        .is_some_and(|(created, taken)| created.0.as_second() < taken)
+}
 
 /// The one under way, then the oldest.
 fn unfinished(seen: &Observed) -> Vec<&EtcdDefrag> {
-    let all = seen.objects.defrags.iter().map(|it| &**it);
-    let mut open = Vec::from_iter(
-        all.filter(|it| !it.is_finished() && it.metadata.deletion_timestamp.is_none()),
-    );
+    let mut open = Vec::from_iter(open(seen).filter(|it| !is_stale(seen, it)));
     open.sort_by_key(|it| {
         (
             it.phase() != Some(DefragPhase::Running),
@@ -115,8 +126,8 @@ pub fn proceed(cluster: &Cluster) -> Option<Step> {
         {
             return Some(give_back);
         }
-        if let Some(handover) = gate::hand_over(cluster, member) {
-            return Some(handover);
+        if let Some(step) = gate::take_turn(cluster, member) {
+            return Some(step);
         }
         if waited < DRAIN_SECONDS || (cluster.voter_count() > 1 && member.pod?.serving) {
             return Some(wait);
@@ -206,7 +217,12 @@ pub fn step(cluster: &Cluster) -> Option<Step> {
 
 /// Says why runs are pending, and deletes those that have expired. `cluster` is None if there is none.
 pub fn housekeeping(seen: &Observed, cluster: Option<&Cluster>) -> Vec<Chain> {
-    let mut chains = Vec::new();
+    let stale = open(seen).filter(|it| is_stale(seen, it));
+    let mut chains = Vec::from_iter(
+        stale
+            .take(MAX_DISMISSALS_PER_PLAN)
+            .map(|it| Run::of(seen, it).dismiss()),
+    );
     for (place, object) in unfinished(seen).into_iter().enumerate() {
         let (reason, message) = match cluster {
             None => (

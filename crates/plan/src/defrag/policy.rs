@@ -18,7 +18,13 @@ const KEPT_SECONDS: i32 = 24 * 60 * 60;
 const LONGEST_PAUSE: i64 = 6 * HOUR;
 
 pub fn is_automatic(cluster: &Cluster) -> bool {
-    cluster.spec.defrag.enabled != Some(false)
+    let is_adopted = || {
+        cluster
+            .members
+            .iter()
+            .any(|it| it.identity.adopted_at.is_some())
+    };
+    cluster.spec.defrag.enabled.unwrap_or_else(|| !is_adopted())
 }
 
 pub fn is_met(rule: &DefragRule, member: &Member) -> bool {
@@ -122,7 +128,7 @@ pub fn request(cluster: &Cluster) -> Option<Chain> {
         _ if is_full => has_paused(MINUTE),
         Ok(Some(time)) => now - time.as_second() < HOUR && began < Some(time.as_second()),
         // A sole member serves no one while it works.
-        Ok(None) => cluster.voter_count() > 1 && (failed > 0 || has_paused(HOUR)),
+        Ok(None) => cluster.voters().count() > 1 && (failed > 0 || has_paused(HOUR)),
         Err(_) => false,
     };
     is_due.then(|| create(cluster, is_full))

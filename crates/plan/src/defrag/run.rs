@@ -100,6 +100,12 @@ impl<'a> Run<'a> {
         self.write(DefragPhase::Failed, "MemberFailed", &message, Some(news))
     }
 
+    pub fn dismiss(mut self) -> Chain {
+        self.status.completed_at = Some(Time(self.seen.now));
+        let message = "it is from before this operator took the cluster over, and does not run; create another if it is still wanted";
+        self.write(DefragPhase::Failed, "PredatesTakeover", message, None)
+    }
+
     pub fn complete(mut self) -> Chain {
         self.status.completed_at = Some(Time(self.seen.now));
         let message = format!(

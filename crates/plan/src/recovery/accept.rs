@@ -5,6 +5,7 @@ use kube::ResourceExt;
 
 use super::{Outcome, automatic, failed, outcome, running};
 use crate::cluster::{Cluster, quorum};
+use crate::external::slots;
 use crate::member::Member;
 use crate::{Action, upkeep};
 
@@ -14,7 +15,13 @@ pub(super) fn accept(cluster: &Cluster, recovery: &EtcdRecovery) -> Outcome {
     }
     let uid = recovery.uid().unwrap_or_default();
     let name = names::member(cluster.parent.name, names::digest(&uid));
-    let identity = cluster.new_identity(&name);
+    // The old members give up their slots when the recovery commits.
+    let identity = slots::place(
+        cluster,
+        &name,
+        cluster.new_identity(&name),
+        slots::all(cluster).next(),
+    );
     let epochs = cluster
         .members
         .iter()
@@ -78,6 +85,10 @@ pub(super) fn objection(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Ou
         let message =
             "the cluster has no spec.backup; create another EtcdRecovery with fromBackup.source";
         return Some(failed("NoSource", message.into()));
+    }
+    if cluster.roster.is_some() && cluster.has_other_sides() {
+        let message = "etcd has quorum and members that others run, which a recovery would split from ours; retire them first";
+        return Some(failed("HasExternalMembers", message.into()));
     }
     let is_alive = |member: &Member| member.answers() || !member.is_down();
     if automatic::is_automatic(recovery)

@@ -39,6 +39,7 @@ pub(super) fn no_data_survives(cluster: &Cluster) -> bool {
     cluster.has_formed()
         && cluster.roster.is_none()
         && !cluster.halted
+        && !cluster.has_other_sides()
         && cluster.members.iter().all(holds_none)
 }
 

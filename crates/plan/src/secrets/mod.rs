@@ -226,6 +226,11 @@ pub fn secret_names(cluster: &api::EtcdCluster, objects: &Objects, live: bool) -
     );
     let mut wanted = crate::certificates::source_secrets(name, spec);
     wanted.extend(spec.root_secret().map(Into::into));
+    let of_join = spec
+        .join()
+        .into_iter()
+        .flat_map(|it| [&it.tls_secret_ref, &it.credentials_secret_ref]);
+    wanted.extend(of_join.flatten().map(|it| it.name.clone()));
     let password_secrets = objects
         .users
         .iter()

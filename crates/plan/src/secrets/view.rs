@@ -121,7 +121,11 @@ impl SecretView {
 
     /// Without the line ending that `echo` leaves.
     pub(crate) fn password(&self) -> Result<Sensitive, Fault> {
-        match self.text("password")?.trim_end_matches(['\r', '\n']) {
+        self.password_in("password")
+    }
+
+    pub(crate) fn password_in(&self, key: &str) -> Result<Sensitive, Fault> {
+        match self.text(key)?.trim_end_matches(['\r', '\n']) {
             text if (1..=MAX_PASSWORD_BYTES).contains(&text.len()) => Ok(Sensitive::new(text)),
             _ => Err(Fault::PasswordUnusable),
         }

@@ -1,5 +1,6 @@
 //! Takes an EtcdSnapshot from Pending to Complete or Failed.
 
+mod inherited;
 mod start;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
+pub use self::inherited::is_inherited;
 use self::start::start;
 use crate::conditions::Conditions;
 use crate::views::{lingers, reports, trouble};
@@ -32,6 +34,8 @@ pub struct Observed {
     pub snapshot: EtcdSnapshot,
     pub job: Option<Job>,
     pub pods: Vec<Pod>,
+    /// The end of the log of an inherited Job's Pod that has succeeded.
+    pub log: String,
     /// These two are read only while there is no Job.
     pub cluster: Option<EtcdCluster>,
     pub members: Vec<EtcdMember>,
@@ -55,8 +59,10 @@ struct Outcome(SnapshotPhase, &'static str, String);
 pub fn plan(seen: &Observed) -> Plan {
     let mut stored = None;
     let mut job = None;
-    let is_its_own =
-        |job: &&Job| job.labels().get(names::SNAPSHOT_LABEL) == seen.snapshot.metadata.uid.as_ref();
+    let is_its_own = |job: &&Job| {
+        job.labels().get(names::SNAPSHOT_LABEL) == seen.snapshot.metadata.uid.as_ref()
+            || is_inherited(job, &seen.snapshot)
+    };
     let own_job = seen.job.as_ref().filter(is_its_own);
     let Outcome(phase, reason, mut message) = match own_job {
         Some(job) => follow(seen, job, &mut stored),
@@ -145,7 +151,8 @@ fn follow(seen: &Observed, job: &Job, result: &mut Option<backup::Artifact>) -> 
     let mut pods: Vec<_> = seen.pods.iter().collect();
     pods.sort_by_key(|pod| pod.creation_timestamp());
     let mut last_failure = None;
-    for report in pods.iter().flat_map(|pod| reports(pod)) {
+    let logged = inherited::artifact(&seen.log).map(Report::Stored);
+    for report in pods.iter().flat_map(|pod| reports(pod)).chain(logged) {
         match report {
             Report::Stored(stored) => {
                 let message = format!("stored {} bytes at {}", stored.size_bytes, stored.uri);

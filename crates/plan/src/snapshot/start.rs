@@ -157,9 +157,7 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
             return Err(Outcome(Failed, "Superseded", "it was scheduled for an earlier time or another folder; the schedule takes another".into()));
         }
     }
-    let identities = seen.members.iter().filter_map(|it| {
-        Identity::parse(annotation(&it.metadata, names::IDENTITY_ANNOTATION)?).ok()
-    });
+    let identities = seen.members.iter().filter_map(identity);
     let lineages = identities
         .filter(|it| it.cluster_id == id)
         .map(|it| it.lineage);
@@ -188,25 +186,20 @@ fn sources(cluster: &EtcdCluster, members: &[EtcdMember]) -> Vec<String> {
             .as_ref()
             .is_some_and(|status| conditions::holds(&status.conditions, "Ready"))
     };
-    let mut ready: Vec<_> = members
-        .iter()
-        .filter(is_ready)
-        .map(ResourceExt::name_any)
-        .collect();
-    ready.sort_by_key(|name| {
+    let mut ready = Vec::from_iter(members.iter().filter(is_ready));
+    ready.sort_by_key(|member| {
         cluster
             .status
             .as_ref()
-            .is_some_and(|status| status.leader == *name)
+            .is_some_and(|status| status.leader == member.name_any())
     });
-    let (namespace, name) = (cluster.namespace().unwrap_or_default(), cluster.name_any());
-    ready
-        .iter()
-        .map(|member| {
-            names::with_tls(
-                names::client_url(&namespace, &name, member),
-                cluster.spec.client_tls().is_some(),
-            )
-        })
-        .collect()
+    // One without an identity is yet to be taken over, and the cluster's Secrets to be written.
+    let url = |member: &EtcdMember| {
+        Some(identity(member)?.local_client_url(cluster.spec.client_tls().is_some()))
+    };
+    ready.into_iter().filter_map(url).collect()
+}
+
+fn identity(member: &EtcdMember) -> Option<Identity> {
+    Identity::parse(annotation(&member.metadata, names::IDENTITY_ANNOTATION)?).ok()
 }

@@ -7,7 +7,7 @@ use crate::cluster::quorum;
 use crate::conditions::Verdict;
 use crate::member::Member;
 use crate::problem::Problem;
-use crate::{Port, auth, certificates, consistency, defrag, space};
+use crate::{Port, auth, certificates, consistency, defrag, space, takeover};
 
 impl Report<'_> {
     /// Available and Degraded.
@@ -26,6 +26,14 @@ impl Report<'_> {
         };
         if cluster.is_paused() {
             return both(false, false, "Paused", "spec.replicas is 0".into());
+        }
+        if takeover::is_unheard(cluster) && *ready >= quorum(cluster.members.len()) {
+            return both(
+                true,
+                false,
+                "QuorumAvailable",
+                format!("{ready} Pods are Ready; etcd itself has not been asked yet"),
+            );
         }
         if let Some(problem) = auth::lockout(cluster) {
             return both(false, true, problem.reason(), problem.to_string());
@@ -73,11 +81,20 @@ impl Report<'_> {
                 };
                 return both(false, true, "ClusterUnreachable", advice.into());
             }
+            if cluster.has_other_sides() {
+                let advice = "no member that the operator reaches has quorum, and nothing will be deleted; bring members back, here or on the other sides";
+                return both(false, true, "QuorumLost", join(advice, ailments));
+            }
             let advice = "there is no quorum, and nothing will be deleted; bring members back, or create an EtcdRecovery with fromSurvivor or fromBackup";
             return both(false, true, "QuorumLost", join(advice, ailments));
         }
         let voters = cluster.voter_count();
-        let count = join(&format!("{ready} of {voters} voters are ready"), ailments);
+        let in_all = ready
+            + cluster
+                .external_voters()
+                .filter(|it| it.is_healthy())
+                .count();
+        let count = join(&format!("{in_all} of {voters} voters are ready"), ailments);
         if consistency::alarms(cluster).next().is_some() {
             return both(
                 false,
@@ -102,15 +119,18 @@ impl Report<'_> {
                 Verdict(true, "NoSpace", advice),
             );
         }
-        if *ready < quorum(voters) && self.is_starting() {
+        if in_all < quorum(voters) && self.is_starting() {
             return both(true, false, "ClusterDiscovered", count);
         }
         if cluster
             .voters()
             .all(|voter| voter.is_ready() || self.is_absent_by_plan(voter))
-            && cluster.strangers.is_empty()
+            && cluster
+                .strangers
+                .iter()
+                .all(|it| cluster.spec.is_shared() && (it.entry.learner || it.is_healthy()))
         {
-            let reason = if *ready == voters {
+            let reason = if in_all == voters {
                 "QuorumHealthy"
             } else {
                 "QuorumAvailable"

@@ -10,11 +10,13 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::cluster::Cluster;
 use crate::conditions::{self, Conditions, Verdict};
+use crate::external::{self, join};
 use crate::member::Member;
 use crate::member_status::{ailment, running_version};
 use crate::problem::Problem;
 use crate::recovery::Stage;
 use crate::steps::Step;
+use crate::takeover::{self, held};
 use crate::{
     Action, Chain, Edit, Trouble, auth, backups, certificates, defrag, growth, repair, space,
     vitals,
@@ -51,6 +53,7 @@ pub fn of_undecodable(metadata: &ObjectMeta, why: &str) -> EtcdClusterStatus {
     );
     EtcdClusterStatus {
         phase: Phase::Blocked.to_string(),
+        observed_generation: metadata.generation.unwrap_or_default(),
         conditions: conditions.finish(),
         ..EtcdClusterStatus::default()
     }
@@ -80,7 +83,7 @@ impl<'a> Report<'a> {
             .or_else(|| reported_problem(cluster));
         let has_arrived = match cluster.is_paused() {
             true => cluster.members.iter().all(|member| member.pod.is_none()),
-            false => cluster.spec.replicas > 0 && cluster.is_whole(),
+            false => cluster.replicas() > 0 && cluster.is_whole(),
         };
         let has_leftovers = cluster
             .departed
@@ -97,11 +100,26 @@ impl<'a> Report<'a> {
             settings: cluster.spec.settings.clone(),
         };
         let allowed = SignedDuration::from_secs(cluster.spec.progress_deadline_seconds.into());
-        let deadline = match old.observed.as_ref() == Some(&target) {
+        // The Go operator writes no phase, and its deadline may have passed long ago.
+        let deadline = match old.observed.as_ref() == Some(&target) && !old.phase.is_empty() {
             true => old.progress_deadline.as_ref().map(|time| time.0),
             false => cluster.seen.now.checked_add(allowed).ok(),
         };
         let unready = cluster.members.iter().filter(|member| !member.is_ready());
+        let silent = cluster.external_voters().filter(|it| !it.is_healthy());
+        let ailments = unready
+            .map(|it| ailment(cluster, it))
+            .chain(silent.map(|it| external::ailment(cluster, it)));
+        let (ready, ailments) = match takeover::is_unheard(cluster) {
+            true => (
+                cluster.members.iter().filter(|it| !it.is_down()).count(),
+                String::new(),
+            ),
+            false => (
+                cluster.voters().filter(|voter| voter.is_ready()).count(),
+                Vec::from_iter(ailments).join("; "),
+            ),
+        };
         Self {
             cluster,
             old,
@@ -111,8 +129,8 @@ impl<'a> Report<'a> {
             target,
             is_met,
             deadline: deadline.filter(|_| !is_met),
-            ready: cluster.voters().filter(|voter| voter.is_ready()).count(),
-            ailments: Vec::from_iter(unready.map(|member| ailment(cluster, member))).join("; "),
+            ready,
+            ailments,
         }
     }
 
@@ -122,7 +140,9 @@ impl<'a> Report<'a> {
         let progressing = self.progressing();
         let phase = self.phase(&available, &degraded);
         let ready = match phase {
-            Phase::Running => Verdict(true, "Reconciled", available.2.clone()),
+            Phase::Running => {
+                held::drift(cluster).unwrap_or(Verdict(true, "Reconciled", available.2.clone()))
+            }
             Phase::Degraded => Verdict(false, degraded.1, degraded.2.clone()),
             Phase::QuorumLost => Verdict(false, available.1, available.2.clone()),
             _ => Verdict(false, progressing.1, progressing.2.clone()),
@@ -181,7 +201,16 @@ impl<'a> Report<'a> {
                 .voters()
                 .find(|voter| cluster.is_leader(voter))
                 .map(|it| it.name.clone())
+                .or_else(|| {
+                    Some(
+                        cluster
+                            .external_voters()
+                            .find(|it| cluster.leader == Some(it.entry.id))?
+                            .name(),
+                    )
+                })
                 .unwrap_or_default(),
+            external_members: external::status(cluster),
             current_version: versions
                 .min()
                 .map(|version| version.to_string())
@@ -228,6 +257,8 @@ impl<'a> Report<'a> {
                 && ["Available", "Degraded"]
                     .iter()
                     .any(|kind| conditions::holds(&self.old.conditions, kind)));
+        let is_inherited = self.old_phase.is_none() && takeover::time(self.cluster.seen).is_some();
+        let was_up = was_up || is_inherited;
         let is_ill = |member: &Member| {
             member.pod.is_some_and(|pod| pod.is_stuck())
                 || repair::diagnose(self.cluster, member).is_some()
@@ -235,7 +266,9 @@ impl<'a> Report<'a> {
         let has_failed = self.is_overdue()
             || self.cluster.members.is_empty()
             || self.cluster.members.iter().any(is_ill);
-        !self.cluster.has_formed() || (!was_up && !has_failed && self.deadline.is_some())
+        !self.cluster.has_formed()
+            || join::is_under_way(self.cluster)
+            || (!was_up && !has_failed && self.deadline.is_some())
     }
 
     fn is_overdue(&self) -> bool {
@@ -266,14 +299,17 @@ impl<'a> Report<'a> {
             return Verdict(false, "Paused", "spec.replicas is 0".into());
         }
         if self.is_met {
-            return Verdict(
+            return held::drift(cluster).unwrap_or(Verdict(
                 false,
                 "Reconciled",
                 "the cluster is as its spec asks".into(),
-            );
+            ));
         }
         let mut message = match self.step {
             Step::Wait(wait) => wait.to_string(),
+            _ if cluster.is_deleted() => {
+                "taking the members out of etcd before the cluster is deleted".into()
+            }
             _ => format!(
                 "working towards {} members of etcd {}",
                 cluster.spec.replicas, cluster.target.version
@@ -366,15 +402,18 @@ impl<'a> Report<'a> {
 fn side_conditions(
     cluster: &Cluster,
     old: &EtcdClusterStatus,
-) -> [(&'static str, Option<Verdict>); 6] {
+) -> [(&'static str, Option<Verdict>); 7] {
     let at_first = |kind, verdict: fn() -> Verdict| {
-        (conditions::find(&old.conditions, kind).is_none() && cluster.roster.is_some())
-            .then(verdict)
+        (conditions::find(&old.conditions, kind).is_none()
+            && cluster.roster.is_some()
+            && !cluster.is_paused())
+        .then(verdict)
     };
     [
         ("CertificatesValid", certificates::verdict(cluster)),
         (backups::HEALTHY, backups::verdict(cluster)),
         (backups::SINGLE_HISTORY, backups::lineage(cluster)),
+        (held::SEALED, held::sealed(cluster)),
         ("SpaceAvailable", space::verdict(cluster)),
         (
             "DiskFast",
@@ -417,8 +456,9 @@ fn reported_problem(cluster: &Cluster) -> Option<Problem> {
     }))
 }
 
-fn announcement(phase: Phase, Verdict(_, reason, message): &Verdict) -> Option<Action> {
+fn announcement(phase: Phase, Verdict(is_ready, reason, message): &Verdict) -> Option<Action> {
     match phase {
+        Phase::Running if !is_ready => Some(Action::warning(reason, message.clone())),
         Phase::Running => Some(Action::normal("Ready", message.clone())),
         Phase::Paused | Phase::Suspended => Some(Action::normal(reason, message.clone())),
         Phase::Degraded | Phase::QuorumLost | Phase::Blocked => {

@@ -3,9 +3,7 @@
 
 mod turnover;
 
-use api::{
-    EtcdMemberSpec, Identity, LocalRef, MemberSettings, MemberTls, State, WhenDeleted, names,
-};
+use api::{EtcdMemberSpec, Identity, LocalRef, MemberSettings, MemberTls, State, WhenDeleted};
 use pod::metadata::{Child, allowed_extra, asked_extra};
 
 use self::turnover::Discard;
@@ -16,7 +14,8 @@ use crate::member::Member;
 use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::{
-    Action, Chain, Edit, Kind, Meta, Object, PodView, Seal, Target, defrag, founding, growth, seal,
+    Action, Chain, Edit, Kind, Meta, Object, PodView, Port, Seal, Target, certificates, defrag,
+    founding, growth, seal,
 };
 
 pub fn chains(cluster: &Cluster, step: &Step) -> Vec<Chain> {
@@ -93,7 +92,7 @@ fn object_spec(
         bootstrap: is_first,
         dormant: cluster.is_paused(),
         replicas: 1,
-        tls: member_tls(cluster),
+        tls: member_tls(cluster, identity),
         restore: cluster
             .restore
             .clone()
@@ -101,16 +100,17 @@ fn object_spec(
     }
 }
 
-fn member_tls(cluster: &Cluster) -> Option<MemberTls> {
+/// It names the sources, where there are any, since the Go operator builds Pods from those.
+fn member_tls(cluster: &Cluster, identity: &Identity) -> Option<MemberTls> {
     let (client, peer) = (cluster.spec.client_tls(), cluster.spec.peer_tls());
-    let secret = || LocalRef {
-        name: names::certificates_secret(cluster.parent.name),
+    let secret = |port| LocalRef {
+        name: certificates::served_secret(cluster, port),
     };
-    (client.is_some() || peer.is_some()).then(|| MemberTls {
-        client_server_secret_ref: client.map(|_| secret()),
-        peer_secret_ref: peer.map(|_| secret()),
+    (client.is_some() || peer.is_some() || identity.peer_auto_tls).then(|| MemberTls {
+        client_server_secret_ref: client.map(|_| secret(Port::Client)),
+        peer_secret_ref: peer.map(|_| secret(Port::Peer)),
         client_mtls: client.is_some_and(|it| it.requires_certificates()),
-        peer_auto_tls: false,
+        peer_auto_tls: identity.peer_auto_tls,
     })
 }
 
@@ -332,6 +332,13 @@ impl<'a> Upkeep<'a> {
         let (voter, serving) = self.roles(pod);
         edits.extend((voter != pod.voter).then_some(Edit::Voter(voter)));
         edits.extend((serving != pod.serving).then_some(Edit::Serving(serving)));
+        let tls = turnover::awaits_trust(pod)
+            .then(|| self.cluster.certificates.for_pod())
+            .flatten();
+        edits.extend(
+            tls.filter(|it| it.client_authorities.is_some() || it.peer_authorities.is_some())
+                .map(Edit::Trust),
+        );
         edits.extend(seal::edit(
             self.member,
             pod,

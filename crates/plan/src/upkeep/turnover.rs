@@ -6,6 +6,7 @@ use super::{Upkeep, restore};
 use crate::cluster::{Cluster, quorum};
 use crate::member::Member;
 use crate::recovery::Stage;
+use crate::takeover::held::is_held;
 use crate::{PodView, Trouble, defrag, founding, repair, seal};
 
 /// Why a Pod is deleted without the gate. Completes "Deleted Pod x: ".
@@ -25,6 +26,8 @@ pub enum Discard {
     Outdated,
     #[strum(to_string = "it is down, and does not trust the only usable certificates")]
     Stranded,
+    #[strum(to_string = "it keeps failing, and only a Pod of this operator's says why")]
+    Inherited,
 }
 
 /// A member that has been down for this long, while the others work, is not merely starting.
@@ -45,8 +48,15 @@ pub fn is_outdated(cluster: &Cluster, member: &Member) -> bool {
         .certificates
         .trust
         .as_ref()
-        .is_some_and(|it| *it != pod.trust);
-    pod.settings_digest != Some(cluster.target_digest) || restore_is_outdated || trust_is_outdated
+        .is_some_and(|it| *it != pod.trust && !awaits_trust(pod));
+    let settings_are_outdated =
+        pod.settings_digest != Some(cluster.target_digest) && !is_held(cluster, member);
+    settings_are_outdated || restore_is_outdated || trust_is_outdated
+}
+
+/// An inherited Pod mounts its source's Secret, and has yet to be given a note of what that held.
+pub(super) fn awaits_trust(pod: &PodView) -> bool {
+    pod.inherited.is_some() && pod.trust.client.is_none() && pod.trust.peer.is_none()
 }
 
 /// While the spec is held back, a working member gets a new Pod only for its certificates' sake.
@@ -54,7 +64,8 @@ pub fn is_due(cluster: &Cluster, member: &Member) -> bool {
     let keeps_settings = member
         .pod
         .is_some_and(|pod| pod.settings_digest == Some(cluster.target_digest));
-    is_outdated(cluster, member) && (!cluster.holds_roll || keeps_settings)
+    is_outdated(cluster, member)
+        && (!cluster.holds_roll || keeps_settings || is_held(cluster, member))
 }
 
 /// Another member has been given the cluster's settings and cannot start, perhaps because of them.
@@ -121,6 +132,17 @@ impl Upkeep<'_> {
         if cluster.certificates.stranded.contains(&member.name) {
             return Some(Discard::Stranded);
         }
+        if pod.inherited.is_some()
+            && matches!(
+                pod.trouble,
+                Some(Trouble::Crashed {
+                    repeatedly: true,
+                    ..
+                })
+            )
+        {
+            return Some(Discard::Inherited);
+        }
         if seal::came_too_soon(pod, identity) {
             return Some(Discard::SealedTooSoon);
         }
@@ -137,7 +159,12 @@ impl Upkeep<'_> {
         }
         // A quorum that has just returned may rest on a member whose kubelet has yet to say so.
         let rest_have_quorum = || {
-            cluster.voters().filter(|it| it.is_in_quorum()).count() >= quorum(cluster.voter_count())
+            let others = cluster
+                .external_voters()
+                .filter(|it| it.is_healthy())
+                .count();
+            cluster.voters().filter(|it| it.is_in_quorum()).count() + others
+                >= quorum(cluster.voter_count())
         };
         let cannot_hurt = match cluster.roster {
             Some(_) => {
@@ -173,7 +200,7 @@ impl Upkeep<'_> {
             }
             None => {
                 member.state() < State::Sealed
-                    || object.spec.dormant
+                    || (object.spec.dormant && !(cluster.is_paused() && is_held(cluster, member)))
                     || (was_refused && !target_is_suspect(cluster, member))
             }
         };

@@ -1,0 +1,140 @@
+//! What etcd answers when an operator looks at it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use api::Version;
+use plan::{Compare, Comparison, Credentials, Entry, Hash, Lockout, Objects, Probe};
+
+use crate::maintenance::{BLOATED_BYTES, QUOTA_BYTES};
+use crate::world::{Data, World};
+
+impl World {
+    /// `roster` is shared among the answers of one look.
+    pub fn probe(&self, data: Data, runs: Version, roster: &mut Option<Arc<[Entry]>>) -> Probe {
+        let group = &self.groups[data.group];
+        let reads = group.leader.is_some() && group.voters().any(|voter| voter.id == data.member);
+        let version = self
+            .versions
+            .get(&data.group)
+            .filter(|_| runs.minor() > (3, 5));
+        Probe {
+            cluster_id: group.id,
+            member_id: data.member,
+            version: runs.to_string(),
+            leader: group.leader,
+            commit_index: data.index,
+            applied_index: data.index,
+            revision: data.index as i64,
+            database_bytes: if self.bloated.contains(&data.member) {
+                BLOATED_BYTES
+            } else {
+                0
+            },
+            used_bytes: 0,
+            quota_bytes: Some(QUOTA_BYTES),
+            storage_version: version.map(|it| it.minor),
+            downgrade: version.and_then(|it| it.downgrade),
+            space_alarms: Vec::from_iter(self.space_alarms.get(&data.group).copied()),
+            corrupt_alarms: group.alarm.into_iter().collect(),
+            roster: reads
+                .then(|| Arc::clone(roster.get_or_insert_with(|| group.roster.as_slice().into()))),
+        }
+    }
+}
+
+pub fn probes(
+    world: &World,
+    objects: &Objects,
+    credentials: &Credentials,
+    denials: &mut BTreeMap<String, Option<Lockout>>,
+) -> BTreeMap<String, Probe> {
+    let mut rosters = vec![None; world.groups.len()];
+    let mut ask = |uid| {
+        let sandbox = world
+            .sandboxes
+            .get(uid)
+            .filter(|sandbox| !world.is_hidden(sandbox))?;
+        let etcd = world.reachable(sandbox).filter(|etcd| {
+            etcd.process.serves
+                && !world.is_defragmenting(etcd.data.member)
+                && world.connects(sandbox, credentials)
+        })?;
+        let admission = world.admit(sandbox, etcd.data.group, credentials);
+        admission
+            .map_err(|lockout| denials.insert(sandbox.name.clone(), lockout))
+            .ok()?;
+        Some(world.probe(etcd.data, sandbox.version, &mut rosters[etcd.data.group]))
+    };
+    let running = objects
+        .pods
+        .iter()
+        .filter(|pod| pod.running_since.is_some() && pod.meta.identity.is_some());
+    running
+        .filter_map(|pod| Some((pod.meta.name.clone(), ask(&pod.meta.uid)?)))
+        .collect()
+}
+
+pub fn is_in_dispute(world: &World) -> bool {
+    world
+        .running()
+        .any(|etcd| etcd.data.altered || world.groups[etcd.data.group].alarm.is_some())
+}
+
+pub fn compare(world: &World, request: &Compare) -> Comparison {
+    let asked = world
+        .sandboxes
+        .values()
+        .filter(|sandbox| request.members.contains(&sandbox.name) && !world.is_hidden(sandbox));
+    let hash = |data: Data| {
+        (
+            data.member,
+            Hash {
+                compacted_at: 0,
+                value: data.altered.into(),
+            },
+        )
+    };
+    Comparison {
+        began: world.now(),
+        ended: world.now(),
+        hashes: asked
+            .filter_map(|sandbox| world.reachable(sandbox))
+            .chain(
+                request
+                    .members
+                    .iter()
+                    .filter(|it| plan::is_url(it))
+                    .filter_map(|url| world.outsider_at(url)),
+            )
+            .map(|etcd| hash(etcd.data))
+            .collect(),
+    }
+}
+
+pub fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<String, Probe>) {
+    let Some(healthy) = probes
+        .values()
+        .find(|probe| probe.roster.is_some())
+        .cloned()
+    else {
+        return;
+    };
+    for pod in objects.pods.iter_mut().map(Arc::make_mut) {
+        if let Some(member_id) = pod
+            .meta
+            .identity()
+            .filter(|it| it.state == api::State::Sealed)
+            .and_then(|it| it.member_id)
+        {
+            pod.unready_since = None;
+            probes.insert(
+                pod.meta.name.clone(),
+                Probe {
+                    member_id,
+                    ..healthy.clone()
+                },
+            );
+        }
+    }
+}
