@@ -47,3 +47,31 @@ resources:
 
 nodeSelector: {}
 tolerations: []
+
+# The first three switches need the Prometheus Operator's CRDs.
+monitoring:
+  # Scrapes the operator.
+  serviceMonitor:
+    enabled: false
+  # Scrapes the members of every cluster that the operator serves.
+  podMonitor:
+    enabled: false
+  # A PrometheusRule with the alerts of monitoring/rules.yaml.
+  rules:
+    enabled: false
+    # Where your people read docs/runbook.md. Each alert links to its section.
+    runbookURL: docs/runbook.md
+    # The names of alerts to leave out.
+    disabled: []
+    # Added to every alert, for routing.
+    alertLabels: {}
+  # On those three objects, for your Prometheus to select them by.
+  labels: {}
+  # Such as 30s. If empty, Prometheus's own.
+  interval: ""
+  # A ConfigMap with monitoring/dashboard.json, for Grafana's sidecar.
+  dashboard:
+    enabled: false
+    # If empty, grafana_dashboard: "1".
+    labels: {}
+    annotations: {}

@@ -24,3 +24,19 @@ Values that were reused from an older release have none. */}}
 {{- define "etcd-operator.id" -}}
 {{- if kindIs "invalid" . }}65532{{ else if kindIs "string" . }}{{ . | default "none" }}{{ else }}{{ int64 . }}{{ end -}}
 {{- end }}
+
+{{/* A map as labels or annotations, which are text: --set makes a number of 1. */}}
+{{- define "etcd-operator.strings" -}}
+{{- $strings := dict -}}
+{{- range $key, $value := . }}{{ $_ := set $strings $key (toString $value) }}{{ end -}}
+{{- toYaml $strings -}}
+{{- end -}}
+
+{{/* The metadata of an object for monitoring. Takes the chart's context and more labels. */}}
+{{- define "etcd-operator.metadata" -}}
+{{- $root := first . -}}
+{{- $labels := merge (dict) (last . | default dict) (include "etcd-operator.labels" $root | fromYaml) -}}
+name: {{ include "etcd-operator.name" $root }}
+namespace: {{ $root.Release.Namespace | quote }}
+labels: {{- include "etcd-operator.strings" $labels | nindent 2 }}
+{{- end -}}
