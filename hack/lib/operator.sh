@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Packs the operator and installs it in the lab, for hack/build, demo, test and bench.
+# Packs the operator and installs it in the lab, for hack/build, release, demo, test and bench.
 
 OPERATOR_NAMESPACE=etcd-system
 RELEASE_ARCHIVE=$ROOT/target/dist/etcd-operator.tar
@@ -17,8 +17,8 @@ pack_operator() { # pack_operator BINARY ARCHIVE
     "$ROOT/hack/image" "$2" "$OPERATOR_IMAGE_REPOSITORY:$OPERATOR_IMAGE_TAG" "$1:/manager"
 }
 
-restricted_namespace() {
-  kube apply --filename - <<E
+namespace_manifest() {
+  cat <<E
 apiVersion: v1
 kind: Namespace
 metadata:
@@ -27,6 +27,8 @@ metadata:
     pod-security.kubernetes.io/enforce: restricted
 E
 }
+
+restricted_namespace() { namespace_manifest "$1" | kube apply --filename -; }
 
 operator_log() {
   step "The operator's Pods, and its last log lines"
