@@ -1,4 +1,7 @@
-//! The chart's CRDs are generated. `UPDATE_CRDS=1 cargo test --workspace --test chart` rewrites them.
+//! The chart's CRDs and the API reference are generated.
+//! `UPDATE_CRDS=1 cargo test --workspace --test chart` rewrites them.
+
+mod reference;
 
 use std::{env, fs, path::Path};
 
@@ -21,6 +24,19 @@ fn the_chart_holds_the_current_crds() {
             "{plural} is out of date; run this test with UPDATE_CRDS=1"
         );
     }
+}
+
+#[test]
+fn the_manual_holds_the_current_reference() {
+    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../docs/api.md");
+    let page = reference::page();
+    if env::var_os("UPDATE_CRDS").is_some() {
+        fs::write(&file, &page).unwrap();
+    }
+    assert!(
+        fs::read_to_string(&file).unwrap() == page,
+        "docs/api.md is out of date; run this test with UPDATE_CRDS=1"
+    );
 }
 
 #[test]
