@@ -1,4 +1,5 @@
 # Three members on separate nodes, with TLS, compaction, and a quota that fits the volume.
+# Add the spec.backup of backup.yaml.
 apiVersion: etcd-operator.cozystack.io/v1alpha2
 kind: EtcdCluster
 metadata:
