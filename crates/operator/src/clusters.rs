@@ -71,8 +71,11 @@ impl Worker<'_> {
         };
         let plan = plan::plan(&seen);
         turns.set(&self.key, plan.wants_turn);
-        let reading = Reading::of(&seen, &plan);
-        self.context.metrics.clusters.set(&self.key, reading);
+        // A cache that is behind would bring the old leader back, and count as two more changes.
+        if seen.live || plan.next != Next::LookLive {
+            let reading = Reading::of(&seen, &plan);
+            self.context.metrics.clusters.set(&self.key, reading);
+        }
         self.observer.enquire(&seen, &plan);
         // After a write, the cache is known to be behind.
         self.look_live = plan.next == Next::LookLive || !plan.chains.is_empty();

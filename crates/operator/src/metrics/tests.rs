@@ -101,6 +101,15 @@ fn failures_are_counted_from_zero() {
 }
 
 #[test]
+fn every_type_is_one_that_older_scrapers_know() {
+    let text = Metrics::default().render();
+    for line in text.lines().filter(|it| it.starts_with("# TYPE")) {
+        let known = [" gauge", " counter", " histogram"];
+        assert!(known.iter().any(|it| line.ends_with(it)), "{line}");
+    }
+}
+
+#[test]
 fn the_manual_lists_every_gauge() {
     let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/monitoring.md");
     let page = std::fs::read_to_string(page).unwrap();
