@@ -46,8 +46,8 @@ spec:
             - {{ printf "--pod-priority-class=%s" $pods.priorityClassName | quote }}
             - {{ printf "--pod-service-account=%s" $pods.serviceAccountName | quote }}
             - --max-concurrent-disruptions={{ .Values.maxConcurrentDisruptions | default 0 }}
-            - {{ printf "--log-format=%s" .Values.log.format | quote }}
-            - {{ printf "--log-level=%s" .Values.log.level | quote }}
+            - {{ printf "--log-format=%s" ((.Values.log).format | default "text") | quote }}
+            - {{ printf "--log-level=%s" ((.Values.log).level | default "info") | quote }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}

@@ -56,6 +56,8 @@ fn values_are_taken_in_every_form_that_people_give() {
             "--set=resources=null,tolerations=null",
             "\"resources\":null",
         ),
+        ("--set=log.level=null", "--log-level=info"),
+        ("--set=log=null", "--log-format=text"),
         ("--set=global.team=a,enabled=true", "--leader-elect"),
     ] {
         let objects = render(&[flag]).unwrap_or_else(|error| panic!("{flag}: {error}"));
