@@ -55,6 +55,32 @@ impl Access {
         Client::connect([format!("{scheme}://{address}:2379")], Some(options)).await
     }
 
+    /// Turns auth on, as an administrator would by hand, and logs in from then on.
+    pub async fn enable_auth(&mut self, password: &str) {
+        let mut client = self.connect(&self.host).await.unwrap();
+        client.user_add("root", password, None).await.unwrap();
+        client.role_add("root").await.unwrap();
+        client.user_grant_role("root", "root").await.unwrap();
+        client.auth_enable().await.unwrap();
+        self.login = Some(("root".into(), password.into()));
+    }
+
+    /// The names in etcd's member list, sorted. One that has not started has an empty name.
+    pub async fn member_names(&self) -> Vec<String> {
+        let list = eventually("the member list", async || {
+            self.connect(&self.host)
+                .await
+                .ok()?
+                .member_list()
+                .await
+                .ok()
+        })
+        .await;
+        let mut names = Vec::from_iter(list.members().iter().map(|it| it.name().to_owned()));
+        names.sort();
+        names
+    }
+
     /// Writes a key over a new connection through the client Service.
     pub async fn put(&self, key: &str) -> Result<(), String> {
         let put = async { self.connect(&self.host).await?.put(key, "", None).await };
@@ -68,7 +94,8 @@ pub(crate) struct Keyring {
     clusters: Api<EtcdCluster>,
     secrets: Api<Secret>,
     name: String,
-    is_plain: bool,
+    /// For a cluster that has no Secrets of the operator's to find it in.
+    fixed: Option<Access>,
 }
 
 async fn read(secrets: &Api<Secret>, name: &str) -> Option<Entries> {
@@ -80,9 +107,18 @@ async fn read(secrets: &Api<Secret>, name: &str) -> Option<Entries> {
 }
 
 impl Keyring {
+    pub fn holding(namespace: &Namespace, access: Access) -> Self {
+        Self {
+            clusters: namespace.api(),
+            secrets: namespace.api(),
+            name: String::new(),
+            fixed: Some(access),
+        }
+    }
+
     pub async fn access(&self) -> Option<Access> {
-        if self.is_plain {
-            return Some(Access::default());
+        if self.fixed.is_some() {
+            return self.fixed.clone();
         }
         let cluster = self.clusters.get(&self.name).await.ok()?;
         let own =
@@ -115,7 +151,8 @@ impl Cluster<'_> {
             clusters: self.namespace.api(),
             secrets: self.namespace.api(),
             name: self.name.clone(),
-            is_plain: spec["tls"]["client"].is_null() && spec["auth"].is_null(),
+            fixed: (spec["tls"]["client"].is_null() && spec["auth"].is_null())
+                .then(Access::default),
         }
     }
 

@@ -48,11 +48,18 @@ impl Cluster<'_> {
         let expected: BTreeSet<_> = members
             .iter()
             .map(|it| (it.name_any(), it.status.clone().unwrap().member_id))
+            .chain(
+                status
+                    .external_members
+                    .iter()
+                    .map(|it| (it.name.clone(), it.member_id.clone())),
+            )
             .collect();
         assert_eq!(
             (members.len() as i32, status.ready_members),
             (spec.replicas, spec.replicas)
         );
+        assert!(spec.is_shared() || status.external_members.is_empty());
         let holds: BTreeMap<_, _> = status
             .conditions
             .iter()

@@ -10,7 +10,7 @@ use kube::Api;
 use tokio::task::JoinHandle;
 
 use crate::access::Keyring;
-use crate::{Cluster, until};
+use crate::{Access, Cluster, Namespace, until};
 
 pub const PREFIX: &str = "ledger/";
 
@@ -30,11 +30,30 @@ pub struct Ledger {
 
 impl Ledger {
     pub async fn start(cluster: &Cluster<'_>) -> Self {
-        let record = Arc::default();
-        let writer = tokio::spawn(write(
-            cluster.namespace.api(),
+        Self::begin(
+            cluster.namespace,
             format!("{}-client", cluster.name),
             cluster.keyring(),
+        )
+        .await
+    }
+
+    /// For an etcd that the operator does not run yet.
+    pub async fn through(namespace: &Namespace, service: &str, access: Access) -> Self {
+        Self::begin(
+            namespace,
+            service.into(),
+            Keyring::holding(namespace, access),
+        )
+        .await
+    }
+
+    async fn begin(namespace: &Namespace, service: String, keyring: Keyring) -> Self {
+        let record = Arc::default();
+        let writer = tokio::spawn(write(
+            namespace.api(),
+            service,
+            keyring,
             Arc::clone(&record),
         ));
         let ledger = Self {

@@ -157,6 +157,22 @@ impl EtcdClusterSpec {
     }
 }
 
+impl EtcdCluster {
+    /// Whether a deletion waits for the members to leave an etcd that others run too.
+    pub fn is_held_back(&self) -> bool {
+        self.metadata
+            .finalizers
+            .iter()
+            .flatten()
+            .any(|it| it == crate::names::LEAVE_FINALIZER)
+    }
+
+    /// Members that others run stay accepted for as long as they vote, whatever is edited away.
+    pub fn is_shared(&self) -> bool {
+        self.spec.is_shared() || self.is_held_back()
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bootstrap {
     /// Start from a backup. Its hash is checked, and the revision is raised past any that

@@ -107,7 +107,7 @@ pub struct Identity {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub adopted_at: Option<i64>,
     /// On a member that was taken over, a digest of the spec at that time. While the spec is the
-    /// same, the member stays as it is.
+    /// same, the member stays as it is. Empty once the spec has been edited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_for: Option<String>,
 }

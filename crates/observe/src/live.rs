@@ -92,7 +92,7 @@ pub async fn read(
     let cluster = reader.get::<Guarded<EtcdCluster>>(&key.name).await?;
     // One that is going need not be understood, unless it waits for us.
     let cluster = cluster.filter(|it| {
-        it.meta().deletion_timestamp.is_none() || it.0.as_ref().is_ok_and(plan::is_held_back)
+        it.meta().deletion_timestamp.is_none() || it.0.as_ref().is_ok_and(EtcdCluster::is_held_back)
     });
     let cluster = cluster.map(decoded).transpose()?.map(Arc::new);
 

@@ -256,13 +256,14 @@ impl<'a> Cluster<'a> {
     fn hear_etcd(&mut self) {
         let probes = &self.seen.probes;
         let expected = self.id.or_else(|| takeover::expected_id(self));
+        let twins = takeover::twins(self);
         // An answer is the member's own if its list puts the answering ID at the member's URL.
         let with_roster = |member: &Member| {
             let probe = probes.get(&member.name)?;
             let mut entries = probe.roster.as_deref()?.iter();
             let is_itself = entries
                 .any(|it| it.id == probe.member_id && it.peer_url == member.identity.peer_url);
-            is_itself.then_some(probe)
+            (is_itself && !twins.contains(&member.name)).then_some(probe)
         };
         let answers = self.members.iter().filter_map(with_roster);
         let newest: Option<&Probe> = answers
@@ -295,18 +296,10 @@ impl<'a> Cluster<'a> {
                 .or(member.entry.map(|entry| entry.id));
             let is_its_own =
                 |probe: &&Probe| Some(probe.member_id) == id && Some(probe.cluster_id) == self.id;
-            member.probe = probes.get(&member.name).filter(is_its_own);
+            member.probe = probes
+                .get(&member.name)
+                .filter(|it| is_its_own(it) && !twins.contains(&member.name));
             member.denies_us = self.seen.denials.contains(&member.name);
-            // A seed of the Go operator's that has lost its disk founds an empty twin of its cluster.
-            let is_alone = member
-                .probe
-                .and_then(|it| it.roster.as_ref())
-                .is_some_and(|it| it.len() == 1);
-            member.identity.differs |= is_alone
-                && member.pod.is_some_and(|pod| pod.inherited.is_some())
-                && self
-                    .roster
-                    .is_some_and(|it| it.iter().filter(|entry| !entry.learner).count() > 2);
         }
     }
 
@@ -366,7 +359,7 @@ impl<'a> Cluster<'a> {
                 self.members.push(member);
             }
             None => {
-                if !entry.learner && !self.spec.is_shared() {
+                if !entry.learner && !self.object.is_shared() {
                     let (id, url) = (entry.id, entry.peer_url.clone());
                     self.problems.push(Problem::ForeignVoter { id, url });
                 }

@@ -284,7 +284,7 @@ impl<'a> Cluster<'a> {
     /// We run the wanted voters and no one else, and every voter is ready.
     pub fn is_whole(&self) -> bool {
         let is_welcome =
-            |it: &External| self.spec.is_shared() && (it.entry.learner || it.is_healthy());
+            |it: &External| self.object.is_shared() && (it.entry.learner || it.is_healthy());
         self.roster.is_some()
             && self.strangers.iter().all(is_welcome)
             && self.members.len() == self.wanted_voters()

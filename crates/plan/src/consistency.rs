@@ -75,6 +75,22 @@ pub fn judge(cluster: &mut Cluster) {
         };
         member.identity.differs |= rounds.iter().zip(majorities).all(is_outvoted);
     }
+    let is_outvoted = |id| {
+        let mut each = rounds.iter().zip(majorities);
+        each.all(|(hashes, right)| {
+            right.is_some()
+                && hashes
+                    .iter()
+                    .any(|(whose, hash)| *whose == id && Some(*hash) != right)
+        })
+    };
+    let outvoted = cluster
+        .external_voters()
+        .find(|it| is_outvoted(it.entry.id))
+        .map(|it| it.name());
+    cluster
+        .problems
+        .extend(outvoted.map(Problem::ExternalDataDiverged));
     if majorities[1].is_none() && !cluster.members.iter().any(|member| member.identity.differs) {
         cluster.problems.push(Problem::DataDiverged);
     }

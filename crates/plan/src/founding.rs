@@ -69,7 +69,7 @@ fn begin(cluster: &mut Cluster) -> Step {
         .departed
         .iter()
         .find_map(has_left)
-        .filter(|_| cluster.spec.is_shared())
+        .filter(|_| cluster.object.is_shared())
     {
         cluster.halt(Problem::ClusterLivesElsewhere(id));
     }

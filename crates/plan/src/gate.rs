@@ -73,7 +73,8 @@ fn same_step(a: &Claim, b: &Claim) -> bool {
 /// the rest are ready.
 pub fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> Result<(), Wait> {
     let others = cluster.voters().filter(|other| other.name != member.name);
-    if member.is_down() {
+    // If a deleted cluster's member stays, it goes down all the same, and keeps its vote.
+    if member.is_down() || (cluster.is_deleted() && matches!(claim, Claim::Remove { .. })) {
         let leaves = usize::from(matches!(claim, Claim::Remove { .. }));
         let healthy = others
             .filter(|other| other.is_healthy() && !defrag::is_claimed(cluster, other))
@@ -84,6 +85,13 @@ pub fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> R
                 .count();
         let enough = healthy >= quorum(cluster.voter_count().saturating_sub(leaves));
         return if enough { Ok(()) } else { Err(Wait::Quorum) };
+    }
+    // The third may be another side's, which is being replaced just now.
+    if cluster.has_other_sides()
+        && cluster.voter_count() == 2
+        && !matches!(claim, Claim::Remove { .. })
+    {
+        return Err(Wait::ThirdVoter(member.name.clone()));
     }
     // Two members on their way out must not wait for each other to serve again.
     let both_leave =
@@ -179,7 +187,7 @@ pub fn wants_turn(cluster: &Cluster, step: &Step) -> bool {
         .seen
         .failures
         .iter()
-        .any(|it| cluster.member(&it.subject).is_some());
+        .any(|it| cluster.member(&it.subject).is_some() || it.subject == cluster.parent.name);
     is_at_work && cluster.seen.has_turn && cluster.may_take_steps() && !is_refused
 }
 

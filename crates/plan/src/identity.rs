@@ -8,6 +8,7 @@ use crate::member::Member;
 
 pub fn advance(cluster: &Cluster, member: &Member) -> Identity {
     let mut identity = member.identity.clone();
+    crate::takeover::held::release(cluster, &mut identity);
     let first_founder_decides = cluster.members.first().is_some_and(|first| {
         first.name != member.name && first.state() == State::Founding && !first.obstructed
     });

@@ -50,7 +50,6 @@ pub use auth::{
 pub use backups::{AgentView, SnapshotView};
 pub use certificates::{CertificateView, Port, Trust, certificate_names, uses_cert_manager};
 pub use drain::is_draining;
-pub use external::leave::is_held_back;
 pub use external::{Outside, is_url, outside};
 pub use last_words::{Disk, LastWords};
 pub use network::inherited_services;
@@ -82,7 +81,7 @@ pub fn plan(seen: &Observed) -> Plan {
 fn decide(seen: &Observed) -> Plan {
     let object = seen.cluster.as_deref();
     let Some(object) = object
-        .filter(|object| object.metadata.deletion_timestamp.is_none() || is_held_back(object))
+        .filter(|object| object.metadata.deletion_timestamp.is_none() || object.is_held_back())
     else {
         let chains = [
             teardown::release_all(seen),

@@ -6,7 +6,7 @@ use crate::cluster::Cluster;
 use crate::conditions::Conditions;
 use crate::member::Member;
 use crate::{
-    Action, Edit, Kind, MemberView, PodView, Probe, Target, Trouble, defrag, repair, takeover,
+    Action, Edit, Kind, MemberView, Probe, Target, Trouble, defrag, repair, takeover,
 };
 
 pub fn updates<'a>(cluster: &'a Cluster) -> impl Iterator<Item = Action> + 'a {
@@ -171,14 +171,9 @@ pub fn ailment(cluster: &Cluster, member: &Member) -> String {
     if member.state() == State::Leaving {
         return format!("{name} is leaving");
     }
-    match member.pod {
-        Some(pod) => pod_ailment(cluster, member, pod),
-        None => format!("{name} has no Pod yet"),
-    }
-}
-
-pub fn pod_ailment(cluster: &Cluster, member: &Member, pod: &PodView) -> String {
-    let name = &member.name;
+    let Some(pod) = member.pod else {
+        return format!("{name} has no Pod yet");
+    };
     match &pod.trouble {
         Some(_) if member.volume_is_going() => format!(
             "{name} is down and its volume has been deleted; deleting its Pod gives the data up"

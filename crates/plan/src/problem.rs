@@ -136,6 +136,10 @@ pub enum Problem {
         "the members answer as cluster {found}, but status.clusterID is {expected}, so they may have started empty; restore a snapshot or, if their data is right, remove status.clusterID"
     )]
     ClusterIDMismatch { expected: Id, found: Id },
+    #[error(
+        "{0} lists no member but itself, so it may have started empty; if so, delete its Pod and its volume, and if the others were removed on purpose, delete their EtcdMembers"
+    )]
+    MemberAlone(String),
     #[error("cannot join, and nothing has been changed: {0}")]
     JoinUnreachable(String),
     #[error("cannot join, and nothing has been changed: the member at {url} {why}")]
@@ -160,6 +164,14 @@ pub enum Problem {
         "an earlier cluster of this name took its members out of etcd {0}, which lives on elsewhere; set spec.bootstrap.join to join it again, or delete the volumes to start empty"
     )]
     ClusterLivesElsewhere(Id),
+    #[error(
+        "an earlier cluster of this name left volumes of an etcd of its own; remove spec.bootstrap to go on with their data, or delete them to join"
+    )]
+    JoinOverData,
+    #[error(
+        "the data of external member {0} differs from the majority's; have its owner replace it, or name it in spec.externalMembers.retire"
+    )]
+    ExternalDataDiverged(String),
 }
 
 impl Problem {
@@ -265,6 +277,10 @@ pub enum Wait {
         "waiting for this member's minute, as the sides take turns by the clock while etcd has an alarm"
     )]
     OtherSides,
+    #[error(
+        "waiting for a third voter, since etcd would stop for the other side too without {0}; raise spec.replicas on either side, or use updateStrategy Surge"
+    )]
+    ThirdVoter(String),
     #[error("taking the members over from the Go operator")]
     Takeover,
 }

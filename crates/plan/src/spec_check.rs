@@ -97,6 +97,13 @@ impl Cluster<'_> {
         let asked = self.birth().filter(|_| !is_standing_order);
         if self.members.iter().any(Member::volume_is_going) {
             self.halt(Problem::VolumesBeingDeleted);
+        } else if self.spec.join().is_some()
+            && self
+                .members
+                .iter()
+                .all(|it| it.identity.side.is_none() && it.identity.slot.is_none())
+        {
+            self.halt(Problem::JoinOverData);
         } else if let Some(asked) = asked.filter(|asked| Some(asked) != born_from.as_ref()) {
             let (namespace, cluster) = (self.parent.namespace.into(), self.parent.name.into());
             self.halt(Problem::RestoreOverData {

@@ -115,7 +115,7 @@ fn drop_stray_learner(cluster: &Cluster) -> Option<Step> {
     let stray = cluster
         .strangers
         .iter()
-        .find(|it| it.entry.learner && !cluster.spec.is_shared())?
+        .find(|it| it.entry.learner && !cluster.object.is_shared())?
         .entry;
     let note = format!(
         "Removed the learner at {}, which is no member of this cluster",

@@ -40,10 +40,10 @@ fn probes<'a>(cluster: &'a Cluster) -> impl Iterator<Item = (&'a Probe, Minor)> 
 
 pub fn decide(cluster: &mut Cluster) {
     // A member that is still joining holds no data that a version could be wrong for.
-    let holders = cluster
-        .members
-        .iter()
-        .filter(|member| member.state() >= api::State::Sealed || member.probe.is_some());
+    let holders = cluster.members.iter().filter(|it| {
+        (it.state() >= api::State::Sealed && it.entry.is_none_or(|it| it.started))
+            || it.probe.is_some()
+    });
     let running = holders.filter_map(version);
     let (Some(oldest), Some(newest), Some(to)) = (
         running.clone().min(),

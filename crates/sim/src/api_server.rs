@@ -359,7 +359,7 @@ impl World {
         match kind {
             Kind::EtcdCluster => {
                 let now = Time(self.now());
-                self.cluster.take_if(|it| !plan::is_held_back(it));
+                self.cluster.take_if(|it| !it.is_held_back());
                 self.cluster_mut()
                     .into_iter()
                     .for_each(|it| it.metadata.deletion_timestamp = Some(now.clone()));

@@ -10,6 +10,7 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use plan::{Kind, Trouble};
 
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
+use crate::outsiders::STRAY_URL;
 use crate::world::{Data, NAME, NODES, Node, World};
 use crate::{Backups, Maintenance, Others, Security};
 
@@ -19,6 +20,7 @@ pub enum Event {
     Scale(i32),
     GoodEdit,
     BadEdit,
+    RevertEdits,
     GrowVolumes,
     Suspend(bool),
     WhenDeleted(WhenDeleted),
@@ -164,6 +166,9 @@ impl World {
             }
             Event::BadEdit => self
                 .edit_spec(|spec| spec.settings.options.snapshot_count = Some(BAD_SNAPSHOT_COUNT)),
+            Event::RevertEdits => {
+                self.edit_spec(|spec| spec.settings.options.snapshot_count = None)
+            }
             Event::GrowVolumes => {
                 self.edit_spec(|spec| spec.settings.storage.size = Quantity(format!("{fresh}Gi")))
             }
@@ -232,7 +237,7 @@ impl World {
                 let link = self.links();
                 self.groups
                     .iter_mut()
-                    .for_each(|group| _ = group.add_learner("http://stray:2380", &link));
+                    .for_each(|group| _ = group.add_learner(STRAY_URL, &link));
             }
             Event::RecoverFromSurvivor => self.recover(Some(FromSurvivor::default())),
             Event::RecoverFromNamed(pick) => self.recover(Some(FromSurvivor {

@@ -10,6 +10,7 @@ use crate::maintenance::VERSIONS;
 use crate::raft::{Group, Link, Refusal};
 use crate::world::{Data, NAME, Process, Running, Sabotage, World};
 
+pub const STRAY_URL: &str = "http://stray:2380";
 const RESTART_SECONDS: i64 = 8;
 const LOCK_SECONDS: i64 = 60;
 
@@ -136,6 +137,24 @@ impl World {
                 .retire
                 .push(name)
         });
+    }
+
+    /// As the status advises, where a learner may be another side's.
+    pub fn retire_stray_learners(&mut self) {
+        let entries = self.groups.iter().flat_map(|group| &group.roster);
+        let strays = Vec::from_iter(
+            entries
+                .filter(|it| it.peer_url == STRAY_URL)
+                .map(|it| it.id.to_string()),
+        );
+        if !strays.is_empty() && self.cluster.as_ref().is_some_and(|it| it.spec.is_shared()) {
+            self.edit_spec(|spec| {
+                spec.external_members
+                    .get_or_insert_default()
+                    .retire
+                    .extend(strays)
+            });
+        }
     }
 
     pub fn listed_outsiders(&self) -> impl Iterator<Item = &Outsider> {

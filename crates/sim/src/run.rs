@@ -162,6 +162,7 @@ impl Sim {
     /// Lets the operators work, and then lets time pass.
     fn tick(&mut self, seconds: i64) {
         // When it is rough, the world often moves on in the middle of a look or of a chain.
+        let writes = self.writes;
         let steps = if self.is_rough {
             self.world.rng.u32(..24)
         } else {
@@ -183,7 +184,9 @@ impl Sim {
                 .extend(self.operators[number].step(&mut self.world, mishap));
         }
         let world = &mut self.world;
-        world.seconds += seconds;
+        // A learner that gets no kubelet for the length of a quiet tick would be given up on.
+        let is_hurried = !self.is_rough && self.writes != writes && !world.outsiders.is_empty();
+        world.seconds += if is_hurried { 1 } else { seconds };
         let now = world.seconds;
         for write in self.late.extract_if(.., |write| write.lands_at <= now) {
             if world.would_revive_memory_member(&write.action) {
@@ -379,6 +382,7 @@ impl Sim {
         }
         self.world.mend_secrets();
         self.world.change_others(Others::Mend);
+        self.world.retire_stray_learners();
         self.world.has_turn = true;
         self.world.store_is_down = false;
         // At most one node stays lost.
@@ -405,12 +409,13 @@ impl Sim {
         for (reason, way_out) in [
             ("TrustBroken", Event::DeleteAllPods),
             ("MinorVersionChange", by_way_of_the_middle),
+            ("waiting for a third voter", Event::Scale(2)),
         ] {
             if self
                 .status()
                 .conditions
                 .iter()
-                .any(|it| it.reason == reason)
+                .any(|it| it.reason == reason || it.message.contains(reason))
             {
                 self = self.after(&[way_out]).settle();
             }
@@ -432,6 +437,10 @@ impl Sim {
         let waits_for_node = lost.is_some() && (blames_node || has_task);
         if !(says_why || waits_for_node) || self.can_heal(lost) {
             return self.stuck();
+        }
+        // The way out of a quorum that is lost with others lies with them.
+        if self.world.listed_outsiders().next().is_some() && self.world.groups[0].leader.is_none() {
+            return self;
         }
         self = self
             .after(&[Event::MendNodes, Event::DeleteRecoveries])

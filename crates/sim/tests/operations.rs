@@ -491,3 +491,11 @@ fn leadership_moves_on_request() {
         3
     );
 }
+
+#[test]
+fn reverting_the_first_edit_after_a_takeover_is_an_edit_too() {
+    let taken = healthy(1).after(&[HandOver]).settle();
+    let broken = taken.after(&[BadEdit]).settle();
+    assert!(!broken.has_converged());
+    assert!(broken.after(&[RevertEdits]).settle().has_converged());
+}

@@ -6,3 +6,5 @@ mod nodes;
 mod objects;
 mod operator;
 mod site;
+mod span;
+mod takeover;

@@ -12,6 +12,7 @@ mod examples;
 mod maintenance;
 mod manual;
 mod membership;
+mod migration;
 mod monitoring;
 mod point_in_time;
 mod recovery;

@@ -21,6 +21,8 @@ use crate::{Action, Chain, Objects};
 
 pub const ROOT: &str = "root";
 const MAX_PASSWORDS: usize = 16;
+/// In a shared etcd, marks the newest password as one that etcd has had.
+const IN_FORCE_KEY: &str = "in-force";
 
 /// etcd's users and roles, as far as the operator has to do with them.
 #[derive(Clone, Debug)]
@@ -92,10 +94,7 @@ pub fn credentials(cluster: &EtcdCluster, objects: &Objects) -> Credentials {
         Port::Client,
     );
     let mut passwords = remembered(objects.secret(&names::passwords_secret(name)));
-    let tried = passwords
-        .iter()
-        .take(if cluster.spec.is_shared() { 2 } else { 1 });
-    let root = Vec::from_iter(tried.map(|it| (ROOT.into(), it.clone())));
+    let root = passwords.first().map(|it| (ROOT.into(), it.clone()));
     let asked = cluster
         .spec
         .root_secret()
@@ -111,7 +110,7 @@ pub fn credentials(cluster: &EtcdCluster, objects: &Objects) -> Credentials {
         authorities: client.authorities,
         identity: client.leaves.and_then(|it| it.dialling),
         passwords,
-        follow_accounts: cluster.spec.root_secret().is_some() || cluster.spec.is_shared(),
+        follow_accounts: cluster.spec.root_secret().is_some() || cluster.is_shared(),
         logins: root
             .into_iter()
             .chain(objects.users.iter().filter_map(of_user))
@@ -211,8 +210,15 @@ fn keep_root(
         .iter()
         .enumerate()
         .map(|(age, it)| (key(age), Content::Text(it.clone())));
+    let was_in_force =
+        passwords == stored && found.is_some_and(|it| it.entries.contains_key(IN_FORCE_KEY));
+    let is_in_force = cluster.has_other_sides()
+        && cluster
+            .accounts()
+            .is_some_and(|it| takes(it, password) == Some(true));
+    let mark = (was_in_force || is_in_force).then(|| (IN_FORCE_KEY.into(), Content::text("true")));
     let write = cluster
-        .lasting_draft(&name, secrets::OPAQUE, entries.collect())
+        .lasting_draft(&name, secrets::OPAQUE, entries.chain(mark).collect())
         .write_over(found);
     chains.extend(write.map(|action| vec![action]));
 
@@ -223,10 +229,9 @@ fn keep_root(
     let (change, reason, note) = match (accounts.enabled, takes(accounts, password)) {
         (true, Some(true)) => return Ok(()),
         (true, None) => return Err(Wait::Auth.into()),
-        // Another side has changed it. Changing it back would start a fight.
+        // Another side has changed it since. Changing it back would start a fight.
         (true, Some(false))
-            if cluster.has_other_sides()
-                && passwords.get(1).and_then(|it| takes(accounts, it)) != Some(true) =>
+            if cluster.has_other_sides() && (was_in_force || cluster.voters().next().is_none()) =>
         {
             let secret = cluster.spec.root_secret().unwrap_or_default().into();
             return Err(match cluster.voters().next() {

@@ -108,7 +108,21 @@ fn check_server(cluster: &Cluster, port: Port, pair: &Pair, has_client: bool) ->
         // etcd holds a peer's names against reverse DNS, which answers with the full name.
         names.push(format!("{}.{}", names[0], cluster.seen.site.domain));
     }
+    // The Go operator asks for less, and a cluster that has run on its certificate must go on.
+    if cluster
+        .members
+        .iter()
+        .any(|it| it.identity.adopted_at.is_some())
+    {
+        names = cluster
+            .members
+            .iter()
+            .map(|it| it.identity.host().into())
+            .collect();
+    }
     names.extend(cluster.unusual_names(port));
+    names.sort();
+    names.dedup();
     names.retain(|name| !leaf.covers(name));
     // etcd's HTTP gateway dials its own member, with the server's certificate.
     let dials_itself = port == Port::Client && has_client;

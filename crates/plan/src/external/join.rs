@@ -193,30 +193,43 @@ pub fn give_up(cluster: &Cluster) -> Option<Step> {
     if Failure::of(cluster).is_some_and(|it| it.member == learner.name) {
         return Some(steps::remove(cluster, learner, false, "could not join"));
     }
-    let pod = learner.pod.filter(|_| learner.probe.is_none())?;
-    let age = cluster
-        .seen
-        .now
-        .duration_since(pod.meta.created_at)
-        .as_secs();
-    if age < cluster.spec.progress_deadline_seconds.into()
-        && !(pod.is_stuck() && age >= STUCK_SECONDS)
-    {
-        return None;
-    }
     let failure = Failure {
         member: learner.name.clone(),
         generation: cluster.object.metadata.generation.unwrap_or_default(),
         at: cluster.seen.now.as_second(),
-        why: member_status::pod_ailment(cluster, learner, pod).replace(
-            "is catching up",
-            "did not answer within spec.progressDeadlineSeconds",
-        ),
+        why: hopeless(cluster, learner)?,
     };
     Some(Step::Do(record(
         cluster,
         Some(serde_json::json!(failure).to_string()),
     )))
+}
+
+fn hopeless(cluster: &Cluster, learner: &Member) -> Option<String> {
+    let Some(pod) = learner.pod else {
+        let mut failures = cluster.seen.failures.iter();
+        return Some(
+            failures
+                .find(|it| it.refused && it.subject == learner.name)?
+                .message
+                .clone(),
+        );
+    };
+    let age = cluster
+        .seen
+        .now
+        .duration_since(pod.meta.created_at)
+        .as_secs();
+    match learner.probe {
+        None if pod.is_stuck() && age >= STUCK_SECONDS => {
+            Some(member_status::ailment(cluster, learner))
+        }
+        None if age >= cluster.spec.progress_deadline_seconds.into() => Some(format!(
+            "{} did not answer within spec.progressDeadlineSeconds",
+            learner.name
+        )),
+        _ => None,
+    }
 }
 
 fn record(cluster: &Cluster, text: Option<String>) -> Chain {

@@ -54,7 +54,8 @@ pub fn hold(cluster: &Cluster, voter: &Entry) -> Option<Step> {
 
 pub fn tend(cluster: &Cluster, step: &Step) -> Option<Chain> {
     let age = age(cluster)?;
-    match cluster.claim.is_some() || !matches!(step, Step::Wait(_) | Step::Settled) {
+    let is_at_work = cluster.claim.is_some() || !matches!(step, Step::Wait(_) | Step::Settled);
+    match is_at_work && cluster.may_take_steps() {
         true => send(cluster, Call::RenewLock).filter(|_| age >= RENEW_AFTER),
         false => send(cluster, Call::Unlock),
     }

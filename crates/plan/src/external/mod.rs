@@ -78,7 +78,7 @@ impl<'a> Cluster<'a> {
 
     /// Whether others run voters, as far as was last known.
     pub fn has_other_sides(&self) -> bool {
-        self.spec.is_shared()
+        self.object.is_shared()
             && match self.roster {
                 Some(_) => self.external_voters().next().is_some(),
                 None => self.reported_externals().iter().any(|it| it.is_voter),
@@ -92,7 +92,7 @@ impl<'a> Cluster<'a> {
     pub fn hear_outside(&mut self) -> Option<&'a Probe> {
         let answers = self
             .outside_probes()
-            .filter(|(_, it)| it.roster.is_some() && self.spec.is_shared());
+            .filter(|(_, it)| it.roster.is_some() && self.object.is_shared());
         let had_others = self.reported_externals().iter().any(|it| it.is_voter);
         let id = match (self.members.is_empty(), self.reported_id()) {
             (false, _) => self.id?,

@@ -34,7 +34,7 @@ pub struct Outside {
 
 /// None if the cluster has only members of its own. `own` gets the operator into those.
 pub fn outside(cluster: &EtcdCluster, objects: &Objects, own: &Credentials) -> Option<Outside> {
-    let spec = Some(&cluster.spec).filter(|it| it.is_shared())?;
+    let spec = cluster.is_shared().then_some(&cluster.spec)?;
     let endpoints = spec.join().map(endpoints).unwrap_or_default();
     let mut credentials = own.clone();
     if let Some(join) = spec.join() {
@@ -62,11 +62,11 @@ pub fn outside(cluster: &EtcdCluster, objects: &Objects, own: &Credentials) -> O
         .map(|pair| (peer.authorities, pair));
     let reported = cluster.status.iter().flat_map(|it| &it.external_members);
     Some(Outside {
-        credentials,
         peer_trial: trial.filter(|_| live.iter().all(|it| it.member_id.is_none())),
-        allows_plaintext: spec.client_tls().is_none()
-            || spec.root_secret().is_none()
+        allows_plaintext: credentials.passwords.is_empty()
+            || spec.auth.as_ref().is_some_and(|it| it.allow_plaintext)
             || endpoints.iter().any(|it| it.starts_with("http:")),
+        credentials,
         endpoints,
         last_known: reported.flat_map(|it| it.client_urls.clone()).collect(),
         own_peer_urls: live.iter().map(|it| it.peer_url.clone()).collect(),

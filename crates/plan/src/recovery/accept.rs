@@ -124,7 +124,13 @@ fn refusal(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Outcome> {
             "waiting until the EtcdCluster is no longer Blocked",
         );
     }
-    if cluster.public_id().is_none() {
+    // One that was taken over may have lost its status before it ever answered us.
+    let is_adopted = cluster.has_formed()
+        && cluster
+            .members
+            .iter()
+            .any(|it| it.identity.held_for.is_some());
+    if cluster.public_id().is_none() && !is_adopted {
         return Some(failed(
             "ClusterIDMismatch",
             "the cluster has no ID, so it has never formed and has nothing to recover".into(),

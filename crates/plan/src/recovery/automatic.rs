@@ -39,7 +39,7 @@ pub(super) fn no_data_survives(cluster: &Cluster) -> bool {
     cluster.has_formed()
         && cluster.roster.is_none()
         && !cluster.halted
-        && !cluster.has_other_sides()
+        && !cluster.object.is_shared()
         && cluster.members.iter().all(holds_none)
 }
 

@@ -128,7 +128,7 @@ impl Report<'_> {
             && cluster
                 .strangers
                 .iter()
-                .all(|it| cluster.spec.is_shared() && (it.entry.learner || it.is_healthy()))
+                .all(|it| cluster.object.is_shared() && (it.entry.learner || it.is_healthy()))
         {
             let reason = if in_all == voters {
                 "QuorumHealthy"

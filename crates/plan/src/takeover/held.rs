@@ -1,6 +1,6 @@
 //! Members that were taken over stay as they are until the user edits the spec.
 
-use api::{MemberSettings, Version, names};
+use api::{Identity, MemberSettings, State, Version, names};
 
 use crate::cluster::Cluster;
 use crate::conditions::Verdict;
@@ -21,12 +21,30 @@ pub fn digest(settings: &MemberSettings) -> String {
     )
 }
 
+/// One that has never got to work has nothing to keep, and may be stuck on a spec that has since been corrected.
 pub fn is_held(cluster: &Cluster, member: &Member) -> bool {
+    let is_stuck_outside = || {
+        let has_no_vote =
+            member.state() < State::Sealed || member.entry.is_some_and(|it| it.learner);
+        has_no_vote && member.pod.is_none_or(|pod| pod.is_stuck())
+    };
     member
         .identity
         .held_for
         .as_ref()
         .is_some_and(|it| *it == digest(&cluster.spec.settings))
+        && !is_stuck_outside()
+}
+
+/// The first edit ends the hold for good, so that reverting it is an edit too.
+pub fn release(cluster: &Cluster, identity: &mut Identity) {
+    if let Some(held_for) = identity
+        .held_for
+        .as_mut()
+        .filter(|it| !it.is_empty() && **it != digest(&cluster.spec.settings))
+    {
+        held_for.clear();
+    }
 }
 
 /// The fields of the spec that a held member does not have.

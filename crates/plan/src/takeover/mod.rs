@@ -13,6 +13,7 @@ use pod::metadata::NEVER_PRUNE;
 pub use self::traces::{InheritedPod, Migration};
 use crate::cluster::{Cluster, Ownership, ownership};
 use crate::member::Member;
+use crate::problem::Problem;
 use crate::{
     Action, Chain, Edit, Kind, MemberView, Meta, Objects, Observed, PodView, Target, VolumeView,
     network,
@@ -131,7 +132,10 @@ pub fn identity(seen: &Observed, object: &MemberView) -> Identity {
         },
         state: state(seen, object, volume, pod),
         in_memory: spec.settings.storage.medium == Medium::Memory,
-        peers: spec.initial_cluster.clone(),
+        peers: match spec.initial_cluster.as_str() {
+            "" if spec.bootstrap => format!("{}={peer_url}", meta.name),
+            peers => peers.into(),
+        },
         born_from: restore.or(spec.restore.clone()).map(|it| it.to_string()),
         host: (service != seen.name).then(|| names::host(&seen.namespace, &service, &meta.name)),
         peer_auto_tls: tls.peer_auto_tls,
@@ -161,7 +165,7 @@ fn state(
         || !object.status.pod_uid.is_empty();
     if !object.status.member_id.is_empty() || object.spec.dormant {
         State::Sealed
-    } else if object.spec.bootstrap && !has_formed && !object.spec.initial_cluster.is_empty() {
+    } else if object.spec.bootstrap && !has_formed {
         State::Founding
     } else if may_have_run {
         State::Sealed
@@ -177,6 +181,50 @@ pub fn expected_id(cluster: &Cluster) -> Option<Id> {
         .iter()
         .any(|it| it.identity.held_for.is_some());
     Id::typed(cluster.reported_id().filter(|_| is_adopted)?)
+}
+
+/// The members whose word must not be taken. The Go operator's seed keeps the state `new` in its
+/// Pod, so after losing its disk it founds an empty cluster of one, with the very same IDs.
+pub fn twins(cluster: &mut Cluster) -> Vec<String> {
+    let probe = |member: &Member| cluster.seen.probes.get(&member.name);
+    let stays = |it: &&Member| {
+        it.state() == State::Sealed
+            && !it.identity.replace
+            && it.object.is_none_or(|it| !it.meta.is_deleting())
+    };
+    let mut found = Vec::new();
+    for (index, member) in cluster.members.iter().enumerate() {
+        let is_inherited = member.pod.is_some_and(|pod| pod.inherited.is_some());
+        let Some(own) = probe(member)
+            .filter(|it| is_inherited && it.roster.as_ref().is_some_and(|it| it.len() == 1))
+        else {
+            continue;
+        };
+        let mut others = cluster
+            .members
+            .iter()
+            .filter(stays)
+            .filter(|it| it.name != member.name)
+            .peekable();
+        if others.peek().is_some() || member.identity.differs {
+            // Had the others been removed by hand, none of them could be ahead of it.
+            found.push((
+                index,
+                others.filter_map(probe).any(|it| {
+                    it.cluster_id == own.cluster_id && it.commit_index > own.commit_index
+                }),
+            ));
+        }
+    }
+    let judge = |(index, is_proven): (usize, bool)| {
+        let member = &mut cluster.members[index];
+        member.identity.differs |= is_proven;
+        cluster
+            .problems
+            .extend((!member.identity.differs).then(|| Problem::MemberAlone(member.name.clone())));
+        member.name.clone()
+    };
+    found.into_iter().map(judge).collect()
 }
 
 fn awaits(seen: &Observed, member: &Member) -> bool {

@@ -133,6 +133,7 @@ impl Upkeep<'_> {
             return Some(Discard::Stranded);
         }
         if pod.inherited.is_some()
+            && cluster.certificates.trust.is_some()
             && matches!(
                 pod.trouble,
                 Some(Trouble::Crashed {
