@@ -5,9 +5,7 @@ use api::{EtcdMemberStatus, State, Version, names};
 use crate::cluster::Cluster;
 use crate::conditions::Conditions;
 use crate::member::Member;
-use crate::{
-    Action, Edit, Kind, MemberView, Probe, Target, Trouble, defrag, repair, takeover,
-};
+use crate::{Action, Edit, Kind, MemberView, Probe, Target, Trouble, defrag, repair, takeover};
 
 pub fn updates<'a>(cluster: &'a Cluster) -> impl Iterator<Item = Action> + 'a {
     let is_known = !takeover::is_unheard(cluster);
