@@ -79,6 +79,9 @@ pub struct Observer {
     images: Arc<Images>,
     site: Arc<Site>,
     key: Key,
+    /// Stands in for the stored EtcdCluster, to see what an edit would lead to. Members that others
+    /// run are then not dialled, since no password may go to a URL that is only proposed.
+    pub proposed: Option<Arc<EtcdCluster>>,
     handshakes: handshakes::Handshakes,
     signatures: secrets::SignatureCache,
     pub probes: Probes,
@@ -95,6 +98,7 @@ impl Observer {
             images,
             site,
             key,
+            proposed: None,
             handshakes: Default::default(),
             signatures: Default::default(),
             probes: Probes::default(),
@@ -131,6 +135,7 @@ impl Observer {
             Some(cached) => cached,
             None => live::read(&self.client, &self.key, cache.has_agents(&self.key)).await?,
         };
+        let cluster = self.proposed.clone().or(cluster);
         let mut credentials = plan::Credentials::default();
         if let Some(cluster) = &cluster {
             let reader = live::Reader {
@@ -147,6 +152,7 @@ impl Observer {
         };
         let outside = cluster
             .as_ref()
+            .filter(|_| self.proposed.is_none())
             .and_then(|it| plan::outside(it, &objects, &credentials));
         // Before etcd is asked, so that a lock is used only with answers from after it was taken.
         let locked_at = self.lock.taken_at();

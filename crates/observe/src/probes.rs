@@ -22,6 +22,8 @@ pub struct Probes {
     /// Those of the last look, so that at rest all members are asked at once.
     urls: BTreeSet<String>,
     accounts: AccountReader,
+    /// Where to dial each Pod from outside the cluster's network.
+    pub detours: BTreeMap<String, SocketAddr>,
 }
 
 struct Link {
@@ -201,6 +203,7 @@ impl Probes {
                 continue;
             };
             let address = SocketAddr::new(ip, names::CLIENT_PORT);
+            let address = *self.detours.get(&pod.meta.name).unwrap_or(&address);
             let url = names::with_tls(format!("http://{address}"), pod.trust.serves_clients);
             let connection = match old.remove(&pod.meta.name).filter(|link| link.url == url) {
                 Some(link) => Ok(link.connection),
