@@ -6,7 +6,8 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-/// Runs etcd clusters on Kubernetes. Without a subcommand, it is the operator.
+/// Runs etcd clusters on Kubernetes. Without a subcommand, it is the operator. Under the name
+/// kubectl-etcd, it is the plugin `kubectl etcd`.
 #[derive(Parser)]
 #[command(name = "manager", version, args_conflicts_with_subcommands = true)]
 struct Line {
@@ -39,6 +40,9 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    if let Some(code) = plugin::run_if_named(std::env::args_os().collect()).await {
+        return code;
+    }
     let line = Line::parse();
     line.logging.start();
     match line.command.unwrap_or(Command::Operator(line.operator)) {
