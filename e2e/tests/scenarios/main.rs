@@ -14,6 +14,7 @@ mod manual;
 mod membership;
 mod migration;
 mod monitoring;
+mod plugin;
 mod point_in_time;
 mod recovery;
 mod scale;
