@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::args::{Defrag, Wait};
 use crate::follow::{self, Follower};
 use crate::output::{self, known_size, row};
-use crate::target::Target;
+use crate::target::{Target, voters};
 use crate::terminal::{confirm, tell};
 
 const KEEP_DEFRAG_SECONDS: i32 = 24 * 60 * 60;
@@ -24,7 +24,7 @@ pub async fn restart(target: &Target<'_>, wait: &Wait) -> Result<()> {
     let spec = &cluster.spec;
     let surges = spec.update_strategy == Some(UpdateStrategy::Surge)
         || spec.settings.storage.medium == Medium::Memory;
-    if spec.replicas < 3 && !surges {
+    if voters(cluster) < 3 && !surges {
         let stakes =
             format!("{name} has fewer than three members, so it serves no one while one restarts.");
         confirm(global, &stakes).await?;
@@ -52,7 +52,7 @@ pub async fn defrag(target: &Target<'_>, args: &Defrag) -> Result<()> {
             "The operator defragments {pod} in its turn, and the other members too."
         ));
     }
-    if cluster.spec.replicas == 1 {
+    if voters(cluster) == 1 {
         let stakes = format!(
             "{} has one member, so it serves no one meanwhile.",
             target.name

@@ -12,7 +12,7 @@ use crate::args::Wait;
 use crate::etcd::Etcd;
 use crate::follow::{Follower, Progress};
 use crate::output;
-use crate::target::{Target, reported};
+use crate::target::{Target, reported, voters};
 use crate::terminal::{confirm, tell};
 
 /// How long the status may take to show a new leader.
@@ -80,6 +80,11 @@ pub async fn remove(target: &Target<'_>, id: Id, wait: &Wait) -> Result<()> {
         target.name,
         target.command("members")
     );
+    ensure!(
+        !target.cluster().is_ok_and(|it| it.spec.is_shared()),
+        "others run member {id}; add that ID to spec.externalMembers.retire of {}, and the operator takes it out",
+        target.name
+    );
     bail!(
         "member {id} has no EtcdMember, so the operator cannot replace it; take it out with: {} -- member remove {id}",
         target.command("ctl")
@@ -137,7 +142,7 @@ pub async fn move_leader(target: &Target<'_>, to: Option<&str>, wait: &Wait) -> 
         }
         Some(to) => _ = member(target, to).await?,
         None => ensure!(
-            cluster.spec.replicas > 1,
+            voters(cluster) > 1,
             "{} has only one member, so no other can lead",
             target.name
         ),

@@ -180,7 +180,10 @@ fn copy_of(original: &EtcdClusterSpec, from: Restore) -> EtcdClusterSpec {
     let mut spec = EtcdClusterSpec {
         bootstrap: Some(Bootstrap {
             restore: Some(from),
+            join: None,
         }),
+        advertise: None,
+        external_members: None,
         backup: None,
         suspend: false,
         replicas: original.replicas.max(1),

@@ -8,7 +8,7 @@ use plan::Port;
 use crate::args::RotateCa;
 use crate::follow::Follower;
 use crate::output;
-use crate::target::{Target, message, phase, reported};
+use crate::target::{Target, message, phase, reported, voters};
 use crate::terminal::confirm;
 
 /// Why the operator cannot replace this port's CA by itself.
@@ -86,7 +86,7 @@ pub async fn run(target: &Target<'_>, args: &RotateCa) -> Result<()> {
     let mut stakes = format!(
         "This discards the key of the {which} CA of {name}, and restarts the members in turn."
     );
-    if cluster.spec.replicas < 3 {
+    if voters(cluster) < 3 {
         stakes += "\nWith fewer than three members, it may serve no one at each restart.";
     }
     if ports.contains(&Port::Client) {

@@ -211,6 +211,12 @@ pub fn event_time(event: &Event) -> Timestamp {
     exact.or(rough.map(|it| it.0)).unwrap_or_default()
 }
 
+/// With those that others run.
+pub fn voters(cluster: &EtcdCluster) -> usize {
+    let others = reported(cluster).external_members;
+    cluster.spec.replicas.unsigned_abs() as usize + others.iter().filter(|it| it.is_voter).count()
+}
+
 pub fn reported(cluster: &EtcdCluster) -> EtcdClusterStatus {
     cluster.status.clone().unwrap_or_default()
 }

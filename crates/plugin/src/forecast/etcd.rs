@@ -3,8 +3,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
+use std::time::Duration;
 
-use api::{Id, Identity, State, Version, names};
+use api::{ExternalMemberStatus, Id, Identity, State, Version, names};
 use plan::{
     AccountChange, Accounts, Action, Call, Defragmentation, Entry, Minor, Object, Observed,
     PodView, Probe,
@@ -27,6 +28,8 @@ pub struct Etcd {
     running: BTreeMap<String, String>,
     /// Those that run, and cannot reach a quorum.
     cut_off: BTreeSet<String>,
+    /// The members that others run stay as the operator last saw them.
+    externals: Vec<ExternalMemberStatus>,
     /// A real answer, for the sizes and the alarms.
     sample: Option<Probe>,
     accounts: Option<Accounts>,
@@ -48,14 +51,36 @@ impl Etcd {
         let remembered = stored
             .iter()
             .filter_map(|it| Some((it.member_id?, voter(it.member_id?, &it.peer_url))));
+        let reported = seen
+            .cluster
+            .as_deref()
+            .map(crate::target::reported)
+            .unwrap_or_default();
+        let others = reported.external_members.iter().filter_map(|it| {
+            let id = Id::typed(&it.member_id)?;
+            Some((
+                id,
+                Entry {
+                    name: it.name.clone(),
+                    client_urls: it.client_urls.clone(),
+                    learner: !it.is_voter,
+                    ..voter(id, &it.peer_url)
+                },
+            ))
+        });
+        let shared_id =
+            Id::typed(&reported.cluster_id).filter(|_| !reported.external_members.is_empty());
         let mut etcd = Self {
             id: stored
                 .iter()
                 .find_map(|it| it.cluster_id)
-                .or(sample.map(|it| it.cluster_id)),
+                .or(sample.map(|it| it.cluster_id))
+                .or(shared_id),
             roster: match sample.and_then(|it| it.roster.as_deref()) {
                 Some(roster) => roster.into(),
-                None => BTreeMap::from_iter(remembered).into_values().collect(),
+                None => BTreeMap::from_iter(remembered.chain(others))
+                    .into_values()
+                    .collect(),
             },
             leader: sample.and_then(|it| it.leader),
             downgrade: seen.probes.values().find_map(|it| it.downgrade),
@@ -70,6 +95,7 @@ impl Etcd {
                 .filter(|(_, it)| it.roster.is_none())
                 .map(|(name, _)| name.clone())
                 .collect(),
+            externals: reported.external_members,
             sample: sample.cloned(),
             accounts: seen.accounts.as_deref().cloned(),
         };
@@ -128,17 +154,37 @@ impl Etcd {
             .find_map(|(pod, _)| pod.meta.identity())
             .filter(|_| self.id.is_none())
         {
-            let urls = founder
-                .peers
-                .split(',')
-                .filter_map(|it| Some(it.split_once('=')?.1));
+            // A member's first URL is the one that it is known by.
+            let urls = BTreeMap::from_iter(
+                founder
+                    .peers
+                    .rsplit(',')
+                    .filter_map(|it| it.split_once('=')),
+            )
+            .into_values();
             self.roster = urls.map(|url| voter(Id(names::digest(url)), url)).collect();
             self.id = Some(Id(names::digest(&founder.token)));
         }
         let Some(cluster_id) = self.id else { return };
-        let up = Vec::from_iter(up.into_iter().filter_map(|(pod, version)| {
-            Some((&pod.meta.name, self.entry(pod)?.clone(), version))
-        }));
+        let own = up
+            .into_iter()
+            .filter_map(|(pod, version)| Some((&pod.meta.name, self.entry(pod)?.clone(), version)));
+        let others = self
+            .externals
+            .iter()
+            .filter(|it| it.healthy)
+            .filter_map(|external| {
+                let entry = self
+                    .roster
+                    .iter()
+                    .find(|it| Some(it.id) == Id::typed(&external.member_id))?;
+                Some((
+                    external.client_urls.first()?,
+                    entry.clone(),
+                    external.version.clone(),
+                ))
+            });
+        let up = Vec::from_iter(own.chain(others));
         for entry in &mut self.roster {
             entry.started |= up.iter().any(|(_, it, _)| it.id == entry.id);
         }
@@ -220,7 +266,7 @@ impl Etcd {
                     self.start(&view.meta.name, tag.unwrap_or(&identity.version));
                 }
             }
-            Action::Etcd { call, .. } => self.call(call, seen.entropy),
+            Action::Etcd { call, .. } => self.call(call, seen),
             Action::Account { change, .. } => self
                 .accounts
                 .iter_mut()
@@ -239,12 +285,12 @@ impl Etcd {
         }
     }
 
-    fn call(&mut self, call: &Call, entropy: u64) {
+    fn call(&mut self, call: &Call, seen: &mut Observed) {
         match call {
             Call::AddLearner { peer_url } => self.roster.push(Entry {
                 learner: true,
                 started: false,
-                ..voter(Id(entropy ^ names::digest(peer_url)), peer_url)
+                ..voter(Id(seen.entropy ^ names::digest(peer_url)), peer_url)
             }),
             Call::Promote(id) => self
                 .roster
@@ -262,6 +308,8 @@ impl Etcd {
                 .for_each(|it| it.space_alarms.retain(|it| it != id)),
             Call::EnableDowngrade(to) => self.downgrade = Some(*to),
             Call::CancelDowngrade => self.downgrade = None,
+            Call::Lock(_) | Call::RenewLock => seen.outside.lock_age = Some(Duration::ZERO),
+            Call::Unlock => seen.outside.lock_age = None,
         }
     }
 }
@@ -269,7 +317,10 @@ impl Etcd {
 fn voter(id: Id, peer_url: &str) -> Entry {
     Entry {
         id,
+        name: String::new(),
         peer_url: peer_url.into(),
+        more_peer_urls: Vec::new(),
+        client_urls: Vec::new(),
         learner: false,
         started: true,
     }

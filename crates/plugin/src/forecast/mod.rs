@@ -94,6 +94,17 @@ async fn foresee(
             ));
         }
     }
+    let status = reported(&admitted);
+    if admitted.spec.join().is_some() && status.cluster_id.is_empty() {
+        forecast.outcome = Outcome::Waits;
+        forecast.message = "only the operator dials the etcd of spec.bootstrap.join; it checks that etcd before it adds a learner".into();
+        return Ok(forecast);
+    }
+    if !status.external_members.is_empty() {
+        forecast.notes.push(
+            "The members that others run are taken to stay as the operator last saw them.".into(),
+        );
+    }
     let mut seen = look::at(kube, admitted, &mut forecast.notes).await?;
     manifest.add_secrets(&mut seen);
     let existing = Vec::from_iter(seen.objects.pods.iter().map(|it| it.meta.name.clone()));

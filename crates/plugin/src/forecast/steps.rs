@@ -106,6 +106,7 @@ pub fn of(action: &Action, seen: &Observed, etcd: &Etcd) -> Option<Step> {
                 "DowngradeEnabled",
                 format!("Have etcd convert its storage for {major}.{minor}"),
             ),
+            Call::Lock(_) | Call::RenewLock | Call::Unlock => None,
             Call::CancelDowngrade => general("DowngradeEnded", "End etcd's downgrade".into()),
         },
         Action::Delete(target) | Action::Evict(target) if target.kind == Kind::Pod => {
@@ -180,6 +181,7 @@ pub fn of(action: &Action, seen: &Observed, etcd: &Etcd) -> Option<Step> {
                 "SnapshotRequested" => {
                     format!("Take a snapshot, since {}", rest.split_once(": ")?.1)
                 }
+                "MemberAdopted" => format!("Take {rest} from the Go operator"),
                 "RecoveryStarted" => "Begin a recovery".into(),
                 _ => return None,
             };

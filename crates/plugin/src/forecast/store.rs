@@ -224,13 +224,18 @@ fn edit_view(objects: &mut Objects, target: &Target, edit: Edit) -> Option<()> {
         Edit::Seal(_, at) => view!(objects.pods, name).seal = Seal::Since(at),
         Edit::Voter(on) => view!(objects.pods, name).voter = on,
         Edit::Serving(on) => view!(objects.pods, name).serving = on,
+        Edit::Trust(tls) => {
+            let trust = &mut view!(objects.pods, name).trust;
+            trust.client = tls.client_authorities.as_deref().map(tls::fingerprints);
+            trust.peer = tls.peer_authorities.as_deref().map(tls::fingerprints);
+        }
         Edit::Renewed(mark) => view!(objects.pods, name).renewed = Some(mark),
         Edit::Size(size) => view!(objects.volumes, name).requested_bytes = api::bytes(&size)?,
         Edit::CertificateSpec(spec) => {
             let certificate = view!(objects.certificates.as_mut()?, name);
             (certificate.spec, certificate.unready) = (spec, Some("no word yet".into()));
         }
-        // The rest are for whole objects.
+        // The rest change nothing that a view holds.
         _ => {}
     }
     Some(())

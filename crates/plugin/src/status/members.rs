@@ -67,6 +67,30 @@ pub async fn join(
         let pod = pods.iter().find(|it| it.name_any() == name);
         all.push(member(name, object, pod, etcd));
     }
+    let externals = target
+        .cluster()
+        .map(crate::target::reported)
+        .unwrap_or_default()
+        .external_members;
+    all.extend(
+        externals
+            .into_iter()
+            .filter(|_| target.pod.is_none())
+            .map(|it| Member {
+                id: Id::typed(&it.member_id),
+                role: if it.is_voter { "follower" } else { "learner" },
+                state: "External",
+                trouble: (!it.healthy).then(|| {
+                    format!(
+                        "others run it at {}, and it does not answer the operator",
+                        it.peer_url
+                    )
+                }),
+                name: it.name,
+                version: it.version,
+                ..Member::default()
+            }),
+    );
     for entry in etcd.roster(target).await.unwrap_or_default() {
         let url = entry.peer_urls().join(",");
         let is_it = |it: &&mut Member| match it.id {
@@ -90,7 +114,7 @@ pub async fn join(
         match all.iter_mut().find(is_it) {
             Some(known) => {
                 known.id = Some(Id(entry.id()));
-                if known.role.is_empty() && role != "follower" {
+                if known.etcd.is_none() && role != "follower" {
                     known.role = role;
                 }
             }

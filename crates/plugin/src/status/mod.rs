@@ -205,6 +205,7 @@ fn requests(cluster: &EtcdCluster) -> Vec<String> {
     let claim = claim.map(|claim| match claim {
         Claim::Remove { member, .. } => format!("Removing {member}"),
         Claim::Restart { member, .. } => format!("Restarting {member}"),
+        Claim::Retire { member, .. } => format!("Retiring {member}"),
         Claim::Defrag { member, .. } => format!("Defragmenting {member}"),
     });
     let handover = annotation(names::MOVE_LEADER_ANNOTATION).map(|to| match to.as_str() {

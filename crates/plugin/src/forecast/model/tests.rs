@@ -39,6 +39,7 @@ impl World {
             defragmentation: None,
             vitals: Default::default(),
             probes: Default::default(),
+            outside: Default::default(),
             denials: Default::default(),
             lockout: None,
             accounts: None,
@@ -149,6 +150,37 @@ fn a_new_ca_is_trusted_before_it_is_used() {
         world.actions(json!({})),
         "AuthorityIssued AuthorityAdded Restart Restart MoveLeader Restart Wait CertificateRenewed"
     );
+}
+
+#[test]
+fn members_that_others_run_count_as_the_operator_last_saw_them() {
+    let roll_beside = |healthy| {
+        let mut world = World::with(json!({"replicas": 1}));
+        let other = |id| json!({"name": id, "memberID": id, "peerURL": format!("http://{id}:2380"), "clientURLs": [format!("http://{id}:2379")], "isVoter": true, "healthy": healthy || id == "a1", "version": "3.6.18"});
+        let status = json!({"status": {"externalMembers": [other("a1"), other("a2")]}});
+        store::merge_into(world.0.cluster.as_mut().unwrap(), &status);
+        // The real member lists them too.
+        let roster = Etcd::of(&mut Observed {
+            probes: Default::default(),
+            ..world.0.clone()
+        })
+        .roster;
+        world
+            .0
+            .probes
+            .values_mut()
+            .for_each(|it| it.roster = Some(roster.clone().into()));
+        world.edit(json!({"externalMembers": {}, "restartedAt": "now"}))
+    };
+    let run = roll_beside(true);
+    assert_eq!(run.outcome, Outcome::Done, "{}", run.message);
+    assert!(
+        run.steps
+            .iter()
+            .any(|it| it.action == "Restart" && !it.pauses)
+    );
+    let run = roll_beside(false);
+    assert_eq!((run.outcome, run.steps.len()), (Outcome::Waits, 0));
 }
 
 #[test]
