@@ -13,6 +13,9 @@ etcdImageRepository: quay.io/coreos/etcd
 # in those namespaces and no cluster-wide rights, and so sees no drain coming.
 watchNamespaces: []
 
+# A name for this release's share of the namespaces, which gives it a lease of its own. It needs watchNamespaces.
+shard: ""
+
 # The DNS domain of Services, for the names in certificates. If empty, it is found from DNS.
 clusterDomain: ""
 

@@ -38,7 +38,8 @@ enum Command {
     InstallTools(agent::InstallToolsArgs),
 }
 
-#[tokio::main]
+// A thread for each core of a large node would cost memory, and find nothing to do.
+#[tokio::main(worker_threads = 2)]
 async fn main() -> ExitCode {
     if let Some(code) = plugin::run_if_named(std::env::args_os().collect()).await {
         return code;

@@ -40,3 +40,11 @@ name: {{ include "etcd-operator.name" $root }}
 namespace: {{ $root.Release.Namespace | quote }}
 labels: {{- include "etcd-operator.strings" $labels | nindent 2 }}
 {{- end -}}
+
+{{- define "etcd-operator.shard" -}}
+{{- $shard := ternary "" (toString .Values.shard) (kindIs "invalid" .Values.shard) | trim | lower -}}
+{{- if and $shard (not (include "etcd-operator.namespaces" .)) -}}
+{{- fail "a shard would serve every namespace, beside the other shards: list its own in watchNamespaces" -}}
+{{- end -}}
+{{- $shard -}}
+{{- end -}}

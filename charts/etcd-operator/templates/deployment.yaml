@@ -40,6 +40,9 @@ spec:
             - {{ printf "--operator-image=%s" $image | quote }}
             - {{ printf "--etcd-image-repository=%s" (.Values.etcdImageRepository | default "") | quote }}
             - {{ printf "--watch-namespace=%s" (include "etcd-operator.namespaces" .) | quote }}
+            {{- with include "etcd-operator.shard" . }}
+            - --shard={{ . }}
+            {{- end }}
             - {{ printf "--cluster-domain=%s" (.Values.clusterDomain | default "") | quote }}
             - --pod-user={{ $user }}
             - --pod-group={{ $group }}

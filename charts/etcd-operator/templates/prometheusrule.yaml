@@ -10,6 +10,9 @@
   {{- $link := .annotations.runbook_url | replace "docs/runbook.md" ($values.runbookURL | default "docs/runbook.md") }}
   {{- $_ := set .annotations "runbook_url" $link }}
   {{- $_ := mergeOverwrite .labels $labels }}
+  {{- if and (eq .alert "EtcdOperatorDown") (include "etcd-operator.shard" $) }}
+    {{- $_ := set . "expr" (printf "absent(etcd_operator_leader{job=%q} == 1)" (include "etcd-operator.name" $)) }}
+  {{- end }}
   {{- if not (has .alert $disabled) }}{{ $rules = append $rules . }}{{ end }}
 {{- end }}
 {{- range $disabled }}

@@ -1,6 +1,9 @@
 {{- $name := include "etcd-operator.name" . }}
 {{- $namespaces := include "etcd-operator.namespaces" . }}
 {{- $role := ternary "ClusterRole" "Role" (empty $namespaces) }}
+{{- $shard := include "etcd-operator.shard" . }}
+{{- /* All shards use one name, so Helm refuses a namespace that another shard has. */}}
+{{- $rights := ternary $name "etcd-operator-shard" (empty $shard) }}
 apiVersion: v1
 kind: ServiceAccount
 metadata:
@@ -12,7 +15,7 @@ metadata:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $role }}
 metadata:
-  name: {{ $name }}
+  name: {{ $rights }}
   {{- with $namespace }}
   namespace: {{ . | quote }}
   {{- end }}
@@ -78,12 +81,12 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $role }}Binding
 metadata:
-  name: {{ $name }}
+  name: {{ $rights }}
   {{- with $namespace }}
   namespace: {{ . | quote }}
   {{- end }}
   labels: {{- include "etcd-operator.labels" $ | nindent 4 }}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ $name }}}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $role }}, name: {{ $rights }}}
 subjects:
   - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ $.Release.Namespace | quote }}}
 {{- end }}
@@ -100,7 +103,7 @@ rules:
     verbs: [create]
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [aa20b3a9.etcd-operator.cozystack.io]
+    resourceNames: [{{ with $shard }}{{ . }}.{{ end }}aa20b3a9.etcd-operator.cozystack.io]
     verbs: [get, update]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

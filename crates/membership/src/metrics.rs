@@ -1,10 +1,11 @@
 //! Reads a few of a member's metrics, over one connection that stays open.
 
+use std::io::BufRead;
 use std::net::SocketAddr;
 
 use http_body_util::{BodyExt, Limited};
 use hyper::Request;
-use hyper::client::conn::http1::{SendRequest, handshake};
+use hyper::client::conn::http1::{Builder, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
@@ -12,6 +13,8 @@ use crate::READ_TIMEOUT;
 
 /// etcd sends a tenth of this, and with `--metrics=extensive` half.
 const MAX_BYTES: usize = 2 << 20;
+/// Each member's connection keeps its buffer, which left to itself grows to the whole answer.
+const BUFFER_BYTES: usize = 8 << 10;
 
 /// Totals since the process started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,10 +48,10 @@ impl Scraper {
         let mut sender = match self.sender.take() {
             Some(sender) => sender,
             None => {
-                let (sender, connection) =
-                    handshake(TokioIo::new(TcpStream::connect(self.address).await.ok()?))
-                        .await
-                        .ok()?;
+                let stream = TokioIo::new(TcpStream::connect(self.address).await.ok()?);
+                let mut builder = Builder::new();
+                let handshake = builder.max_buf_size(BUFFER_BYTES).handshake(stream);
+                let (sender, connection) = handshake.await.ok()?;
                 // It ends when the sender is dropped.
                 tokio::spawn(connection);
                 sender
@@ -60,13 +63,33 @@ impl Scraper {
             .ok()?;
         sender.ready().await.ok()?;
         let body = sender.send_request(request).await.ok()?.into_body();
-        let text = Limited::new(body, MAX_BYTES)
-            .collect()
-            .await
-            .ok()?
-            .to_bytes();
+        let (mut body, mut sieve) = (Limited::new(body, MAX_BYTES), Sieve::default());
+        while let Some(frame) = body.frame().await {
+            sieve.pour(frame.ok()?.data_ref()?);
+        }
         self.sender = Some(sender);
-        parse(str::from_utf8(&text).ok()?)
+        parse(str::from_utf8(&sieve.kept).ok()?)
+    }
+}
+
+/// Keeps only the lines that may matter, of an answer that comes in pieces.
+#[derive(Default)]
+struct Sieve {
+    kept: Vec<u8>,
+    line_start: usize,
+}
+
+impl Sieve {
+    fn pour(&mut self, mut piece: &[u8]) {
+        while piece.read_until(b'\n', &mut self.kept).is_ok()
+            && self.kept[self.line_start..].ends_with(b"\n")
+        {
+            let line = &self.kept[self.line_start..];
+            if line.starts_with(b"etcd_disk_wal_fsync") || line.starts_with(b"etcd_server_leader") {
+                self.line_start = self.kept.len();
+            }
+            self.kept.truncate(self.line_start);
+        }
     }
 }
 
@@ -102,5 +125,12 @@ mod tests {
             })
         );
         assert_eq!(parse("<html>"), None);
+        for size in 1..text.len() {
+            let mut sieve = Sieve::default();
+            text.as_bytes()
+                .chunks(size)
+                .for_each(|piece| sieve.pour(piece));
+            assert_eq!(sieve.kept, text.split_once('\n').unwrap().1.as_bytes());
+        }
     }
 }

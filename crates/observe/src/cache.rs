@@ -12,9 +12,13 @@ use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use plan::{AgentView, MemberView, Objects, PodView, SecretView, SnapshotView, VolumeView};
 use tokio::sync::mpsc::UnboundedSender;
+use tokio::sync::{RwLock, Semaphore};
 
 use crate::live::{Namespaced, children_selector, member_view};
 use crate::{Guarded, Key};
+
+/// A page is held whole, before it is trimmed.
+const PAGE_SIZE: u32 = 100;
 
 /// Something about this object, or one of its children, has changed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -41,9 +45,27 @@ pub struct Cache {
     /// These two hold only the unfinished ones.
     snapshots: Index<()>,
     recoveries: Index<Arc<EtcdRecovery>>,
+    /// Each watch holds it for reading until its first list has ended.
+    listing: RwLock<()>,
+    pub(crate) live_reads: LiveReads,
+}
+
+/// A live read makes ten requests at once, each on a connection of its own. Without a bound, a
+/// thousand clusters that need one at the same time would swamp the API server.
+pub(crate) struct LiveReads(pub Semaphore);
+
+impl Default for LiveReads {
+    fn default() -> Self {
+        Self(Semaphore::new(8))
+    }
 }
 
 impl Cache {
+    /// Waits until every watch that has begun has listed its objects, or failed to.
+    pub async fn until_listed(&self) {
+        drop(self.listing.write().await);
+    }
+
     /// None if the cache cannot tell.
     pub(crate) fn get(&self, key: &Key) -> Option<(Option<Arc<EtcdCluster>>, Objects)> {
         let cluster = self.clusters.of(key).pop()??;
@@ -86,6 +108,7 @@ impl Cache {
             client,
             namespace,
             changes,
+            listing: &self.listing,
         };
         let watches = [
             scope.parents(
@@ -172,6 +195,7 @@ struct Scope<'a> {
     client: Client,
     namespace: Option<&'a str>,
     changes: UnboundedSender<Change>,
+    listing: &'a RwLock<()>,
 }
 
 impl Scope<'_> {
@@ -234,8 +258,12 @@ impl Scope<'_> {
             index.set(key(&object), parent(&object).zip(trim(object)))
         };
         let mut listed = HashSet::new();
-        let mut events = watcher(api, config).default_backoff().boxed();
+        let mut listing = self.listing.try_read().ok();
+        let mut events = watcher(api, config.page_size(PAGE_SIZE))
+            .default_backoff()
+            .boxed();
         while let Some(event) = events.next().await {
+            listing.take_if(|_| matches!(event, Ok(watcher::Event::InitDone) | Err(_)));
             let touched = match event {
                 Ok(watcher::Event::Apply(object)) => store(object),
                 Ok(watcher::Event::Delete(object)) => index.set(key(&object), None),

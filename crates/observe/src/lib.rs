@@ -15,7 +15,7 @@ mod snapshot;
 mod vitals;
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use api::EtcdCluster;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -82,6 +82,8 @@ pub struct Observer {
     /// Stands in for the stored EtcdCluster, to see what an edit would lead to. Members that others
     /// run are then not dialled, since no password may go to a URL that is only proposed.
     pub proposed: Option<Arc<EtcdCluster>>,
+    /// When the last look began, after any wait for its turn to read.
+    pub began: Instant,
     handshakes: handshakes::Handshakes,
     signatures: secrets::SignatureCache,
     pub probes: Probes,
@@ -99,6 +101,7 @@ impl Observer {
             site,
             key,
             proposed: None,
+            began: Instant::now(),
             handshakes: Default::default(),
             signatures: Default::default(),
             probes: Probes::default(),
@@ -131,10 +134,16 @@ impl Observer {
         let defragmentation = self.defragmenter.latest();
         let cached = if live { None } else { cache.get(&self.key) };
         let live = cached.is_none();
+        let mut permit = None;
+        if live {
+            permit = cache.live_reads.0.acquire().await.ok();
+        }
+        self.began = Instant::now();
         let (cluster, mut objects): (Option<Arc<EtcdCluster>>, _) = match cached {
             Some(cached) => cached,
             None => live::read(&self.client, &self.key, cache.has_agents(&self.key)).await?,
         };
+        drop(permit);
         let cluster = self.proposed.clone().or(cluster);
         let mut credentials = plan::Credentials::default();
         if let Some(cluster) = &cluster {

@@ -65,6 +65,8 @@ async fn follow(
     handovers: Arc<AtomicU64>,
 ) {
     let (mut scraper, mut samples) = (Scraper::new(address), VecDeque::new());
+    // Members that were found together are not read together from then on.
+    let mut pause = INTERVAL.mul_f64(0.5 + fastrand::f64() / 2.0);
     loop {
         if let Some(now) = scraper.scrape().await {
             let asked = handovers.load(Ordering::Relaxed);
@@ -81,11 +83,9 @@ async fn follow(
             samples.push_back((now, asked));
             samples.drain(..samples.len().saturating_sub(SAMPLES - 1));
         }
-        if tokio::time::timeout(INTERVAL, sender.closed())
-            .await
-            .is_ok()
-        {
+        if tokio::time::timeout(pause, sender.closed()).await.is_ok() {
             return;
         }
+        pause = INTERVAL;
     }
 }

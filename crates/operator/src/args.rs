@@ -8,6 +8,8 @@ use clap::ArgAction;
 use plan::{Images, Site};
 
 const DEFAULT_ETCD_REPOSITORY: &str = "quay.io/coreos/etcd";
+/// The Go operator's too, so that the two never act at once.
+const LEASE: &str = "aa20b3a9.etcd-operator.cozystack.io";
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct Args {
@@ -38,6 +40,9 @@ pub struct Args {
         value_name = "NAMESPACES"
     )]
     watch_namespace: Vec<String>,
+    /// Take a lease of this name's own, to run beside operators that serve other namespaces
+    #[arg(long, default_value = "", value_name = "NAME")]
+    shard: String,
     /// The user of members and Jobs; "none" leaves it to the platform, as OpenShift needs
     #[arg(long, default_value = "65532", value_name = "ID")]
     pod_user: String,
@@ -124,6 +129,22 @@ impl Args {
         })
     }
 
+    pub(crate) fn lease_name(&self) -> anyhow::Result<String> {
+        let shard = self.shard.trim().to_ascii_lowercase();
+        if shard.is_empty() {
+            return Ok(LEASE.into());
+        }
+        ensure!(
+            api::names::is_cluster_name(&shard) && shard.trim_matches('-') == shard,
+            "--shard {shard:?} is not a DNS label; use up to 63 letters, digits and inner dashes"
+        );
+        ensure!(
+            self.namespaces() != [None],
+            "--shard {shard} would serve every namespace, beside the other shards; list its own in --watch-namespace"
+        );
+        Ok(format!("{shard}.{LEASE}"))
+    }
+
     /// None stands for all namespaces.
     pub(crate) fn namespaces(&self) -> Vec<Option<String>> {
         let named: BTreeSet<_> = self
@@ -160,6 +181,23 @@ mod tests {
             [Some("a".into()), Some("b".into())]
         );
         assert_eq!(parse("--watch-namespace=").namespaces(), [None]);
+    }
+
+    #[test]
+    fn only_a_shard_has_a_lease_of_its_own() {
+        let lease = |shard: &str, namespaces: &str| {
+            let line = ["manager", "--shard", shard, "--watch-namespace", namespaces];
+            Line::parse_from(line).args.lease_name().ok()
+        };
+        assert_eq!(lease("", "a").unwrap(), super::LEASE);
+        assert_eq!(
+            lease(" East ", "a").unwrap(),
+            format!("east.{}", super::LEASE)
+        );
+        assert_eq!(
+            [lease("east", ""), lease("a/b", "a"), lease("a-", "a")],
+            [None, None, None]
+        );
     }
 
     #[test]

@@ -35,7 +35,8 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
         let began = Instant::now();
         let pass = {
             let _watchdog = context.health.begin_pass();
-            worker.pass().await
+            // Boxed, or a cluster would hold the room for a pass while it rests.
+            Box::pin(worker.pass()).await
         };
         context.metrics.count("EtcdCluster", pass, began.elapsed());
         if !pace.wait(pass, bell).await {
@@ -54,7 +55,6 @@ struct Worker<'a> {
 
 impl Worker<'_> {
     async fn pass(&mut self) -> Pass {
-        let began = Instant::now();
         let Context { cache, turns, .. } = self.context;
         let look = self.observer.look(
             cache,
@@ -89,7 +89,6 @@ impl Worker<'_> {
             context: self.context,
             seen: &seen,
             observer: &self.observer,
-            began,
         };
         let results = join_all(plan.chains.iter().map(|chain| executor.run(chain))).await;
         let failures: Vec<_> = results.into_iter().flatten().collect();

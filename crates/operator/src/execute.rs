@@ -24,8 +24,6 @@ pub struct Executor<'a> {
     pub context: &'a Context,
     pub seen: &'a Observed,
     pub observer: &'a Observer,
-    /// When the look began.
-    pub began: Instant,
 }
 
 enum Setback {
@@ -54,7 +52,7 @@ impl Executor<'_> {
     }
 
     async fn send(&self, action: &Action) -> Result<(), Setback> {
-        if !self.context.leadership.is_held() || self.began.elapsed() > MAX_LOOK_AGE {
+        if !self.context.leadership.is_held() || self.observer.began.elapsed() > MAX_LOOK_AGE {
             return Err(Setback::Outdated);
         }
         tracing::debug!("{action}");

@@ -10,8 +10,6 @@ use kube::api::PostParams;
 use kube::{Api, Client};
 use observe::bounded;
 
-/// The Go operator's name too, so that the two never act at once.
-const NAME: &str = "aa20b3a9.etcd-operator.cozystack.io";
 /// How long the others wait for a silent holder.
 const DURATION: Duration = Duration::from_secs(15);
 /// How long the holder acts without renewing. The rest of the duration lets its writes land.
@@ -44,6 +42,7 @@ impl Leadership {
 
 pub struct Elector {
     api: Api<Lease>,
+    name: String,
     identity: String,
     leadership: Arc<Leadership>,
     /// The lease as last read, and since when by our own clock: the holder's may differ.
@@ -51,9 +50,15 @@ pub struct Elector {
 }
 
 impl Elector {
-    pub fn new(client: Client, identity: String, leadership: Arc<Leadership>) -> Self {
+    pub fn new(
+        client: Client,
+        name: String,
+        identity: String,
+        leadership: Arc<Leadership>,
+    ) -> Self {
         Self {
             api: Api::default_namespaced(client),
+            name,
             identity,
             leadership,
             last_seen: None,
@@ -61,7 +66,7 @@ impl Elector {
     }
 
     pub async fn acquire(&mut self) {
-        tracing::info!(lease = NAME, "waiting for the lease");
+        tracing::info!(lease = self.name, "waiting for the lease");
         while !self.try_take().await {
             tokio::time::sleep(RETRY).await;
         }
@@ -81,11 +86,11 @@ impl Elector {
     /// Spares the next operator the wait.
     pub async fn release(&mut self) {
         self.leadership.set(None);
-        if let Ok(Some(mut lease)) = bounded(self.api.get_opt(NAME)).await
+        if let Ok(Some(mut lease)) = bounded(self.api.get_opt(&self.name)).await
             && let Some(spec) = lease.spec.as_mut().filter(|spec| self.holds(spec))
         {
             spec.holder_identity = None;
-            _ = bounded(self.api.replace(NAME, &PostParams::default(), &lease)).await;
+            _ = bounded(self.api.replace(&self.name, &PostParams::default(), &lease)).await;
         }
     }
 
@@ -108,7 +113,7 @@ impl Elector {
     }
 
     async fn swap(&mut self) -> Result<bool, observe::Error> {
-        let found = bounded(self.api.get_opt(NAME)).await?;
+        let found = bounded(self.api.get_opt(&self.name)).await?;
         if found.as_ref().is_some_and(|lease| !self.is_free(lease)) {
             return Ok(false);
         }
@@ -126,8 +131,8 @@ impl Elector {
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);
         let params = PostParams::default();
-        match lease.metadata.name.replace(NAME.into()) {
-            Some(_) => bounded(self.api.replace(NAME, &params, &lease)).await?,
+        match lease.metadata.name.replace(self.name.clone()) {
+            Some(_) => bounded(self.api.replace(&self.name, &params, &lease)).await?,
             None => bounded(self.api.create(&params, &lease)).await?,
         };
         Ok(true)

@@ -35,6 +35,7 @@ use workers::Workers;
 
 /// Under the 30 s that Kubernetes gives a Pod to stop.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(20);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What all workers share.
 struct Context {
@@ -54,6 +55,7 @@ struct Context {
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut stop = Box::pin(stop_signal()?);
     let images = Arc::new(args.images()?);
+    let lease = args.lease_name()?;
     let site =
         Arc::new(args.site(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default())?);
     let (health, metrics) = (Arc::new(Health::default()), Arc::new(Metrics::default()));
@@ -80,7 +82,12 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     if !args.leader_elect {
         return reconcile(&context, &namespaces, stop).await;
     }
-    let mut elector = Elector::new(client, context.identity.clone(), context.leadership.clone());
+    let mut elector = Elector::new(
+        client,
+        lease,
+        context.identity.clone(),
+        context.leadership.clone(),
+    );
     tokio::select! {
         () = elector.acquire() => {}
         () = &mut stop => return Ok(()),
@@ -110,9 +117,16 @@ async fn reconcile(
     };
     let watches = join_all(namespaces.iter().map(watch));
     let mut workers = Workers::new(context.clone());
+    let work = async {
+        // Against a cache that is half full, every cluster would seem to need a live look. The
+        // pause lets the watches begin.
+        tokio::time::sleep(Duration::from_millis(50)).await;
+        _ = tokio::time::timeout(LISTING_TIMEOUT, context.cache.until_listed()).await;
+        workers.dispatch(&mut changes).await;
+    };
     tokio::select! {
         _ = watches => bail!("the watches have ended"),
-        () = workers.dispatch(&mut changes) => {}
+        () = work => {}
         () = stop => {}
     }
     tracing::info!("finishing the steps under way");

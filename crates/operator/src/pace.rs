@@ -19,6 +19,7 @@ pub enum Pass {
 #[derive(Default)]
 pub struct Pace {
     busy_passes: u32,
+    has_waited: bool,
 }
 
 impl Pace {
@@ -35,12 +36,14 @@ impl Pace {
         }
         let delay = match pass {
             Pass::Idle(Next::OnChange) => return false,
+            // Or all clusters would be looked at in the same instant, from the start on.
+            Pass::Idle(Next::After(delay)) if !self.has_waited => delay.mul_f64(fastrand::f64()),
             Pass::Idle(Next::After(delay)) => delay,
             Pass::Idle(Next::LookLive) | Pass::Acted => Duration::ZERO,
             Pass::Failed if is_runaway => Duration::from_secs(9),
             Pass::Failed => Duration::from_millis(300),
         };
-        _ = tokio::time::timeout(delay, bell.changed()).await;
+        self.has_waited |= tokio::time::timeout(delay, bell.changed()).await.is_err();
         bell.mark_unchanged();
         bell.has_changed().is_ok()
     }

@@ -281,6 +281,7 @@ impl Action {
         let kind = match self {
             Self::WriteSecret(..) => Some(Kind::Secret),
             Self::Create(Object::Snapshot(_)) => Some(Kind::EtcdSnapshot),
+            Self::Create(Object::Pod(_)) => Some(Kind::Pod),
             Self::Account { change, .. } if change.username() != crate::auth::ROOT => {
                 Some(Kind::EtcdUser)
             }

@@ -115,7 +115,9 @@ fn drop_stray_learner(cluster: &Cluster) -> Option<Step> {
     let stray = cluster
         .strangers
         .iter()
-        .find(|it| it.entry.learner && !cluster.object.is_shared())?
+        .find(|it| {
+            it.entry.learner && (!cluster.object.is_shared() || cluster.is_orphan(it.entry))
+        })?
         .entry;
     let note = format!(
         "Removed the learner at {}, which is no member of this cluster",

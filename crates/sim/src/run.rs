@@ -464,7 +464,9 @@ impl Sim {
 
     fn takes(&self, way_out: Event) -> bool {
         match way_out {
-            Event::DeleteMember(_) => self.status().cluster_id.is_empty(),
+            Event::DeleteMember(_) => {
+                self.status().cluster_id.is_empty() || !self.world.outsiders.is_empty()
+            }
             Event::Recreate => self.world.is_in_memory(),
             _ => !self
                 .world

@@ -1,12 +1,14 @@
 //! How much is lost with every volume, and how much memory the agents need.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use e2e::{Bucket, Namespace, pause, until};
+use e2e::{Bucket, Namespace, pause};
 use etcd_client::{Client, GetOptions};
 use serde_json::json;
+
+use crate::agents::Agents;
+use crate::figures::record;
+use crate::transfer::{fill, roomy};
 
 const ROUNDS: usize = 5;
 const WRITERS: usize = 8;
@@ -78,111 +80,40 @@ async fn lose_every_volume_under_load() {
             .iter()
             .min()
             .map_or(0.0, |first| began.duration_since(*first).as_secs_f64());
-        println!(
-            "{} of {} writes missing, the oldest from {lost:.2} s before the loss; serving again after {back:.0} s",
-            missing.len(),
-            all.len()
+        record(
+            "every volume lost: age of the oldest missing write, s",
+            lost,
         );
+        record("every volume lost: serving again, s", back);
     }
 }
 
-/// The peak resident memory of each agent that is running, in KiB.
-fn note_peaks(peaks: &mut BTreeMap<String, u64>) -> Option<()> {
-    for process in std::fs::read_dir("/proc").ok()?.flatten() {
-        let read = |file| std::fs::read_to_string(process.path().join(file)).unwrap_or_default();
-        let (line, status) = (read("cmdline"), read("status"));
-        let agent = line
-            .strip_prefix("/manager\0")
-            .or(line.strip_prefix("/tools/manager\0"));
-        let peak: Option<u64> = status.lines().find_map(|it| {
-            it.strip_prefix("VmHWM:")?
-                .trim_end_matches("kB")
-                .trim()
-                .parse()
-                .ok()
-        });
-        if let (Some(agent), Some(peak)) = (agent, peak) {
-            let highest = peaks.entry(agent.split('\0').next()?.into()).or_default();
-            *highest = peak.max(*highest);
-        }
-    }
-    Some(())
-}
-
+/// A tenth of the data comes after the snapshot, for the change log to follow and a restore to replay.
 #[tokio::test]
-async fn agents_on_a_database_of_two_gibibytes() {
-    let namespace = Namespace::create().await;
-    let bucket = Bucket::create(&namespace).await;
-    let spec = json!({"replicas": 1, "storage": {"size": "16Gi"}, "options": {"quotaBackendBytes": 8_i64 << 30}});
-    let cluster = namespace.apply_cluster("etcd", spec).await;
-    let mut client = cluster.dial(&cluster.ready().await.leader).await;
-    let mut rng = fastrand::Rng::with_seed(1);
-    let mut add = async |prefix: &str, mebibytes: usize| {
-        for number in 0..mebibytes {
-            let put = |index| {
-                let mut value = vec![0; 16 << 10];
-                rng.fill(&mut value);
-                etcd_client::TxnOp::put(format!("{prefix}/{number}/{index}"), value, None)
-            };
-            client
-                .txn(etcd_client::Txn::new().and_then(Vec::from_iter((0..64).map(put))))
-                .await
-                .unwrap();
-        }
-        client.status().await.unwrap().db_size() >> 20
-    };
-    println!(
-        "the database has {} MiB, of random values",
-        add("before", 1850).await
-    );
+async fn memory_of_the_agents() {
+    for size in [200, 2048] {
+        let namespace = Namespace::create().await;
+        let bucket = Bucket::create(&namespace).await;
+        let cluster = namespace.apply_cluster("etcd", roomy()).await;
+        let mut client = cluster.dial(&cluster.ready().await.leader).await;
+        fill(&mut client, size * 9 / 10).await;
 
-    let peaks = Arc::new(Mutex::new(BTreeMap::new()));
-    let noted = Arc::clone(&peaks);
-    std::thread::spawn(move || {
-        while Arc::strong_count(&noted) > 1 {
-            note_peaks(&mut noted.lock().unwrap());
-            std::thread::sleep(Duration::from_millis(200));
+        let agents = Agents::watch();
+        let backup = json!({"destination": bucket.at(""), "schedule": "@yearly", "compression": "zstd", "encryption": namespace.encryption().await, "continuous": {}});
+        cluster.edit(json!({"backup": backup})).await;
+        cluster.backed_up().await;
+        fill(&mut client, size).await;
+        pause(5).await;
+        cluster.backed_up().await;
+        let recovery = cluster.recover("back", json!({"fromBackup": {}})).await;
+        assert_eq!(recovery.phase, "Complete");
+        for agent in ["snapshot", "change-log", "restore-agent"] {
+            record(
+                &format!("{agent} at {size} MiB, MiB"),
+                agents.usage(agent).mebibytes,
+            );
         }
-    });
-    let began = Instant::now();
-    let backup = json!({"destination": bucket.at(""), "schedule": "@yearly", "compression": "zstd", "encryption": namespace.encryption().await, "continuous": {}});
-    cluster.edit(json!({"backup": backup})).await;
-    cluster.backed_up().await;
-    println!(
-        "first snapshot and change log: {:.0} s",
-        began.elapsed().as_secs_f64()
-    );
-    println!(
-        "with what the change log follows, {} MiB",
-        add("after", 200).await
-    );
-    let mut client = cluster.dial(&cluster.status().await.leader).await;
-    let some = etcd_client::DeleteOptions::new().with_prefix();
-    println!(
-        "and a delete of {} keys",
-        client
-            .delete("after/1", Some(some))
-            .await
-            .unwrap()
-            .deleted()
-    );
-    pause(5).await;
-    cluster.backed_up().await;
-    cluster.edit(json!({"backup": {"verify": {}}})).await;
-    until("the drill", async || {
-        cluster.backups().await.last_drill.is_some()
-    })
-    .await;
-    println!("{:?}", cluster.backups().await.last_drill);
-    assert_eq!(
-        cluster
-            .recover("back", json!({"fromBackup": {}}))
-            .await
-            .phase,
-        "Complete"
-    );
-    for (agent, peak) in peaks.lock().unwrap().iter() {
-        println!("{agent}: at most {} MiB resident", peak.div_ceil(1024));
+        cluster.destroy().await;
+        e2e::lab::run("mc", &["rb", "--force", &bucket.path("")]).await;
     }
-    e2e::lab::run("mc", &["rb", "--force", &bucket.path("")]).await;
 }

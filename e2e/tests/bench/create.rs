@@ -1,92 +1,118 @@
-//! Creating a cluster, beside a bare StatefulSet.
+//! Creating and growing clusters, beside bare StatefulSets.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use e2e::{Namespace, lab, pause, until};
+use api::EtcdCluster;
+use e2e::{Namespace, pause};
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use serde_json::{Value, json};
 
-use crate::median;
+use crate::figures::{is_peer, record};
+use crate::{floor, is_ready, plain, time_until, time_until_ready};
 
-const ROUNDS: usize = 9;
+/// How long etcd wants its voters connected before it takes another.
+const SETTLING_SECONDS: f64 = 5.0;
 
-/// What Kubernetes and etcd alone need: the same image, volumes, spread and readiness probe.
-fn bare_statefulset(namespace: &str) -> Value {
-    let url = |pod: &str, port| format!("http://{pod}.bare.{namespace}.svc:{port}");
-    let peers = ["bare-0", "bare-1", "bare-2"]
-        .map(|pod| format!("{pod}={}", url(pod, 2380)))
-        .join(",");
-    let labels = json!({"app": "bare"});
-    let container = json!({
-        "name": "etcd", "image": format!("quay.io/coreos/etcd:v{}", lab::version("3.6")),
-        "command": ["etcd", "--name=$(POD)", "--data-dir=/var/lib/etcd", format!("--initial-cluster={peers}"),
-            "--listen-peer-urls=http://0.0.0.0:2380", "--listen-client-urls=http://0.0.0.0:2379",
-            format!("--initial-advertise-peer-urls={}", url("$(POD)", 2380)), format!("--advertise-client-urls={}", url("$(POD)", 2379))],
-        "env": [{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
-        "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
-        "readinessProbe": {"httpGet": {"path": "/readyz", "port": 2379}, "periodSeconds": 1},
-        "volumeMounts": [{"name": "data", "mountPath": "/var/lib/etcd"}],
-        "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
-    });
-    let user = json!({"runAsNonRoot": true, "runAsUser": 65532, "fsGroup": 65532, "seccompProfile": {"type": "RuntimeDefault"}});
-    let volume = json!({"metadata": {"name": "data"}, "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}});
-    json!({"apiVersion": "v1", "kind": "List", "items": [
-        {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "bare"},
-         "spec": {"clusterIP": "None", "publishNotReadyAddresses": true, "selector": labels, "ports": [{"port": 2380}]}},
-        {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "bare"}, "spec": {
-            "replicas": 3, "podManagementPolicy": "Parallel", "serviceName": "bare", "selector": {"matchLabels": labels},
-            "volumeClaimTemplates": [volume],
-            "template": {"metadata": {"labels": labels}, "spec": {"automountServiceAccountToken": false, "securityContext": user, "containers": [container]}},
-        }},
-    ]})
-}
-
-/// From the moment that the manifest is applied until `is_ready`, then cleans up.
+/// Seconds from the first object's creation until all are ready.
 async fn time(
     namespace: &Namespace,
-    manifest: &Value,
-    is_ready: impl AsyncFn() -> bool,
-) -> Duration {
-    namespace.apply(manifest).await;
-    let began = Instant::now();
-    while !is_ready().await {
-        assert!(began.elapsed() < e2e::PATIENCE);
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
-    let took = began.elapsed();
-    namespace
-        .kubectl(&["delete", "statefulsets,etcdclusters", "--all"])
-        .await;
-    until("the Pods to go", async || {
-        namespace.list::<Pod>("").await.is_empty()
+    objects: Vec<Value>,
+    are_ready: impl AsyncFn() -> bool,
+) -> f64 {
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
+    // Work begins while kubectl is still sending, so its time counts.
+    let (began, create) = (
+        Instant::now(),
+        ["create", "--validate=false", "--filename=-"],
+    );
+    namespace.try_kubectl(&create, &list).await.unwrap();
+    time_until(are_ready).await;
+    began.elapsed().as_secs_f64()
+}
+
+async fn time_statefulsets(namespace: &Namespace, count: usize, replicas: usize) -> f64 {
+    let objects = (0..count)
+        .flat_map(|it| floor::statefulset(&namespace.name, &format!("bare{it}"), replicas));
+    time(namespace, objects.collect(), async || {
+        let sets = namespace.list::<StatefulSet>("").await;
+        let ready = sets
+            .iter()
+            .filter_map(|it| it.status.as_ref()?.ready_replicas);
+        ready.sum::<i32>() as usize == count * replicas
     })
-    .await;
+    .await
+}
+
+async fn time_clusters(namespace: &Namespace, count: usize) -> f64 {
+    let objects = (0..count).map(|it| namespace.cluster(&format!("etcd{it}"), plain()).manifest);
+    time(namespace, objects.collect(), async || {
+        namespace.list::<EtcdCluster>("").await.iter().all(is_ready)
+    })
+    .await
+}
+
+/// So that no round pays for the one before.
+async fn clear(namespace: &Namespace) {
+    for kinds in [
+        "statefulsets,etcdclusters",
+        "services,persistentvolumeclaims",
+    ] {
+        namespace
+            .kubectl(&["delete", kinds, "--all", "--wait=false"])
+            .await;
+        time_until(async || namespace.list::<Pod>("").await.is_empty()).await;
+    }
+    time_until(async || namespace.list::<PersistentVolumeClaim>("").await.is_empty()).await;
     pause(2).await;
-    took
 }
 
 #[tokio::test]
-async fn create_three_members() {
-    let (mut bare, mut ours) = (Vec::new(), Vec::new());
-    for _ in 0..ROUNDS {
+async fn one_cluster() {
+    for _ in 0..if is_peer() { 3 } else { 7 } {
         let namespace = Namespace::create().await;
-        let all_ready = async || {
-            let set = namespace.get::<StatefulSet>("bare").await.unwrap();
-            set.status.and_then(|status| status.ready_replicas) == Some(3)
-        };
-        bare.push(time(&namespace, &bare_statefulset(&namespace.name), all_ready).await);
-        let cluster = namespace.cluster("etcd", json!({}));
-        ours.push(
-            time(&namespace, &cluster.manifest, async || {
-                cluster.status().await.phase == "Running"
-            })
-            .await,
-        );
+        if !is_peer() {
+            record(
+                "create a StatefulSet, s",
+                time_statefulsets(&namespace, 1, 3).await,
+            );
+            clear(&namespace).await;
+        }
+        record("create, s", time_clusters(&namespace, 1).await);
+        clear(&namespace).await;
     }
-    let (bare, ours) = (median(bare), median(ours));
-    println!(
-        "create 3 members, median of {ROUNDS}: StatefulSet {bare:.2} s, operator {ours:.2} s, ratio {:.2}",
-        ours / bare
-    );
+}
+
+#[tokio::test]
+async fn ten_clusters() {
+    for _ in 0..3 {
+        let namespace = Namespace::create().await;
+        if !is_peer() {
+            record(
+                "create ten StatefulSets, s",
+                time_statefulsets(&namespace, 10, 3).await,
+            );
+            clear(&namespace).await;
+        }
+        record("create ten, s", time_clusters(&namespace, 10).await);
+        clear(&namespace).await;
+    }
+}
+
+#[tokio::test]
+async fn three_members_to_five() {
+    for _ in 0..3 {
+        let namespace = Namespace::create().await;
+        if !is_peer() {
+            let start = time_statefulsets(&namespace, 1, 1).await;
+            record("two Pod starts and 5 s, s", 2.0 * start + SETTLING_SECONDS);
+            clear(&namespace).await;
+        }
+        let cluster = namespace.apply_cluster("etcd", plain()).await;
+        time_until_ready(&cluster).await;
+        pause(SETTLING_SECONDS as u64).await;
+        cluster.edit(json!({"replicas": 5})).await;
+        record("grow, s", time_until_ready(&cluster).await);
+        clear(&namespace).await;
+    }
 }

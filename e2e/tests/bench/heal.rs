@@ -1,53 +1,77 @@
 //! How soon a bad disk is repaired, and a lost quorum reported, while a ledger writes.
 
-use std::time::Instant;
-
+use api::EtcdCluster;
 use e2e::faults::damage_log;
-use e2e::{Namespace, until};
+use e2e::{Cluster, Ledger, Namespace, pause};
+use futures::future::join_all;
 use serde_json::json;
 
-use crate::median;
+use crate::figures::record;
+use crate::{is_ready, plain, time_until, time_until_ready};
 
-const ROUNDS: usize = 5;
+const ROUNDS: u64 = 3;
 
-#[tokio::test]
-async fn repair_a_member() {
-    let namespace = Namespace::create().await;
-    let (cluster, ledger) = namespace.running(json!({})).await;
-    for fault in ["wiped", "damaged"] {
-        let mut times = Vec::new();
-        for _ in 0..ROUNDS {
-            cluster.audit(&ledger).await;
-            let member = cluster.followers().await.remove(0);
-            match fault {
-                "wiped" => cluster.wipe(&member).await,
-                _ => cluster.harm(&member, async |disk| damage_log(&disk)).await,
-            }
-            let began = Instant::now();
-            cluster.replaced(&member).await;
-            times.push(began.elapsed());
+/// As etcd itself says, since not every operator reports its leader.
+async fn follower(cluster: &Cluster<'_>) -> String {
+    for member in cluster.member_names().await {
+        let status = cluster.dial(&member).await.status().await.unwrap();
+        if status.leader() != status.header().unwrap().member_id() {
+            return member;
         }
-        let took = median(times);
-        println!("{fault} disk, to Ready with a new member, median of {ROUNDS}: {took:.1} s");
     }
+    panic!("every member leads");
+}
+
+async fn time_until_replaced(cluster: &Cluster<'_>, member: &String) -> f64 {
+    time_until(async || {
+        let members = cluster.member_names().await;
+        let object = cluster.namespace.get::<EtcdCluster>(&cluster.name).await;
+        members.len() == 3 && !members.contains(member) && is_ready(&object.unwrap())
+    })
+    .await
+}
+
+/// Each round has a cluster of its own, and a head start on the next. So quick repairs do not
+/// overlap, and those that take minutes of waiting do.
+#[tokio::test]
+async fn a_wiped_member() {
+    let namespace = Namespace::create().await;
+    let round = async |number: u64| {
+        pause(30 * number).await;
+        let cluster = namespace
+            .apply_cluster(&format!("etcd{number}"), plain())
+            .await;
+        time_until_ready(&cluster).await;
+        let ledger = Ledger::start(&cluster).await;
+        pause(6).await;
+        let member = follower(&cluster).await;
+        cluster.wipe(&member).await;
+        record(
+            "wiped member, s",
+            time_until_replaced(&cluster, &member).await,
+        );
+        ledger.advance().await;
+    };
+    join_all((0..ROUNDS).map(round)).await;
 }
 
 #[tokio::test]
-async fn report_a_lost_quorum() {
-    let mut times = Vec::new();
+async fn a_damaged_log_and_a_lost_quorum() {
     for _ in 0..ROUNDS {
         let namespace = Namespace::create().await;
         let (cluster, ledger) = namespace.running(json!({})).await;
         cluster.audit(&ledger).await;
+        let member = follower(&cluster).await;
+        cluster.harm(&member, async |disk| damage_log(&disk)).await;
+        record(
+            "damaged log, s",
+            time_until_replaced(&cluster, &member).await,
+        );
+
+        cluster.audit(&ledger).await;
         let followers = cluster.followers().await;
         tokio::join!(cluster.wipe(&followers[0]), cluster.wipe(&followers[1]));
-        let began = Instant::now();
-        until("Available to be false", async || {
-            cluster.condition("Available").await.status == "False"
-        })
-        .await;
-        times.push(began.elapsed());
+        let is_reported = async || cluster.condition("Available").await.status == "False";
+        record("lost quorum reported, s", time_until(is_reported).await);
     }
-    let took = median(times);
-    println!("two disks wiped, to Available=False, median of {ROUNDS}: {took:.1} s");
 }

@@ -1,4 +1,4 @@
-//! The longest that a writer waits while the operator works on a cluster of three.
+//! The longest that a writer waits while the operator works on a cluster of three or four.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use etcd_client::Client;
 use serde_json::json;
 use tokio::sync::watch;
 
-use crate::median;
+use crate::figures::record;
 
 const RETRY_AFTER: Duration = Duration::from_millis(100);
 const ROUNDS: usize = 3;
@@ -40,8 +40,8 @@ async fn term(cluster: &Cluster<'_>) -> u64 {
         .raft_term()
 }
 
-/// The longest stall, and the terms that no handover accounts for.
-async fn measure(cluster: &Cluster<'_>, work: impl Future<Output = ()>) -> (Duration, u64) {
+/// Records the longest stall, and the terms that no handover accounts for.
+async fn measure(cluster: &Cluster<'_>, name: &str, work: impl Future<Output = ()>) {
     let handovers = async || cluster.namespace.notes("LeaderMoved").await.len() as u64;
     let before = term(cluster).await - handovers().await;
     let mut members = Vec::new();
@@ -59,53 +59,42 @@ async fn measure(cluster: &Cluster<'_>, work: impl Future<Output = ()>) -> (Dura
     work.await;
     cluster.ready().await;
     stop.send_replace(true);
-    (
-        writer.await.unwrap(),
-        term(cluster).await - handovers().await - before,
-    )
+    let stall = writer.await.unwrap().as_secs_f64();
+    record(&format!("stall in {name}, ms"), 1000.0 * stall);
+    let elections = term(cluster).await - handovers().await - before;
+    record(&format!("elections by timeout in {name}"), elections as f64);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn longest_write_stall() {
-    let mut results = [
-        "roll",
-        "upgrade",
-        "downgrade",
-        "defragmentation",
-        "killed leader",
-    ]
-    .map(|name| (name, Vec::new()));
     let namespace = Namespace::create().await;
     let cluster = namespace.apply_cluster("etcd", json!({})).await;
     for round in 0..ROUNDS {
-        let edits = [
-            json!({"options": {"snapshotCount": 10_000 + round}}),
-            json!({"version": lab::version("3.7")}),
-            json!({"version": lab::version("3.6")}),
-        ];
-        for (index, edit) in edits.into_iter().enumerate() {
-            results[index]
-                .1
-                .push(measure(&cluster, cluster.edit(edit)).await);
+        for (name, edit) in [
+            (
+                "a roll",
+                json!({"options": {"snapshotCount": 10_000 + round}}),
+            ),
+            ("an upgrade", json!({"version": lab::version("3.7")})),
+            ("a downgrade", json!({"version": lab::version("3.6")})),
+        ] {
+            measure(&cluster, name, cluster.edit(edit)).await;
         }
         let defragment = async {
-            _ = cluster
-                .defragment(&format!("d{round}"), json!({"rule": {"all": true}}))
-                .await
+            let all = json!({"rule": {"all": true}});
+            cluster.defragment(&format!("d{round}"), all).await;
         };
-        results[3].1.push(measure(&cluster, defragment).await);
+        measure(&cluster, "a defragmentation", defragment).await;
         let kill = async {
             cluster.signal(&cluster.status().await.leader, "KILL").await;
-            pause(15).await;
+            pause(5).await;
         };
-        results[4].1.push(measure(&cluster, kill).await);
-    }
-    for (name, rounds) in results {
-        let (stalls, elections): (Vec<_>, Vec<u64>) = rounds.into_iter().unzip();
-        let millis = 1000.0 * median(stalls);
-        println!(
-            "{name}: longest stall, median of {ROUNDS}: {millis:.0} ms; elections by timeout: {}",
-            elections.iter().sum::<u64>()
-        );
+        measure(&cluster, "a killed leader", kill).await;
+
+        // The newest member goes, so making it the leader gives the worst case.
+        cluster.scale(4).await;
+        cluster.ready().await;
+        cluster.crown(&cluster.by_age().await[3]).await;
+        measure(&cluster, "a scale-down", cluster.scale(3)).await;
     }
 }

@@ -5,6 +5,7 @@ mod chaos;
 mod nodes;
 mod objects;
 mod operator;
+mod shards;
 mod site;
 mod span;
 mod takeover;

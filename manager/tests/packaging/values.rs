@@ -22,6 +22,8 @@ fn a_typo_is_refused_by_name() {
         ("image.pullPolicy=always", "pullPolicy"),
         ("log.level=verbose", "level"),
         ("pods.user=nobody", "user"),
+        ("shard=a_b,watchNamespaces={a}", "shard"),
+        ("shard=east", "watchNamespaces"),
         ("replicaCount=-1", "replicaCount"),
         ("resources.limit.memory=1Gi", "limit"),
         ("monitoring.rules.enable=true", "enable"),
@@ -44,6 +46,8 @@ fn values_are_taken_in_every_form_that_people_give() {
         ("--set=watchNamespaces=123", "--watch-namespace=123"),
         ("--set=watchNamespaces=null", "--watch-namespace=\""),
         ("--set-json=watchNamespaces={}", "--watch-namespace=\""),
+        ("--set=shard=0,watchNamespaces={a}", "--shard=0"),
+        ("--set=shard=East,watchNamespaces={a}", "--shard=east"),
         ("--set=image.tag=1234567", "etcd-operator:1234567"),
         ("--set=pods.user=none,pods.group=", "--pod-group=none"),
         ("--set-string=pods.user=1000", "--pod-user=1000"),
@@ -100,4 +104,13 @@ fn a_confined_release_has_nothing_outside_its_namespaces() {
     }
     let scraped = &find(&objects, "PodMonitor")["spec"]["namespaceSelector"];
     assert_eq!(*scraped, json!({"matchNames": ["a", "b"]}));
+}
+
+#[test]
+fn a_shard_that_is_down_is_not_hidden_by_the_others() {
+    let objects = render(&[MONITORING, "--set=shard=east,watchNamespaces={a}"]).unwrap();
+    let alert = &find(&objects, "PrometheusRule")["spec"]["groups"][0]["rules"][0];
+    let service = &find(&objects, "Service")["metadata"]["name"];
+    let own = format!("absent(etcd_operator_leader{{job={service}}} == 1)");
+    assert_eq!(alert["expr"], own);
 }

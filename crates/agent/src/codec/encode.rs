@@ -26,6 +26,10 @@ impl Encoding {
         }
     }
 
+    pub fn is_plain(&self) -> bool {
+        self.compression != Compression::Zstd && self.recipients.is_empty()
+    }
+
     /// The most that `size` bytes can grow to, if they do not compress at all.
     pub fn upper_bound(size: u64) -> u64 {
         size.saturating_add(size / 128 + (64 << 10))

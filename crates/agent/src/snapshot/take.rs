@@ -146,9 +146,13 @@ impl Order<'_> {
         let mut encoder = Encoder::new(encoding)?;
         while let Some(message) = source.read().await? {
             verifier.update(message.blob()).map_err(damaged)?;
-            let encoded = encoder.update(message.blob())?;
-            checksum.update(&encoded);
-            upload.write(&encoded).await?;
+            if encoding.is_plain() {
+                upload.write(message.blob()).await?;
+            } else {
+                let encoded = encoder.update(message.blob())?;
+                checksum.update(&encoded);
+                upload.write(&encoded).await?;
+            }
             // When encoding is the slowest step, nothing above waits, and a signal would go unseen.
             tokio::task::yield_now().await;
         }
@@ -159,6 +163,11 @@ impl Order<'_> {
         let encoded = encoder.finish()?;
         checksum.update(&encoded);
         upload.write(&encoded).await?;
+        // Hashing is most of the work, and the verifier has hashed a plain file already.
+        let (size_bytes, sha256) = match encoding.is_plain() {
+            true => (database.size, database.sha256),
+            false => (checksum.size, checksum.sha256()),
+        };
         Ok(Manifest {
             cluster_id: source.cluster_id,
             ancestors: Vec::from_iter(
@@ -176,8 +185,8 @@ impl Order<'_> {
             file: slot.file.clone(),
             compression: encoding.compression,
             encryption: encoding.encryption(),
-            size_bytes: checksum.size,
-            sha256: checksum.sha256(),
+            size_bytes,
+            sha256,
             database_bytes: database.size,
             scheduled: self.scheduled,
             bridge: self.bridge,

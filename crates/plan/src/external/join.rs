@@ -9,7 +9,7 @@ use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::problem::{Problem, Snag, Wait};
 use crate::steps::{self, Step};
-use crate::{Action, Chain, Edit, Probe, auth, member_status};
+use crate::{Action, Chain, Edit, Kind, Probe, auth, member_status};
 
 /// A learner that has been unable to start for this long is taken out again.
 const STUCK_SECONDS: i64 = 45;
@@ -207,13 +207,9 @@ pub fn give_up(cluster: &Cluster) -> Option<Step> {
 
 fn hopeless(cluster: &Cluster, learner: &Member) -> Option<String> {
     let Some(pod) = learner.pod else {
-        let mut failures = cluster.seen.failures.iter();
-        return Some(
-            failures
-                .find(|it| it.refused && it.subject == learner.name)?
-                .message
-                .clone(),
-        );
+        let mut refusals = cluster.seen.failures.iter().filter(|it| it.refused);
+        let of_pod = refusals.find(|it| it.kind == Some(Kind::Pod) && it.subject == learner.name);
+        return Some(of_pod?.message.clone());
     };
     let age = cluster
         .seen

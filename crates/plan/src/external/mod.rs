@@ -65,6 +65,15 @@ impl<'a> Cluster<'a> {
         }
     }
 
+    /// An addition that lands late leaves a learner at an address that only we could fill.
+    pub fn is_orphan(&self, entry: &Entry) -> bool {
+        let (url, parent) = (&entry.peer_url, &self.parent);
+        !entry.started
+            && (api::names::member_of_peer_url(parent.namespace, parent.name, url).is_some()
+                || slots::all(self).any(|it| it.peer_url == *url)
+                || self.departed.iter().any(|it| it.identity.peer_url == *url))
+    }
+
     pub fn external_voters(&self) -> impl Iterator<Item = &External<'a>> + Clone {
         self.strangers.iter().filter(|it| !it.entry.learner)
     }
@@ -108,7 +117,9 @@ impl<'a> Cluster<'a> {
                 .iter()
                 .any(|it| Some(it.id) == member.identity.member_id)
         };
-        let mut sealed = self.members.iter().filter(|it| it.state() >= State::Sealed);
+        let has_worked =
+            |it: &&Member| it.state() >= State::Sealed && it.identity.member_id.is_some();
+        let mut sealed = self.members.iter().filter(has_worked);
         let is_given_up = |member: &Member| {
             had_others && (member.state() == State::Leaving || member.identity.replace)
         };

@@ -1,0 +1,52 @@
+//! Prints what the run has measured, and the ratios between its figures.
+
+use crate::figures::{self, percentile};
+
+/// A figure, what it is divided by, and the most that should come of that.
+const TARGETS: &[(&str, Option<&str>, f64)] = &[
+    ("create, s", Some("create a StatefulSet, s"), 1.25),
+    ("create, s", Some("peer: create, s"), 1.0 / 3.0),
+    ("create ten, s", Some("create ten StatefulSets, s"), 1.25),
+    ("grow, s", Some("two Pod starts and 5 s, s"), 1.25),
+    ("wiped member, s", None, 30.0),
+    ("wiped member, s", Some("peer: wiped member, s"), 0.2),
+    ("stall in a roll, ms", None, 250.0),
+    ("stall in an upgrade, ms", None, 250.0),
+    ("stall in a scale-down, ms", None, 250.0),
+    ("stall in a defragmentation, ms", None, 250.0),
+    ("snapshot, s", Some("save and upload, s"), 0.8),
+    ("restore, s", Some("download and etcdutl, s"), 1.0),
+    ("replay, s", Some("sequential writer, s"), 0.5),
+    ("snapshot at 2048 MiB, MiB", None, 64.0),
+    ("change-log at 2048 MiB, MiB", None, 64.0),
+    ("restore-agent at 2048 MiB, MiB", None, 64.0),
+    ("idle, MiB", None, 20.0),
+    ("idle, MiB", Some("peer: idle, MiB"), 0.5),
+    ("beside unrelated objects, MiB", Some("idle, MiB"), 1.1),
+    ("writes in a minute at rest", None, 0.0),
+    ("new etcd connections in a minute at rest", None, 0.0),
+    ("simulated 1000 clusters, MiB", None, 256.0),
+    ("simulated 1000 clusters, cores", None, 0.25),
+    ("simulated reaction to an edit, p99, s", None, 1.0),
+];
+
+#[test]
+#[ignore = "hack/bench runs it last"]
+fn print() {
+    let figures = figures::read();
+    println!("\n\n| Figure | Median | Range | Rounds |\n|---|---|---|---|");
+    for (name, samples) in &figures {
+        let [least, median, most] = [0, 50, 100].map(|it| percentile(samples, it));
+        let rounds = samples.len();
+        println!("| {name} | {median:.2} | {least:.2} to {most:.2} | {rounds} |");
+    }
+    println!("\n| Figure | Divided by | Result | Target | |\n|---|---|---|---|---|");
+    let median = |name: &str| figures.get(name).map(|it| percentile(it, 50));
+    for (name, beside, target) in TARGETS {
+        if let (Some(figure), Some(divisor)) = (median(name), beside.map_or(Some(1.0), median)) {
+            let (result, beside) = (figure / divisor, beside.unwrap_or_default());
+            let verdict = if result <= *target { "met" } else { "missed" };
+            println!("| {name} | {beside} | {result:.2} | {target:.2} | {verdict} |");
+        }
+    }
+}
