@@ -193,7 +193,9 @@ impl OperatorRequests {
         let mut requests = Vec::new();
         while self.log.read_line(&mut self.line).unwrap() > 0 && self.line.ends_with('\n') {
             let line = std::mem::take(&mut self.line);
+            // An operator may run in the namespace that it serves.
             if line.contains(&self.namespace)
+                && !line.contains("/leases")
                 && let Ok(entry) = serde_json::from_str::<Value>(&line)
             {
                 let text = |field: &str| entry[field].as_str().unwrap().to_owned();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use api::{Id, names};
-use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use clap::{Arg, ArgAction, Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use k8s_openapi::jiff::Timestamp;
 
 /// Looks after the etcd clusters that etcd-operator runs.
@@ -334,6 +334,56 @@ pub struct Report {
     pub tail: u32,
 }
 
+impl Line {
+    /// Where the first of two names is optional, clap takes no flag between them, and kubectl does.
+    pub fn read(arguments: Vec<OsString>) -> Result<Self, clap::Error> {
+        Self::try_parse_from(&arguments).or_else(|error| match error.use_stderr() {
+            true => Self::try_parse_from(flags_last(arguments)).map_err(|_| error),
+            false => Err(error),
+        })
+    }
+}
+
+fn flags_last(arguments: Vec<OsString>) -> Vec<OsString> {
+    let mut root = Line::command();
+    root.build();
+    let (mut command, mut words, mut flags) = (&root, Vec::new(), Vec::new());
+    let mut arguments = arguments.into_iter();
+    while let Some(word) = arguments.next() {
+        match word.to_str().filter(|it| it.starts_with('-')) {
+            Some("--") => flags.extend([word].into_iter().chain(&mut arguments)),
+            Some(flag) => {
+                let has_value = option(command, flag).is_some_and(takes_next_word);
+                flags.extend(
+                    [word]
+                        .into_iter()
+                        .chain(arguments.by_ref().take(has_value.into())),
+                );
+            }
+            None => {
+                command = command.find_subcommand(&word).unwrap_or(command);
+                words.push(word);
+            }
+        }
+    }
+    [words, flags].concat()
+}
+
+pub fn option<'a>(command: &'a clap::Command, word: &str) -> Option<&'a Arg> {
+    command
+        .get_arguments()
+        .find(|it| match word.strip_prefix("--") {
+            Some(long) => it.get_long() == Some(long),
+            None => it
+                .get_short()
+                .is_some_and(|short| word == format!("-{short}")),
+        })
+}
+
+pub fn takes_next_word(option: &Arg) -> bool {
+    option.get_action().takes_values() && !option.is_require_equals_set()
+}
+
 /// Names go into URLs and selectors.
 pub fn name(text: &str) -> Result<String, String> {
     match names::is_object_name(text) {
@@ -368,12 +418,16 @@ fn duration(text: &str) -> Result<Duration, &'static str> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     fn parse(line: &str) -> Result<Line, clap::Error> {
-        Line::try_parse_from(["kubectl-etcd"].into_iter().chain(line.split(' ')))
+        Line::read(
+            ["kubectl-etcd"]
+                .into_iter()
+                .chain(line.split(' '))
+                .map(Into::into)
+                .collect(),
+        )
     }
 
     #[test]
@@ -388,6 +442,23 @@ mod tests {
             ] {
                 assert_eq!(parse(&line).unwrap().global.pod.unwrap(), "a-x", "{line}");
             }
+        }
+    }
+
+    #[test]
+    fn a_flag_may_stand_between_two_names() {
+        for line in [
+            "snapshot demo -n x a.db",
+            "replace demo --wait -n x -y m",
+            "remove-member demo -n x ab",
+        ] {
+            let (Command::Snapshot { named, .. }
+            | Command::Replace { named, .. }
+            | Command::RemoveMember { named, .. }) = parse(line).unwrap().command
+            else {
+                panic!("{line}");
+            };
+            assert_eq!(named.cluster.unwrap(), "demo");
         }
     }
 

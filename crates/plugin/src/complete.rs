@@ -7,12 +7,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use api::{EtcdMember, EtcdSnapshot};
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, CommandFactory};
 use k8s_openapi::api::core::v1::Namespace;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 
-use crate::args::{Global, Line};
+use crate::args::{Global, Line, option, takes_next_word};
 use crate::kubernetes::{Kubernetes, call, kubeconfig};
 use crate::target::cluster_names;
 use crate::terminal;
@@ -60,17 +60,6 @@ impl Position {
     }
 }
 
-fn option<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
-    command
-        .get_arguments()
-        .find(|it| match word.strip_prefix("--") {
-            Some(long) => it.get_long() == Some(long),
-            None => it
-                .get_short()
-                .is_some_and(|short| word == format!("-{short}")),
-        })
-}
-
 /// `last` is the word under the cursor.
 fn locate(before: &[String], last: &str) -> Position {
     let mut root = Line::command();
@@ -85,8 +74,7 @@ fn locate(before: &[String], last: &str) -> Position {
         } else if let Some((name, value)) = word.split_once('=').filter(|_| word.starts_with('-')) {
             option(command, name).inspect(|it| position.note(it, value));
         } else if word.starts_with('-') {
-            pending = option(command, word)
-                .filter(|it| it.get_action().takes_values() && !it.is_require_equals_set());
+            pending = option(command, word).filter(|it| takes_next_word(it));
         } else if let Some(inner) = command.find_subcommand(word) {
             command = inner;
         } else {

@@ -39,6 +39,7 @@ fn is_overridden(flag: &str, arguments: &[OsString]) -> bool {
     let rivals = match flag {
         "cert" | "key" => &["cert", "key"][..],
         "user" | "password" => &["user", "password"],
+        "insecure-skip-tls-verify" => &[flag, "cacert"],
         _ => &[flag],
     };
     let words = arguments.iter().filter_map(|it| it.to_str());
@@ -47,7 +48,8 @@ fn is_overridden(flag: &str, arguments: &[OsString]) -> bool {
         .filter_map(|it| it.strip_prefix("--"));
     given
         .filter_map(|it| it.split('=').next())
-        .any(|it| rivals.contains(&it))
+        // No credential of this cluster goes to another.
+        .any(|it| rivals.contains(&it) || ["endpoints", "discovery-srv"].contains(&it))
 }
 
 pub async fn run(target: &Target<'_>, args: &Ctl) -> Result<ExitCode> {
@@ -158,6 +160,7 @@ mod tests {
         };
         assert_eq!(displaced("--user=app:secret get a"), ["user", "password"]);
         assert_eq!(displaced("get --cert c"), ["cert", "key"]);
+        assert_eq!(displaced("--endpoints=other:2379 get a"), OURS);
         assert!(displaced("get --keys-only -- --endpoints").is_empty());
     }
 }

@@ -99,6 +99,8 @@ impl Kubernetes {
         let mut config = config(&global).await?;
         // Its retries would outlast our deadline, and hide the cause.
         config.default_retry = false;
+        // kube takes HTTPS_PROXY without a look at NO_PROXY, and is built without proxies.
+        config.proxy_url = None;
         if let Some(user) = &global.impersonate {
             config.auth_info.impersonate = Some(user.clone());
         }
@@ -118,6 +120,25 @@ impl Kubernetes {
             namespace,
             ..self.clone()
         })
+    }
+
+    /// For a command that is suggested, so that it acts on the same place.
+    pub fn flags(&self) -> String {
+        let quoted = |text: &str| match text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c))
+        {
+            true => text.to_owned(),
+            false => format!("'{}'", text.replace('\'', r"'\''")),
+        };
+        let mut flags = format!("-n {}", self.namespace);
+        if let Some(context) = &self.global.context {
+            flags += &format!(" --context {}", quoted(context));
+        }
+        if let Some(path) = &self.global.kubeconfig {
+            flags += &format!(" --kubeconfig {}", quoted(&path.to_string_lossy()));
+        }
+        flags
     }
 
     pub fn api<K: Resource<DynamicType = (), Scope = NamespaceResourceScope>>(&self) -> Api<K> {

@@ -30,7 +30,6 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
 
 use args::{Alarm, Command, Line, Named};
 use kubernetes::Kubernetes;
@@ -50,7 +49,7 @@ pub async fn run_if_named(arguments: Vec<OsString>) -> Option<ExitCode> {
 }
 
 async fn run(arguments: Vec<OsString>) -> ExitCode {
-    let line = match Line::try_parse_from(arguments) {
+    let line = match Line::read(arguments) {
         Ok(line) => line,
         Err(error) => {
             _ = error.print();

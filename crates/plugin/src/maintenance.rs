@@ -42,6 +42,10 @@ pub async fn restart(target: &Target<'_>, wait: &Wait) -> Result<()> {
     let done = follower
         .until_running(async |now| Ok(now.metadata.generation >= asked.metadata.generation))
         .await?;
+    ensure!(
+        done.spec.settings.restarted_at != spec.settings.restarted_at,
+        "spec.restartedAt of {name} has been put back, so some members may not have restarted; if a GitOps tool owns that field, change it in Git"
+    );
     output::result(global, &done, format!("Restarted every member of {name}"))
 }
 

@@ -108,23 +108,29 @@ fn explain_size(target: &Target) -> Result<()> {
 
 fn scale(target: &Target, by: i32) -> Result<String> {
     let replicas = target.cluster()?.spec.replicas.saturating_add(by).max(0);
-    let (namespace, name) = (&target.kube.namespace, &target.name);
+    let (flags, name) = (target.kube.flags(), &target.name);
     Ok(format!(
-        "kubectl scale -n {namespace} etcdcluster/{name} --replicas={replicas}"
+        "kubectl scale {flags} etcdcluster/{name} --replicas={replicas}"
     ))
 }
 
-/// The status may be some seconds behind, so etcd is asked if it can be reached.
-async fn leader(target: &Target<'_>) -> Result<String> {
+/// As etcd says, since the status may be behind. None if it cannot be reached.
+async fn leader(target: &Target<'_>) -> Option<String> {
     let pods = target.all_pods().await.unwrap_or_default();
     let links = Etcd::reach(target, &pods).await.map(|it| it.links);
     let live = links.unwrap_or_default().into_iter().find(|it| it.leads());
-    Ok(live.map_or(reported(target.cluster()?).leader, |it| it.name))
+    live.map(|it| it.name)
 }
 
 pub async fn forfeit(target: &Target<'_>, wait: &Wait) -> Result<()> {
+    let unknown = || {
+        format!(
+            "no member says that it leads; see: {}",
+            target.command("status")
+        )
+    };
     match &target.global().pod {
-        Some(pod) if *pod != leader(target).await? => output::result(
+        Some(pod) if *pod != leader(target).await.with_context(unknown)? => output::result(
             target.global(),
             target.cluster()?,
             format!("{pod} is not the leader"),
@@ -135,9 +141,10 @@ pub async fn forfeit(target: &Target<'_>, wait: &Wait) -> Result<()> {
 
 pub async fn move_leader(target: &Target<'_>, to: Option<&str>, wait: &Wait) -> Result<()> {
     let (cluster, kube, global) = (target.active()?, target.kube, target.global());
-    let old = leader(target).await?;
+    let live = leader(target).await;
+    let old = live.clone().unwrap_or(reported(cluster).leader);
     match to {
-        Some(to) if to == old => {
+        Some(to) if live.as_deref() == Some(to) => {
             return output::result(global, cluster, format!("{to} leads already"));
         }
         Some(to) => _ = member(target, to).await?,
@@ -175,9 +182,7 @@ pub async fn move_leader(target: &Target<'_>, to: Option<&str>, wait: &Wait) -> 
             >= REPORT_SECONDS;
         Ok(match refusal {
             Some(event) => Progress::Failed(event.message.clone().unwrap_or_default()),
-            None if !new.is_empty() && new != old && to.is_none_or(|to| to == new) => {
-                Progress::Done(now)
-            }
+            None if to.map_or(!new.is_empty() && new != old, |to| to == new) => Progress::Done(now),
             None if is_late => Progress::Failed(format!(
                 "leadership was not moved; see: {}",
                 target.command("status")

@@ -6,7 +6,9 @@ use api::{
     EtcdSnapshot, FromSurvivor, LocalRef, ManagedClientTls, ManagedTls, Medium, PeerTls, Restore,
     RestoreTarget,
 };
+use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
+use kube::api::ListParams;
 
 use crate::args::{self, Wait};
 use crate::follow::{self, Follower};
@@ -20,12 +22,11 @@ pub async fn restore(target: &Target<'_>, args: &args::Restore) -> Result<()> {
     if let Some(name) = &args.into {
         return into_new(target, name, from, &args.wait).await;
     }
-    let point =
-        if from.target.time.is_empty() && from.target.revision.is_none() && from.source.is_none() {
-            "the latest state in its backups".into()
-        } else {
-            from.to_string()
-        };
+    let point = if from.target == RestoreTarget::default() && from.source.is_none() {
+        "the latest state in its backups".into()
+    } else {
+        from.to_string()
+    };
     let stakes = format!(
         "This takes {} back to {point}. Every later write is lost.\n\
          It serves until the backup has been restored, and its volumes are kept.",
@@ -46,12 +47,15 @@ pub async fn recover(target: &Target<'_>, args: &args::Recover) -> Result<()> {
         target.name
     );
     let member = args.member.clone().or(target.global().pod.clone());
-    let stakes = format!(
+    let mut stakes = format!(
         "This stops every member of {}, and goes on from the data of {}. Writes that it lacks are lost.\n\
-         If the other members can come back, that loses nothing. Their volumes are kept.",
+         To lose nothing, bring the other members back instead. Their volumes are kept.",
         target.kube.describe::<EtcdCluster>(&target.name),
         member.as_deref().unwrap_or("the most advanced one")
     );
+    if !reported(target.cluster()?).external_members.is_empty() {
+        stakes += "\nMembers that others run are not stopped. Stop them first, or they go on as a second etcd.";
+    }
     let spec = EtcdRecoverySpec {
         from_survivor: Some(FromSurvivor {
             member: member.unwrap_or_default(),
@@ -166,8 +170,8 @@ async fn in_place(
         ));
         if !status.kept_volumes.is_empty() {
             page.line(format!(
-                "Once you no longer need the old volumes: kubectl delete pvc -n {} {}",
-                target.kube.namespace,
+                "Once you no longer need the old volumes: kubectl delete pvc {} {}",
+                target.kube.flags(),
                 status.kept_volumes.join(" ")
             ));
         }
@@ -223,6 +227,15 @@ async fn into_new(target: &Target<'_>, name: &str, mut from: Restore, wait: &Wai
         from.target.cluster_id = reported(original).cluster_id;
     }
     let from = from.completed(original.spec.backup.as_ref(), &kube.namespace, &target.name);
+    // The operator would take them up, and restore nothing.
+    let selector = format!("{}={name}", api::names::CLUSTER_LABEL);
+    let volumes: Vec<PersistentVolumeClaim> =
+        kube.list(&ListParams::default().labels(&selector)).await?;
+    ensure!(
+        volumes.is_empty(),
+        "a cluster named {name} has volumes here; choose another name, or delete that cluster and then: kubectl delete pvc {} -l {selector}",
+        kube.flags()
+    );
     let spec = copy_of(&original.spec, from.clone());
     let created = kube.create(&EtcdCluster::new(name, spec)).await?;
     let mut line = format!(

@@ -125,14 +125,14 @@ impl<'a> Target<'a> {
 
     /// The cluster, unless the operator would leave a request for its members lying.
     pub fn active(&self) -> Result<&EtcdCluster> {
-        let (cluster, name, namespace) = (self.cluster()?, &self.name, &self.kube.namespace);
+        let (cluster, name, flags) = (self.cluster()?, &self.name, self.kube.flags());
         ensure!(
             !cluster.spec.suspend,
             "{name} is suspended, so the operator touches no member; set spec.suspend to false first"
         );
         ensure!(
             cluster.spec.replicas > 0,
-            "{name} is paused; resume it with: kubectl scale -n {namespace} etcdcluster/{name} --replicas=3"
+            "{name} is paused; resume it with: kubectl scale {flags} etcdcluster/{name} --replicas=3"
         );
         ensure!(
             phase(cluster) != Some(Phase::QuorumLost),
@@ -144,14 +144,7 @@ impl<'a> Target<'a> {
 
     /// A command line to suggest.
     pub fn command(&self, verb: &str) -> String {
-        let context = self.global().context.as_ref();
-        let context = context
-            .map(|it| format!(" --context {it}"))
-            .unwrap_or_default();
-        format!(
-            "kubectl etcd {verb} {} -n {}{context}",
-            self.name, self.kube.namespace
-        )
+        format!("kubectl etcd {verb} {} {}", self.name, self.kube.flags())
     }
 
     pub async fn children<K: Object>(&self) -> Result<Vec<K>> {

@@ -89,7 +89,7 @@ async fn the_plugin_finds_its_way_in_foresees_an_edit_and_reports_no_secret() {
     let plugin = Plugin::install(&namespace);
     let auth = namespace.auth("the-root-password").await;
     // etcd logs each variable with its prefix.
-    let env = json!([{"name": "ETCD_DISCOVERY_PASSWORD", "value": "planted-1"}, {"name": "LICENCE", "value": "planted-2"}]);
+    let env = json!([{"name": "ETCD_VENDOR_PASSWORD", "value": "planted-1"}, {"name": "LICENCE", "value": "planted-2"}]);
     let template = json!({"spec": {"containers": [{"name": "etcd", "env": env}]}});
     let spec = json!({"tls": pki::managed(), "auth": auth, "podTemplate": template});
     let cluster = namespace.apply_cluster("etcd", spec).await;
@@ -143,7 +143,7 @@ async fn the_plugin_finds_its_way_in_foresees_an_edit_and_reports_no_secret() {
         .run("report -f report.tgz >/dev/null && tar xzOf report.tgz")
         .await;
     for part in [
-        "ETCD_DISCOVERY_PASSWORD",
+        "ETCD_VENDOR_PASSWORD",
         "ready to serve client requests",
         "etcd_server_has_leader 1",
         "--leader-elect",
@@ -259,6 +259,9 @@ async fn the_plugin_backs_up_and_restores_with_the_users_certificates_and_a_pass
 
     plugin.run("restore --snapshot first --into copy").await;
     assert_eq!(plugin.value("copy", "key").await, "first");
+    plugin
+        .refuses("restore etcd --into copy", "has volumes")
+        .await;
     plugin.refuses("status", "copy, etcd").await;
     plugin
         .refuses("restore etcd --snapshot first", "add --yes")

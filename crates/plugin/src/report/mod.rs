@@ -57,9 +57,11 @@ pub async fn run(target: &Target<'_>, args: &Report) -> Result<()> {
         ));
     }
     let (shown, count) = (path.display().to_string(), texts.len());
-    let line = format!(
-        "Wrote {shown} ({count} files). It holds no secret, but etcd's logs can name your keys"
-    );
+    let caution = match gaps.iter().any(|it| it.to_lowercase().contains("secret")) {
+        true => "Not every Secret could be read and searched for, so read it before you share it",
+        false => "It holds no secret, but etcd's logs can name your keys",
+    };
+    let line = format!("Wrote {shown} ({count} files). {caution}");
     output::result(target.global(), &json!({"file": shown, "gaps": gaps}), line)
 }
 

@@ -44,7 +44,7 @@ pub struct Redactor {
 fn is_secret_name(name: &str) -> bool {
     let letters = name.to_lowercase().replace(['-', '_', '.'], "");
     // These name a Secret or a file, or tell clusters apart.
-    let is_harmless = ["name", "file", "path", "clustertoken"]
+    let is_reference = ["name", "file", "path", "clustertoken"]
         .iter()
         .any(|it| letters.ends_with(it));
     let last_word = name
@@ -54,7 +54,7 @@ fn is_secret_name(name: &str) -> bool {
         .to_lowercase();
     let ends_like_one = ["pass", "pwd", "dsn"].contains(&last_word.as_str())
         || (last_word == "key" && !["key", "s3key"].contains(&letters.as_str()));
-    !is_harmless && (ends_like_one || SIGNS.iter().any(|it| letters.contains(it)))
+    !is_reference && (ends_like_one || SIGNS.iter().any(|it| letters.contains(it)))
 }
 
 /// Calls `found` with each text that stands in a secret's place, and whether its name says that it is one.
@@ -66,7 +66,8 @@ fn visit(value: &mut Value, found: &mut impl FnMut(&mut String, bool)) {
                     ("env" | "httpHeaders", Value::Array(pairs)) => {
                         for pair in pairs {
                             let name = pair["name"].as_str().unwrap_or_default();
-                            let is_secret = is_secret_name(name);
+                            let is_secret = is_secret_name(name)
+                                || pair["value"].as_str().is_some_and(|it| is_login(name, it));
                             let is_known = KNOWN_VARIABLES.iter().any(|it| name.starts_with(it));
                             if let Some(Value::String(text)) =
                                 pair.get_mut("value").filter(|_| is_secret || !is_known)
@@ -83,14 +84,24 @@ fn visit(value: &mut Value, found: &mut impl FnMut(&mut String, bool)) {
             }
         }
         Value::Array(items) => {
-            let mut follows_flag = false;
+            let (mut follows_flag, mut follows_user) = (false, false);
             for item in items {
                 match item {
-                    Value::String(word) if follows_flag && !word.starts_with('-') => {
+                    Value::String(word)
+                        if (follows_flag && !word.starts_with('-'))
+                            || (follows_user && word.contains(':')) =>
+                    {
                         found(word, true)
+                    }
+                    Value::String(word) if is_secret_argument(word) => {
+                        let start = word.find('=').map_or(0, |at| at + 1);
+                        let mut value = word.split_off(start);
+                        found(&mut value, true);
+                        *word += &value;
                     }
                     _ => visit(item, found),
                 }
+                follows_user = item.as_str().is_some_and(|it| is_login(it, ":"));
                 follows_flag = item.as_str().is_some_and(is_secret_flag);
             }
         }
@@ -102,7 +113,24 @@ fn is_secret_flag(word: &str) -> bool {
     word.starts_with('-') && !word.contains(['=', ' ']) && is_secret_name(word)
 }
 
-/// The secrets in free text: `name=value`, `--name value`, a URL's user, and an age identity.
+/// One whole word of a command, so its value runs to its end.
+fn is_secret_argument(word: &str) -> bool {
+    word.split_once('=')
+        .is_some_and(|(flag, value)| is_secret_flag(flag) && !is_harmless(value))
+}
+
+/// As in `--user root:password`.
+fn is_login(name: &str, value: &str) -> bool {
+    let name = name.to_lowercase();
+    (name == "-u" || name.ends_with("-user") || name.ends_with("_user")) && value.contains(':')
+}
+
+fn is_harmless(value: &str) -> bool {
+    let is_file = value.starts_with('/') && value.ends_with(".key");
+    value.is_empty() || is_file || value.starts_with("$(") || value == HIDDEN
+}
+
+/// The secrets in free text: `name=value`, `name: value`, `--name value`, a URL's user, and an age identity.
 fn suspects(text: &str) -> Vec<&str> {
     let is_gap = |c: char| c.is_whitespace() || "\"'\\,&?;".contains(c);
     let words = Vec::from_iter(text.split(is_gap).filter(|it| !it.is_empty()));
@@ -119,21 +147,31 @@ fn suspects(text: &str) -> Vec<&str> {
             .filter(|it| !it.starts_with('-'));
         match word
             .split_once('=')
-            .filter(|(name, _)| is_secret_name(name))
+            .filter(|(name, value)| is_secret_name(name) || is_login(name, value))
         {
             Some((_, "")) if is_before_quote(word) => found.extend(next),
             Some((_, value)) => found.push(value),
             None if is_secret_flag(word) || *word == "Bearer" => found.extend(next),
+            None => found.extend(next.filter(|it| is_login(word, it))),
+        }
+        // Not "Secret: name", which is how messages name one.
+        match word
+            .split_once(':')
+            .filter(|(name, _)| name.ends_with("token") || name.ends_with("assword"))
+        {
+            Some((_, "")) => found.extend(next),
+            Some((_, value)) => found.push(value),
             None => {}
         }
-        let authority = word
-            .split_once("://")
-            .and_then(|(_, rest)| rest.split('/').next());
-        found.extend(authority.and_then(|it| Some(it.rsplit_once('@')?.0)));
         found.extend(word.find("AGE-SECRET-KEY-").map(|start| &word[start..]));
     }
-    let is_file = |it: &str| it.starts_with('/') && it.ends_with(".key");
-    found.retain(|it| !it.is_empty() && !is_file(it) && !it.starts_with("$(") && *it != HIDDEN);
+    for rest in text.split("://").skip(1) {
+        let authority = rest
+            .split(|c: char| c.is_whitespace() || "/\"".contains(c))
+            .next();
+        found.extend(authority.and_then(|it| Some(it.rsplit_once('@')?.0)));
+    }
+    found.retain(|it| !is_harmless(it));
     found
 }
 
@@ -155,8 +193,9 @@ fn each_text(value: &mut Value, change: &mut impl FnMut(&mut String)) {
         Value::String(text) => change(text),
         Value::Array(items) => items.iter_mut().for_each(|it| each_text(it, change)),
         Value::Object(fields) => {
-            // Both repeat the rest of the object, out of reach of the rules here.
-            fields.retain(|key, _| key != LAST_APPLIED && key != "managedFields");
+            // These repeat the rest of the object, out of reach of the rules here.
+            let is_copy = |it: &Value| it.as_str().is_some_and(|it| it.contains("\"apiVersion\""));
+            fields.retain(|key, it| key != LAST_APPLIED && key != "managedFields" && !is_copy(it));
             fields.values_mut().for_each(|it| each_text(it, change));
         }
         _ => {}
@@ -269,6 +308,19 @@ mod tests {
             redactor.log("saw leak-9 and leak-5"),
             "saw <redacted> and <redacted>\n"
         );
+    }
+
+    #[test]
+    fn logins_go_in_every_spelling() {
+        let pod = json!({
+            "annotations": {"kapp.k14s.io/original": r#"{"apiVersion":"v1","a":"leak"}"#},
+            "command": ["--user=root:leak", "--user", "root:leak1", "--password=a;leak", "https://u:a,leak@host"],
+            "env": [{"name": "ETCD_USER", "value": "root:leak2"}],
+        });
+        let log =
+            "authenticate:<name:root simple_token:leak >\npassword: leak\netcdctl --user root:leak";
+        let text = Redactor::default().object(pod).to_string() + &Redactor::default().log(log);
+        assert!(!text.contains("leak"), "{text}");
     }
 
     #[test]

@@ -31,7 +31,7 @@ pub struct Status {
     /// As the operator last wrote it. All else is read just now.
     reported: EtcdClusterStatus,
     operator: Option<OperatorState>,
-    /// Whether a member has just served a linearizable read. Unknown if none could be asked.
+    /// Whether a member has just served a linearizable read. Unknown if none has, and some were not asked.
     quorum: Option<bool>,
     members: Vec<Member>,
     activity: Vec<String>,
@@ -99,8 +99,10 @@ pub async fn gather(target: &Target<'_>) -> Result<Status> {
         .links
         .iter()
         .filter(|it| it.status.as_ref().is_some_and(|it| !it.is_learner()));
+    let has_unasked = target.pod.is_some() || !status.reported.external_members.is_empty();
     status.quorum = match asked.clone().any(|it| it.roster.is_some()) {
         true => Some(true),
+        false if has_unasked => None,
         false if asked.any(|it| !it.is_denied()) => Some(false),
         false => (etcd.links.is_empty() && !pods.is_empty()).then_some(false),
     };

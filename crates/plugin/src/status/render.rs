@@ -89,6 +89,7 @@ fn heading(status: &Status) -> Vec<Vec<Cell>> {
     let mut facts = vec![match status.quorum {
         Some(true) => "has quorum".to_owned(),
         Some(false) => "has no quorum".into(),
+        None if answers().next().is_some() => "no quorum seen from here".into(),
         None => "gave no answer".into(),
     }];
     facts.extend(
