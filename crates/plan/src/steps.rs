@@ -281,7 +281,9 @@ fn resize(cluster: &Cluster) -> Option<Step> {
     }
     let surplus = voters.filter(|voter| count > wanted && !voter.obstructed);
     let last_in = surplus.max_by_key(|it| {
-        let is_replaced = wants_replacement(cluster, it);
+        // This very plan may be the one that writes its request down.
+        let is_replaced =
+            wants_replacement(cluster, it) || it.object.is_some_and(|it| it.meta.is_deleting());
         (
             it.is_down(),
             is_replaced,

@@ -425,6 +425,19 @@ fn taking_over() {
 }
 
 #[test]
+fn a_shrinking_cluster_loses_the_member_that_was_deleted() {
+    let before = healthy(3);
+    for pick in 0..3 {
+        let end = before
+            .clone()
+            .after(&[Scale(2), DeleteMember(pick)])
+            .settle();
+        assert!(end.has_converged());
+        assert!(end.pods().iter().all(|it| before.pods().contains(it)));
+    }
+}
+
+#[test]
 fn members_that_lag_stay_as_they_are_until_the_spec_is_edited() {
     let before = healthy(3);
     let lag = [GoodEdit, GrowVolumes, Maintain(Version(0)), HandOver];

@@ -204,11 +204,11 @@ impl<'a> Fixture<'a> {
                 headless(metadata, json!({"app.kubernetes.io/instance": "etcd"})),
             );
         }
-        create(
-            namespace,
-            &json!({"apiVersion": "v1", "kind": "List", "items": items}),
-        )
-        .await;
+        let list = json!({"apiVersion": "v1", "kind": "List", "items": items}).to_string();
+        namespace
+            .try_kubectl(&["create", "--filename=-"], &list)
+            .await
+            .unwrap();
     }
 
     /// Without an initial cluster it is pending, and has neither volume nor Pod.

@@ -119,8 +119,10 @@ async fn start_job(namespace: &Namespace) {
     );
     let script = r#"sleep 20; echo 'snapshot uploaded: uri="file:///snapshot/data/running.db" size=42 sha256=ab'"#;
     let container = json!({"name": "snapshot-agent", "image": "lab.invalid/shell:1", "command": ["/bin/sh", "-c", script], "securityContext": of_container});
+    // The Go operator's client Service selects this Pod too, and would send the ledger to it.
+    let never = json!([{"conditionType": "example.com/never"}]);
     create(namespace, &json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "running-snapshot", "labels": labels, "ownerReferences": [owner]},
-        "spec": {"template": {"metadata": {"labels": labels}, "spec": {"restartPolicy": "Never", "securityContext": of_pod, "containers": [container]}}}})).await;
+        "spec": {"template": {"metadata": {"labels": labels}, "spec": {"restartPolicy": "Never", "readinessGates": never, "securityContext": of_pod, "containers": [container]}}}})).await;
 }
 
 #[tokio::test]
