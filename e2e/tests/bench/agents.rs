@@ -39,7 +39,11 @@ impl Agents {
                     }
                 }
                 for (id, (name, since)) in &agents {
-                    if let Some(peak) = Process(id.clone()).mebibytes("VmHWM") {
+                    let process = Process(id.clone());
+                    // A child passes for its parent until it has started its own program.
+                    if let Some(peak) = process.mebibytes("VmHWM")
+                        && subcommand(&process).is_some()
+                    {
                         let mut noted = noted.lock().unwrap();
                         let usage = noted.entry(name.clone()).or_default();
                         usage.seconds = usage.seconds.max(since.elapsed().as_secs_f64());

@@ -4,6 +4,7 @@ use api::EtcdCluster;
 use e2e::faults::damage_log;
 use e2e::{Cluster, Ledger, Namespace, pause};
 use futures::future::join_all;
+use kube::ResourceExt;
 use serde_json::json;
 
 use crate::figures::record;
@@ -11,9 +12,14 @@ use crate::{is_ready, plain, time_until, time_until_ready};
 
 const ROUNDS: u64 = 3;
 
-/// As etcd itself says, since not every operator reports its leader.
+/// As etcd itself says, since not every operator reports its leader. Never the first founder,
+/// which under another operator may start afresh, and never be repaired.
 async fn follower(cluster: &Cluster<'_>) -> String {
-    for member in cluster.member_names().await {
+    let members = cluster.members().await.into_iter();
+    for member in members
+        .filter(|it| !it.spec.bootstrap)
+        .map(|it| it.name_any())
+    {
         let status = cluster.dial(&member).await.status().await.unwrap();
         if status.leader() != status.header().unwrap().member_id() {
             return member;

@@ -10,6 +10,7 @@ use tokio::sync::watch;
 use crate::figures::record;
 
 const RETRY_AFTER: Duration = Duration::from_millis(100);
+const DATABASE_MIB: usize = 50;
 const ROUNDS: usize = 3;
 
 /// Knows every member by its name, and turns to the next when one fails or takes 100 ms.
@@ -27,7 +28,7 @@ async fn write(mut members: Vec<Client>, done: watch::Receiver<bool>) -> Duratio
             _ => turn += 1,
         }
     }
-    longest
+    longest.max(last.elapsed())
 }
 
 async fn term(cluster: &Cluster<'_>) -> u64 {
@@ -69,6 +70,8 @@ async fn measure(cluster: &Cluster<'_>, name: &str, work: impl Future<Output = (
 async fn longest_write_stall() {
     let namespace = Namespace::create().await;
     let cluster = namespace.apply_cluster("etcd", json!({})).await;
+    cluster.ready().await;
+    cluster.fill(DATABASE_MIB, true).await.unwrap();
     for round in 0..ROUNDS {
         for (name, edit) in [
             (
@@ -82,7 +85,8 @@ async fn longest_write_stall() {
         }
         let defragment = async {
             let all = json!({"rule": {"all": true}});
-            cluster.defragment(&format!("d{round}"), all).await;
+            let status = cluster.defragment(&format!("d{round}"), all).await;
+            assert_eq!(status.phase, "Complete");
         };
         measure(&cluster, "a defragmentation", defragment).await;
         let kill = async {

@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use e2e::{Bucket, Cluster, Namespace, lab, pause};
 use etcd_client::{Client, Txn, TxnOp};
+use futures::future::join_all;
 use serde_json::{Value, json};
 
 use crate::agents::Agents;
@@ -12,6 +13,7 @@ use crate::time_until_ready;
 
 const ROUNDS: usize = 3;
 const REVISIONS: usize = 200_000;
+const WRITERS: usize = 64;
 
 pub fn roomy() -> Value {
     json!({"replicas": 1, "storage": {"size": "16Gi"}, "options": {"quotaBackendBytes": 8_i64 << 30}})
@@ -107,30 +109,36 @@ async fn snapshot_and_restore_a_gibibyte() {
     }
 }
 
-/// The writer has a cluster of one member, which is the fastest that it could have.
+async fn write(mut client: Client, numbers: impl Iterator<Item = usize>) {
+    for number in numbers {
+        let put = client.put(format!("key/{number}"), vec![b'x'; 256], None);
+        put.await.unwrap();
+    }
+}
+
+/// The writer has a cluster of one member and no backups, which is the fastest that it could have.
 #[tokio::test]
 async fn replay_a_long_log() {
     let namespace = Namespace::create().await;
+    let cluster = namespace.apply_cluster("floor", roomy()).await;
+    let client = cluster.dial(&cluster.ready().await.leader).await;
+    let began = Instant::now();
+    write(client, 0..REVISIONS).await;
+    record("sequential writer, s", began.elapsed().as_secs_f64());
+    cluster.destroy().await;
+
     let bucket = Bucket::create(&namespace).await;
     let mut spec = roomy();
-    spec["backup"] = json!({"destination": bucket.at(""), "schedule": "@yearly", "continuous": {}});
+    spec["backup"] = json!({"destination": bucket.at(""), "folder": "log", "schedule": "@yearly", "continuous": {}});
     let cluster = namespace.apply_cluster("etcd", spec).await;
     cluster.backed_up().await;
-    let mut client = cluster.dial(&cluster.ready().await.leader).await;
-    let began = Instant::now();
-    for number in 0..REVISIONS {
-        client
-            .put(format!("key/{number}"), vec![b'x'; 256], None)
-            .await
-            .unwrap();
-    }
-    record("sequential writer, s", began.elapsed().as_secs_f64());
+    let client = cluster.dial(&cluster.ready().await.leader).await;
+    let share = |first| write(client.clone(), (first..REVISIONS).step_by(WRITERS));
+    join_all((0..WRITERS).map(share)).await;
     pause(5).await;
     cluster.destroy().await;
     for _ in 0..ROUNDS {
-        record(
-            "replay, s",
-            time_restore(&namespace, bucket.at(""), REVISIONS as i64).await,
-        );
+        let seconds = time_restore(&namespace, bucket.at("log"), REVISIONS as i64).await;
+        record("replay, s", seconds);
     }
 }

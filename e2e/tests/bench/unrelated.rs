@@ -29,8 +29,8 @@ async fn record_memory(name: &str) {
             ],
         )
         .await;
-        let operator = Process(lab::operator_process().await);
         pause(20).await;
+        let operator = Process(lab::operator_process().await);
         record(
             &format!("{name}, MiB"),
             operator.mebibytes("VmRSS").unwrap(),

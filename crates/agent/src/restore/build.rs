@@ -124,7 +124,7 @@ pub async fn build(
         // etcdutl counts from the last key, which a compaction can leave below the true revision.
         let bump = new_revision - contents.last_key_revision;
         let output = data_dir.scratch_output();
-        (etcdutl.restore(&snapshot.file, member, bump, &output)).await?;
+        (etcdutl.restore(&snapshot.file, data_dir, member, bump, &output)).await?;
         backend::clear_alarms(&output).await?;
         if let Some(leases) = leases {
             backend::set_leases(&output, leases).await?;

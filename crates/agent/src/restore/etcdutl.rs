@@ -9,6 +9,8 @@ use backup::Version;
 use tokio::process::Command;
 use transport::{Error, Result};
 
+use super::data_dir::DataDir;
+
 pub struct Member<'a> {
     pub name: &'a str,
     pub peer_urls: &'a str,
@@ -49,10 +51,13 @@ impl Etcdutl {
     pub async fn restore(
         &self,
         snapshot: &Path,
+        data_dir: &DataDir,
         member: &Member<'_>,
         bump: i64,
         output: &Path,
     ) -> Result<()> {
+        // That one was checked as we wrote it. A file elsewhere may have changed since.
+        let is_checked = snapshot == data_dir.scratch_download();
         let arguments = [
             "snapshot".into(),
             "restore".into(),
@@ -63,6 +68,7 @@ impl Etcdutl {
             flag("initial-cluster-token", member.token),
             flag("bump-revision", bump.to_string()),
             flag("mark-compacted", (bump > 0).to_string()),
+            flag("skip-hash-check", is_checked.to_string()),
             "--".into(),
             snapshot.into(),
         ];

@@ -57,15 +57,18 @@ async fn await_cluster(
 async fn create(client: &Client, numbers: Range<usize>) {
     let params = PatchParams::apply("bench");
     let create = async |number: usize| {
-        let home = Patch::Apply(json!({"apiVersion": "v1", "kind": "Namespace"}));
+        let home = Patch::Apply(
+            json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace(number)}}),
+        );
         Api::<Namespace>::all(client.clone())
             .patch(&namespace(number), &params, &home)
             .await
             .unwrap();
         let mut spec = plain();
         spec["version"] = lab::version("3.6").into();
-        let cluster: Patch<Value> =
-            Patch::Apply(json!({"apiVersion": API_VERSION, "kind": "EtcdCluster", "spec": spec}));
+        let cluster: Patch<Value> = Patch::Apply(
+            json!({"apiVersion": API_VERSION, "kind": "EtcdCluster", "metadata": {"name": name(number)}, "spec": spec}),
+        );
         clusters(client, number)
             .patch(&name(number), &params, &cluster)
             .await

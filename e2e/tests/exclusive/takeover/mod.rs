@@ -265,3 +265,22 @@ async fn a_member_without_a_pod_starts_from_its_annotations() {
     fixture.cluster.audit(&ledger).await;
     assert_eq!(fixture.cluster.member_ids().await, before.member_ids);
 }
+
+/// The Go operator's first Pod founds an empty cluster with the same IDs. Clients could reach it
+/// until the operator has seen that, so the ledger stops first.
+#[tokio::test]
+#[ignore = "long"]
+async fn an_unsealed_seed_that_loses_its_disk_is_replaced() {
+    lab::reset().await;
+    lab::stop_operator().await;
+    let namespace = Namespace::create().await;
+    let (fixture, ledger) = Fixture::lay_out(&namespace, Layout::Plain, THREE, "3.6").await;
+    let (cluster, before) = (&fixture.cluster, marks(&fixture.cluster).await);
+    lab::install_operator(&[]).await;
+    is_undisturbed(cluster, &ledger, &before).await;
+    let written = ledger.so_far();
+    drop(ledger);
+    cluster.wipe(THREE[0]).await;
+    cluster.replaced(THREE[0]).await;
+    cluster.audit(&written).await;
+}

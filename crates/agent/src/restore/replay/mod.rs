@@ -30,7 +30,7 @@ pub async fn replay(
         .map_err(|it| Error::reading(&base.file, &it))?
         .len();
     let (copy, file) = (data_dir.scratch_copy(), data_dir.scratch_download());
-    etcdutl.restore(&base.file, &LONE_MEMBER, 0, &copy).await?;
+    (etcdutl.restore(&base.file, data_dir, &LONE_MEMBER, 0, &copy)).await?;
     data_dir.remove_download().await?;
     backend::clear_alarms(&copy).await?;
     let leases = backend::hold_leases(&copy).await?;
