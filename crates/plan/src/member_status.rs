@@ -36,6 +36,15 @@ pub fn running_version<'a>(member: &Member<'a>) -> &'a str {
         .unwrap_or_default()
 }
 
+/// Without a look at etcd, an upgrade cannot be held back until the data is ready for it.
+fn way_back(member: &Member) -> Option<String> {
+    let ran = Version::parse(running_version(member))?;
+    let given = Version::parse(&member.identity.version)?;
+    (given.minor() > ran.minor()).then(|| {
+        format!(" (it has never run {given}; if that is why, set spec.version back to {ran})")
+    })
+}
+
 fn status(cluster: &Cluster, member: &Member, object: &MemberView) -> EtcdMemberStatus {
     let old = &object.status;
     let mut conditions = Conditions::new(&old.conditions, object.generation, cluster.seen.now);
@@ -181,7 +190,10 @@ pub fn ailment(cluster: &Cluster, member: &Member) -> String {
         Some(Trouble::CannotStart(why) | Trouble::AgentFailed(why)) => {
             format!("{name} cannot start: {why}")
         }
-        Some(Trouble::Crashed { words, .. }) => format!("{name} crashed: {}", words.summary),
+        Some(Trouble::Crashed { words, .. }) => {
+            let advice = way_back(member).unwrap_or_default();
+            format!("{name} crashed: {}{advice}", words.summary)
+        }
         Some(Trouble::Ended(why)) => format!("the Pod of {name} has ended: {why}"),
         None if defrag::is_claimed(cluster, member) => format!("{name} is being defragmented"),
         None if pod.running_since.is_none() && member.down_for(cluster.seen.now, 60) => {

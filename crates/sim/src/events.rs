@@ -312,8 +312,14 @@ impl World {
         let Some(old) = self.cluster.clone() else {
             return;
         };
+        let is_in_memory = self.is_in_memory();
         self.delete(Kind::EtcdCluster, NAME);
-        self.apply_cluster(old.spec.clone());
+        let mut spec = old.spec.clone();
+        // Memory data goes with the cluster, and there may be no one left to join.
+        if self.listed_outsiders().next().is_none() && spec.join().is_some() && is_in_memory {
+            spec.bootstrap = None;
+        }
+        self.apply_cluster(spec);
     }
 
     fn recover(&mut self, from_survivor: Option<FromSurvivor>) {

@@ -170,6 +170,10 @@ impl World {
             .count()
     }
 
+    pub fn is_outsider(&self, id: Id) -> bool {
+        self.outsiders.iter().any(|it| it.data.member == id)
+    }
+
     pub fn all_named_have_retired(&self) -> bool {
         self.listed_outsiders().all(|it| !it.was_named)
     }

@@ -326,6 +326,8 @@ impl Sim {
             && !world.objects.volumes.iter().any(is_spent)
             && world
                 .running()
+                // A recovery leaves the outsiders behind, with a list that is no longer ours.
+                .filter(|etcd| world.groups.len() == 1 || !world.is_outsider(etcd.data.member))
                 .map(|etcd| &world.groups[etcd.data.group])
                 .all(|group| group.roster.len() == replicas + world.outsiders_in(group))
             && (world.groups.len() > 1 || world.all_named_have_retired())
@@ -408,6 +410,7 @@ impl Sim {
         let by_way_of_the_middle = Event::Maintain(Maintenance::Version(1));
         for (reason, way_out) in [
             ("TrustBroken", Event::DeleteAllPods),
+            ("set spec.version back", by_way_of_the_middle),
             ("MinorVersionChange", by_way_of_the_middle),
             ("waiting for a third voter", Event::Scale(2)),
         ] {

@@ -3,7 +3,6 @@
 //! A renewal is the same with nothing to trust or drop.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use api::{RetiredCas, names};
 use serde::{Deserialize, Serialize};
@@ -122,6 +121,7 @@ impl<'a> Rotation<'a> {
         if next.authorities != current.authorities || !self.is_usable(&current) {
             state.note(self.awaits_write());
         }
+        self.strand_latecomers(port, &current, state);
         self.watch(port, &current, on_trial, state);
         // A Pod's trust is judged by the certificates that it names, also once they are dropped.
         let known = self.known_authorities(port, &current);
@@ -230,6 +230,33 @@ impl<'a> Rotation<'a> {
         }
     }
 
+    fn distrusts(&self, pod: &PodView, port: Port, current: &Material, leaves: &Leaves) -> bool {
+        pod.trust.on(port).is_some_and(|ids| {
+            let mut trusted = self.known_authorities(port, current);
+            trusted.retain(|it| ids.contains(&it.id));
+            !leaves
+                .all()
+                .all(|pair| self.cluster.is_trusted(pair, &trusted))
+        })
+    }
+
+    /// A Pod whose creation crossed with the switch of the leaves has only the CAs from before.
+    fn strand_latecomers(&self, port: Port, current: &Material, state: &mut Certificates) {
+        let Some(leaves) = current.leaves.as_ref().filter(|_| self.is_usable(current)) else {
+            return;
+        };
+        let late = self.running().filter(|(member, pod)| {
+            !member.is_healthy()
+                && pod.inherited.is_none()
+                && self.distrusts(pod, port, current, leaves)
+        });
+        let late = Vec::from_iter(late.map(|(member, _)| member.name.clone()));
+        if !late.is_empty() {
+            let problem = self.strand(port, late, state);
+            state.note(problem);
+        }
+    }
+
     /// The offered CAs, and those that someone may still depend on.
     fn bundle(&mut self, port: Port, current: &Material, offered: &Bundle) -> Bundle {
         let (cluster, now) = (self.cluster, self.cluster.seen.now);
@@ -301,26 +328,16 @@ impl<'a> Rotation<'a> {
         on_trial: &mut Option<Vec<Pair>>,
     ) -> Result<(), Snag> {
         let cluster = self.cluster;
-        let is_taken_by = |authorities: &[&Arc<Certificate>]| {
-            leaves
-                .all()
-                .all(|pair| cluster.is_trusted(pair, authorities.iter().copied()))
-        };
         // A Pod that is being created just now gets the bundle as it is stored.
-        if !is_taken_by(&Vec::from_iter(&current.authorities)) {
+        if !leaves
+            .all()
+            .all(|pair| cluster.is_trusted(pair, &current.authorities))
+        {
             return Err(self.awaits_write().into());
         }
-        let known = self.known_authorities(port, current);
-        let distrusts = |pod: &PodView| {
-            let trusted = pod
-                .trust
-                .on(port)
-                .map(|ids| Vec::from_iter(known.iter().filter(|it| ids.contains(&it.id))));
-            trusted.is_some_and(|authorities| !is_taken_by(&authorities))
-        };
         let doubters = Vec::from_iter(
             self.pods()
-                .filter(|(_, pod)| distrusts(pod))
+                .filter(|(_, pod)| self.distrusts(pod, port, current, leaves))
                 .map(|(member, _)| member.name.clone()),
         );
         if let Some(first) = doubters.first() {
