@@ -2,18 +2,21 @@
 //! leaves once every member has shown that it takes them, and drop the old CA once none is served.
 //! A renewal is the same with nothing to trust or drop.
 
+mod proof;
+
 use std::collections::BTreeSet;
 
 use api::{RetiredCas, names};
 use serde::{Deserialize, Serialize};
 use tls::{Certificate, Pair};
 
+pub use self::proof::handshake;
 use super::{Bundle, Certificates, Leaves, Material, Port, managed};
 use crate::cluster::Cluster;
 use crate::member::Member;
 use crate::problem::{Problem, Snag, Wait};
 use crate::secrets::{self, Content, Entries, SecretView, pair_entries};
-use crate::{Action, Edit, Greeting, Handshake, Kind, PodView, Target};
+use crate::{Action, PodView};
 
 const RECORD_KEY: &str = "rotation";
 /// How long a kubelet may take to bring a new CA to the applications that mount it.
@@ -50,14 +53,6 @@ pub struct Rotation<'a> {
 
 fn former_key(port: Port) -> String {
     format!("former-{}", port.bundle_key())
-}
-
-/// The latest handshake with the process that runs now.
-pub fn handshake<'a>(cluster: &Cluster<'a>, pod: &PodView, port: Port) -> Option<&'a Handshake> {
-    let mut all = cluster.seen.handshakes.iter();
-    all.find(|it| {
-        it.port == port && it.pod_uid == pod.meta.uid && Some(it.running_since) == pod.running_since
-    })
 }
 
 impl<'a> Rotation<'a> {
@@ -374,52 +369,6 @@ impl<'a> Rotation<'a> {
         }
     }
 
-    /// Go may refuse a chain that passes our checks, so the members themselves are asked.
-    fn check_proofs(&self, port: Port, current: &Material, shown: &[Pair]) -> Result<(), Snag> {
-        let has_known_issuer = |pair: &Pair| {
-            current
-                .leaves
-                .iter()
-                .flat_map(Leaves::all)
-                .any(|old| old.leaf().has_same_issuer(pair.leaf()))
-        };
-        for (member, pod) in self
-            .running()
-            .filter(|(_, pod)| pod.trust.on(port).is_some())
-        {
-            for pair in shown {
-                let verdict = handshake(self.cluster, pod, port)
-                    .and_then(|it| it.verdicts.get(&pair.leaf().id));
-                let member_name = member.name.clone();
-                match verdict {
-                    Some(Some(true)) => {}
-                    Some(Some(false)) => {
-                        let subject = pair.leaf().subject.clone();
-                        return Err(Problem::CertificateRejected {
-                            member: member_name,
-                            port,
-                            subject,
-                        }
-                        .into());
-                    }
-                    // Silence must not hold up a renewal until the certificate has expired.
-                    Some(None)
-                        if member.is_down()
-                            || has_known_issuer(pair)
-                            || !self.is_usable(current) => {}
-                    _ => {
-                        return Err(Wait::Proof {
-                            member: member_name,
-                            port: port.number(),
-                        }
-                        .into());
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
     fn announce(&mut self, port: Port, current: &Material, leaves: Leaves) -> Leaves {
         if current
             .leaves
@@ -444,80 +393,6 @@ impl<'a> Rotation<'a> {
             let pair = self.stored.and_then(|it| it.pair(&stem).ok());
             self.entries
                 .extend(pair.iter().flat_map(|pair| pair_entries(&stem, pair)));
-        }
-    }
-
-    /// Shakes hands with each member until it shows what the Secret holds, and never at rest.
-    fn watch(
-        &mut self,
-        port: Port,
-        current: &Material,
-        on_trial: Option<Vec<Pair>>,
-        state: &mut Certificates,
-    ) {
-        let (cluster, now) = (self.cluster, self.cluster.seen.now);
-        let stored = current.leaves.as_ref().map(|it| it.served.leaf());
-        for (member, pod) in self
-            .running()
-            .filter(|(_, pod)| port == Port::Peer || pod.trust.serves_clients)
-        {
-            let last = handshake(cluster, pod, port);
-            let served = last.and_then(|it| it.served.as_ref());
-            if let Some((served, stored)) = served
-                .zip(stored)
-                .filter(|(served, stored)| served.id != stored.id)
-            {
-                self.behind.insert(&member.name);
-                if !is_alike(served, stored) || !served.is_valid_at(now) {
-                    state.note(Wait::Served {
-                        member: member.name.clone(),
-                        port,
-                    });
-                }
-            }
-            let is_due = last.is_none_or(|last| {
-                let verdicts = Vec::from_iter(
-                    on_trial
-                        .iter()
-                        .flatten()
-                        .map(|it| last.verdicts.get(&it.leaf().id)),
-                );
-                let is_open = served.map(|it| it.id) != stored.map(|it| it.id)
-                    || verdicts.iter().flatten().any(|it| **it != Some(true));
-                // A refusal may be for a clock that is behind.
-                let is_hopeless = verdicts.contains(&Some(&Some(false)))
-                    || (served.is_none() && member.is_down());
-                let pause = if is_hopeless { 10 } else { 1 };
-                verdicts.contains(&None)
-                    || (is_open && now.duration_since(last.at).as_secs() >= pause)
-            });
-            if is_due {
-                let usual =
-                    || Vec::from_iter(current.leaves.as_ref().and_then(|it| it.dialling.clone()));
-                state.greetings.push(Greeting {
-                    member: member.name.clone(),
-                    port,
-                    identities: on_trial.clone().unwrap_or_else(usual),
-                });
-            }
-        }
-    }
-
-    /// Left alone, a kubelet takes a minute or more to refresh a Secret's files.
-    fn hurry_kubelets(&self, state: &mut Certificates) {
-        let served =
-            [&state.client, &state.peer].map(|it| it.leaves.as_ref().map(|it| it.served.leaf().id));
-        let mark = || names::digest(&format!("{served:?}")).to_string();
-        for (_, pod) in self
-            .running()
-            .filter(|(member, _)| self.behind.contains(member.name.as_str()))
-        {
-            if pod.renewed != Some(mark()) {
-                state.chains.push(vec![Action::Edit(
-                    Target::of(Kind::Pod, &pod.meta),
-                    vec![Edit::Renewed(mark())],
-                )]);
-            }
         }
     }
 }
