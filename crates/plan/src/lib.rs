@@ -165,7 +165,7 @@ fn decide(seen: &Observed) -> Plan {
     let next = Next::After(wake(
         &cluster,
         &step,
-        compare.is_some() || !greetings.is_empty(),
+        compare.is_some() || !greetings.is_empty() || cluster.certificates.expects_change,
     ));
     Plan {
         chains,

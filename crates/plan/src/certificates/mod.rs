@@ -147,6 +147,8 @@ pub struct Certificates {
     pub stranded: Vec<String>,
     pub chains: Vec<Chain>,
     pub greetings: Vec<Greeting>,
+    /// The last handshake with some member is about to be out of date.
+    pub expects_change: bool,
     /// Entries for the next write of the members' Secret.
     fresh: Vec<Fresh>,
 }

@@ -102,6 +102,7 @@ pub fn verdict(cluster: &Cluster) -> Option<Verdict> {
         let secrets = super::source_secrets(cluster.parent.name, cluster.spec).join(", ");
         let advice = match &cluster.certificates.awaited {
             Some(wait) => wait.to_string(),
+            None if secrets.is_empty() => "the operator is renewing it".into(),
             None => format!("renew it in its Secret ({secrets})"),
         };
         return Some(Verdict(

@@ -110,6 +110,7 @@ impl Rotation<'_> {
                 let is_hopeless = verdicts.contains(&Some(&Some(false)))
                     || (served.is_none() && member.is_down());
                 let pause = if is_hopeless { 10 } else { 1 };
+                state.expects_change |= is_open && !is_hopeless;
                 verdicts.contains(&None)
                     || (is_open && now.duration_since(last.at).as_secs() >= pause)
             });
