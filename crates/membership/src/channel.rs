@@ -1,16 +1,20 @@
 //! The gRPC channel to one member: TCP, TLS if there is any, and the token on each call.
 
-use std::io;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
-use hyper_util::rt::TokioIo;
+use hyper::client::conn::http2::{self, SendRequest};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
-use tonic::codegen::http::{HeaderValue, Request, Uri};
-use tonic::transport::Endpoint;
-use tower::ServiceExt;
+use tonic::body::Body;
+use tonic::codegen::http::{HeaderValue, Request, Response, Uri};
+use tower::BoxError;
 use tower::util::BoxCloneSyncService;
 
 use crate::Error;
@@ -43,45 +47,83 @@ impl Access {
             uri.host().ok_or_else(invalid)?,
             uri.port_u16().unwrap_or(2379),
         );
-        let address = format!("{host}:{port}");
-        let endpoint = Endpoint::from_shared(format!("http://{address}")).map_err(|_| invalid())?;
-        let endpoint = endpoint.connect_timeout(CONNECT_TIMEOUT);
-        let channel = if uri.scheme_str() == Some("https") {
-            let config = self
-                .tls
-                .clone()
-                .ok_or(Error::NotYet("there is no CA to trust"))?;
+        let mut tls = None;
+        if uri.scheme_str() == Some("https") {
+            let config = self.tls.clone();
+            let config = config.ok_or(Error::NotYet("there is no CA to trust"))?;
             let name = tls::server_name(name.unwrap_or(host))
                 .map_err(|it| Error::Refused(it.to_string()))?;
-            let connect = tower::service_fn(move |_| {
-                let (connector, name, address) = (
-                    TlsConnector::from(config.clone()),
-                    name.clone(),
-                    address.clone(),
-                );
-                async move {
-                    let stream = TcpStream::connect(address).await?;
-                    stream.set_nodelay(true)?;
-                    io::Result::Ok(TokioIo::new(connector.connect(name, stream).await?))
-                }
-            });
-            // etcd looks at the client's certificate only if the request itself says https.
-            endpoint.origin(uri).connect_with_connector_lazy(connect)
-        } else {
-            endpoint.connect_lazy()
-        };
-        let token = self.token.clone();
-        let with_token = channel.map_request(move |mut request: Request<_>| {
-            let token = token.read().unwrap_or_else(PoisonError::into_inner).clone();
-            // A stale token would fail the very call that replaces it.
-            if let Some(token) = token.filter(|_| !request.uri().path().ends_with("/Authenticate"))
-            {
-                request.headers_mut().insert("token", token);
-            }
-            request
+            tls = Some((TlsConnector::from(config), name));
+        }
+        let line = Arc::new(Line {
+            address: format!("{host}:{port}"),
+            tls,
+            access: self.clone(),
+            open: Mutex::default(),
         });
+        let service = tower::service_fn(move |request| line.clone().send(request));
         Ok(etcd_client::Channel::Custom(BoxCloneSyncService::new(
-            with_token.map_err(Into::into),
+            service,
         )))
     }
+}
+
+/// Dials at the first call, and again once the connection has broken. tonic's own channel does
+/// that too, but through a queue that costs every member 15 KiB.
+struct Line {
+    address: String,
+    tls: Option<(TlsConnector, ServerName<'static>)>,
+    access: Access,
+    open: Mutex<Option<SendRequest<Body>>>,
+}
+
+impl Line {
+    async fn send(self: Arc<Self>, mut request: Request<Body>) -> Result<Response<Body>, BoxError> {
+        let mut sender = self.sender().await.map_err(tonic::ConnectError)?;
+        // A stale token would fail the very call that replaces it.
+        if !request.uri().path().ends_with("/Authenticate") {
+            let token = self
+                .access
+                .token
+                .read()
+                .unwrap_or_else(PoisonError::into_inner);
+            if let Some(token) = token.clone() {
+                request.headers_mut().insert("token", token);
+            }
+        }
+        // etcd looks at the client's certificate only if the request itself says https.
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        *request.uri_mut() =
+            format!("{scheme}://{}{}", self.address, request.uri().path()).parse()?;
+        Ok(sender.send_request(request).await?.map(Body::new))
+    }
+
+    async fn sender(&self) -> Result<SendRequest<Body>, BoxError> {
+        let mut open = self.open.lock().await;
+        if let Some(sender) = open.as_ref().filter(|it| !it.is_closed()) {
+            return Ok(sender.clone());
+        }
+        // Boxed, or every call would make room for a TLS handshake.
+        let sender = timeout(CONNECT_TIMEOUT, Box::pin(self.dial())).await;
+        let sender = sender.map_err(|_| "timed out connecting")??;
+        Ok(open.insert(sender).clone())
+    }
+
+    async fn dial(&self) -> Result<SendRequest<Body>, BoxError> {
+        let stream = TcpStream::connect(&self.address).await?;
+        stream.set_nodelay(true)?;
+        match &self.tls {
+            Some((connector, name)) => speak(connector.connect(name.clone(), stream).await?).await,
+            None => speak(stream).await,
+        }
+    }
+}
+
+async fn speak(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+) -> Result<SendRequest<Body>, BoxError> {
+    let (sender, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
+    // It ends with the last sender and the last stream.
+    tokio::spawn(connection);
+    Ok(sender)
 }

@@ -8,6 +8,7 @@ mod lock;
 mod metrics;
 mod watch;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_client::{
@@ -35,7 +36,7 @@ const DEFRAG_TIMEOUT: Duration = Duration::from_secs(30 * 60);
 /// A connection to exactly one member. Clones share it.
 #[derive(Clone)]
 pub struct Connection {
-    client: Client,
+    client: Arc<Client>,
     channel: etcd_client::Channel,
 }
 
@@ -56,13 +57,13 @@ impl Connection {
     /// `name` is the one that the member's certificate must have, if not the URL's host.
     pub async fn open_with(url: &str, name: Option<&str>, access: &Access) -> Result<Self, Error> {
         let channel = access.channel(url, name)?;
-        let client = Client::from_channel(channel.clone(), None).await?;
+        let client = Arc::new(Client::from_channel(channel.clone(), None).await?);
         Ok(Self { client, channel })
     }
 
     /// For calls that set their own deadlines.
     pub fn client(&self) -> Client {
-        self.client.clone()
+        Client::clone(&self.client)
     }
 
     pub async fn status(&self) -> Result<Status, Error> {

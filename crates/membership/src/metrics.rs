@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 
 use http_body_util::{BodyExt, Limited};
 use hyper::Request;
-use hyper::client::conn::http1::{Builder, SendRequest};
+use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
@@ -13,8 +13,6 @@ use crate::READ_TIMEOUT;
 
 /// etcd sends a tenth of this, and with `--metrics=extensive` half.
 const MAX_BYTES: usize = 2 << 20;
-/// Each member's connection keeps its buffer, which left to itself grows to the whole answer.
-const BUFFER_BYTES: usize = 8 << 10;
 
 /// Totals since the process started.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,49 +25,46 @@ pub struct Counters {
 
 pub struct Scraper {
     address: SocketAddr,
-    sender: Option<SendRequest<String>>,
+    /// Bare, since an HTTP client would keep 30 KiB for each member between scrapes.
+    stream: Option<TcpStream>,
 }
 
 impl Scraper {
     pub fn new(address: SocketAddr) -> Self {
         Self {
             address,
-            sender: None,
+            stream: None,
         }
     }
 
     pub async fn scrape(&mut self) -> Option<Counters> {
-        tokio::time::timeout(READ_TIMEOUT, self.fetch())
-            .await
-            .ok()?
+        let fetch = Box::pin(self.fetch());
+        tokio::time::timeout(READ_TIMEOUT, fetch).await.ok()?
     }
 
     async fn fetch(&mut self) -> Option<Counters> {
-        let mut sender = match self.sender.take() {
-            Some(sender) => sender,
-            None => {
-                let stream = TokioIo::new(TcpStream::connect(self.address).await.ok()?);
-                let mut builder = Builder::new();
-                let handshake = builder.max_buf_size(BUFFER_BYTES).handshake(stream);
-                let (sender, connection) = handshake.await.ok()?;
-                // It ends when the sender is dropped.
-                tokio::spawn(connection);
-                sender
-            }
+        let mut stream = match self.stream.take() {
+            Some(stream) => stream,
+            None => TcpStream::connect(self.address).await.ok()?,
         };
-        let request = Request::get("/metrics")
-            .header("host", "etcd")
-            .body(String::new())
-            .ok()?;
-        sender.ready().await.ok()?;
-        let body = sender.send_request(request).await.ok()?.into_body();
-        let (mut body, mut sieve) = (Limited::new(body, MAX_BYTES), Sieve::default());
-        while let Some(frame) = body.frame().await {
-            sieve.pour(frame.ok()?.data_ref()?);
-        }
-        self.sender = Some(sender);
-        parse(str::from_utf8(&sieve.kept).ok()?)
+        let (sender, connection) = http1::handshake(TokioIo::new(&mut stream)).await.ok()?;
+        // The connection's part ends when the sender is dropped, and leaves the stream open.
+        let (kept, ended) = tokio::join!(read(sender), connection.without_shutdown());
+        let (kept, is_reusable) = (kept?, ended.is_ok());
+        self.stream = is_reusable.then_some(stream);
+        parse(str::from_utf8(&kept).ok()?)
     }
+}
+
+async fn read(mut sender: SendRequest<String>) -> Option<Vec<u8>> {
+    let request = Request::get("/metrics").header("host", "etcd");
+    let response = sender.send_request(request.body(String::new()).ok()?);
+    let body = response.await.ok()?.into_body();
+    let (mut body, mut sieve) = (Limited::new(body, MAX_BYTES), Sieve::default());
+    while let Some(frame) = body.frame().await {
+        sieve.pour(frame.ok()?.data_ref()?);
+    }
+    Some(sieve.kept)
 }
 
 /// Keeps only the lines that may matter, of an answer that comes in pieces.

@@ -57,7 +57,8 @@ impl Workers {
             tokio::time::sleep(delay).await;
             match what {
                 Change::Cluster(key) => clusters::work(&context, key, &mut bell).await,
-                Change::Snapshot(key) => snapshots::work(&context, key, &mut bell).await,
+                // Boxed, or each cluster's task would have room for it too.
+                Change::Snapshot(key) => Box::pin(snapshots::work(&context, key, &mut bell)).await,
             }
             bell
         });

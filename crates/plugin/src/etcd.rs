@@ -164,11 +164,11 @@ impl Etcd {
             .filter(|it| it.answers() && (self.lockout.is_none() || !it.is_denied()));
         let best = able.max_by_key(|it| (it.roster.is_some(), it.leads()));
         best.ok_or_else(|| {
-            let each = self
+            let mut each = self
                 .links
                 .iter()
                 .filter_map(|it| Some((&it.name, self.trouble(it)?)));
-            match each.last() {
+            match each.next_back() {
                 Some((name, why)) => anyhow!("cannot get into {name}: {why}"),
                 None => anyhow!(
                     "etcd runs in no Pod of {}; see: {}",
