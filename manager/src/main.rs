@@ -38,27 +38,37 @@ enum Command {
     InstallTools(agent::InstallToolsArgs),
 }
 
-// A thread for each core of a large node would cost memory, and find nothing to do.
-#[tokio::main(worker_threads = 2)]
-async fn main() -> ExitCode {
-    if let Some(code) = plugin::run_if_named(std::env::args_os().collect()).await {
+fn main() -> ExitCode {
+    if let Some(code) = on_two_threads(plugin::run_if_named(std::env::args_os().collect())) {
         return code;
     }
     let line = Line::parse();
     line.logging.start();
     match line.command.unwrap_or(Command::Operator(line.operator)) {
-        Command::Operator(args) => match operator::run(args).await {
+        Command::Operator(args) => match on_two_threads(operator::run(args)) {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => {
                 tracing::error!("{error:#}");
                 ExitCode::FAILURE
             }
         },
-        Command::Snapshot(args) => agent::snapshot(args).await,
-        Command::ChangeLog(args) => agent::change_log(args).await,
-        Command::RestoreAgent(args) => agent::restore(args).await,
-        Command::Drill(args) => agent::drill(args).await,
-        Command::InspectVolume(args) => agent::inspect_volume(args).await,
-        Command::InstallTools(args) => agent::install_tools(args).await,
+        Command::Snapshot(args) => on_two_threads(agent::snapshot(args)),
+        Command::ChangeLog(args) => on_two_threads(agent::change_log(args)),
+        Command::RestoreAgent(args) => on_one_thread(agent::restore(args)),
+        Command::Drill(args) => on_one_thread(agent::drill(args)),
+        Command::InspectVolume(args) => on_two_threads(agent::inspect_volume(args)),
+        Command::InstallTools(args) => on_two_threads(agent::install_tools(args)),
     }
+}
+
+/// A thread for each core of a large node would cost memory, and find nothing to do.
+#[tokio::main(worker_threads = 2)]
+async fn on_two_threads<T>(work: impl Future<Output = T>) -> T {
+    work.await
+}
+
+/// A replay is faster so: its calls leave together, and etcd then mostly keeps their order.
+#[tokio::main(flavor = "current_thread")]
+async fn on_one_thread<T>(work: impl Future<Output = T>) -> T {
+    work.await
 }

@@ -15,9 +15,11 @@ use super::{Fetched, WRITE_BUFFER_BYTES, refused, unusable};
 use crate::catalog::Stored;
 use crate::checksum::Checksum;
 use crate::codec::{self, Identities, MAGIC_BYTES, Undecodable};
-use crate::integrity::Verifier;
+use crate::integrity::{Verified, Verifier};
 
 const PIECES_IN_FLIGHT: usize = 4;
+const WRONG_CHECKSUM: &str =
+    "it is damaged: its content does not match the checksum in its manifest";
 
 /// The file goes to the scratch space of `data_dir`, unless it can be read where it is.
 pub async fn fetch(stored: Stored, identities: &Identities, data_dir: &DataDir) -> Result<Fetched> {
@@ -27,7 +29,8 @@ pub async fn fetch(stored: Stored, identities: &Identities, data_dir: &DataDir) 
         manifest,
     } = stored;
     let start = read_start(&mut download).await?;
-    let in_place = download.local_path().filter(|_| !codec::is_encoded(&start));
+    let is_encoded = codec::is_encoded(&start);
+    let in_place = download.local_path().filter(|_| !is_encoded);
     let in_place = in_place.map(Path::to_owned);
     let expected = manifest.as_ref().map(|it| it.database_bytes);
     let copies = if in_place.is_some() { 1 } else { 2 };
@@ -42,7 +45,11 @@ pub async fn fetch(stored: Stored, identities: &Identities, data_dir: &DataDir) 
         let file = file.map_err(|error| Error::writing(&path, &error))?;
         copy = Some((file.into_std().await, path.clone()));
     }
+    // A plain file is its own content, and so is hashed only once.
+    let of_encoded = manifest.as_ref().filter(|_| is_encoded);
+    let of_plain = manifest.as_ref().filter(|_| !is_encoded);
     let unpacking = Unpacking {
+        manifest: of_plain.cloned(),
         uri: uri.clone(),
         identities: identities.clone(),
         limit: expected.unwrap_or(u64::MAX),
@@ -50,7 +57,7 @@ pub async fn fetch(stored: Stored, identities: &Identities, data_dir: &DataDir) 
     };
     let (pieces, incoming) = mpsc::channel(PIECES_IN_FLIGHT);
     let (fed, unpacked) = tokio::join!(
-        feed(start, &mut download, pieces, manifest.as_ref(), &uri),
+        feed(start, &mut download, pieces, of_encoded, &uri),
         off_thread(move || unpacking.run(Incoming(incoming, Bytes::new()))),
     );
     // A broken download or a wrong checksum explains whatever else went wrong.
@@ -87,7 +94,9 @@ async fn feed(
 ) -> Result<()> {
     let (mut checksum, mut next) = (Checksum::new(), Some(start));
     while let Some(piece) = next {
-        checksum.update(&piece);
+        if manifest.is_some() {
+            checksum.update(&piece);
+        }
         let is_taken = pieces.send(piece).await.is_ok();
         if manifest.map_or(!is_taken, |it| checksum.size > it.size_bytes) {
             break;
@@ -95,8 +104,7 @@ async fn feed(
         next = download.read().await?;
     }
     if manifest.is_some_and(|it| !checksum.matches(it)) {
-        let why = "it is damaged: its content does not match the checksum in its manifest";
-        return Err(unusable(uri, why));
+        return Err(unusable(uri, WRONG_CHECKSUM));
     }
     Ok(())
 }
@@ -123,6 +131,8 @@ struct Unpacking {
     uri: String,
     identities: Identities,
     limit: u64,
+    /// One that describes the content.
+    manifest: Option<Manifest>,
     copy: Option<(File, PathBuf)>,
 }
 
@@ -142,8 +152,15 @@ impl Unpacking {
             let piece = &buffer[..count.map_err(|error| undecodable(error.into()))?];
             size += piece.len() as u64;
             if piece.is_empty() {
-                verifier.finish().map_err(|why| unusable(uri, why))?;
-                return Ok(size);
+                let is_it = |it: &Verified, manifest: &Manifest| {
+                    (it.size, &it.sha256) == (manifest.size_bytes, &manifest.sha256)
+                };
+                return match (verifier.finish(), &self.manifest) {
+                    (Ok(_), None) => Ok(size),
+                    (Ok(content), Some(manifest)) if is_it(&content, manifest) => Ok(size),
+                    (_, Some(_)) => Err(unusable(uri, WRONG_CHECKSUM)),
+                    (Err(why), None) => Err(unusable(uri, why)),
+                };
             } else if size > self.limit {
                 return Err(undecodable(Undecodable::TooLarge(self.limit)));
             }

@@ -72,6 +72,43 @@ async fn three_revisions_come_back_key_for_key() {
     random_revisions_come_back("3.6", 96, 3).await;
 }
 
+/// Small revisions are sent in batches, which etcd reorders.
+#[tokio::test]
+async fn small_revisions_of_a_few_keys_come_back_in_their_order() {
+    for minor in ["3.5", "3.7"] {
+        let site = Site::start(minor).await;
+        let follower = Follower::start(site.log()).await;
+        let write = async |seed| {
+            let (mut client, mut rng) = (site.etcd.client.clone(), fastrand::Rng::with_seed(seed));
+            for step in 0..100 {
+                let key = [rng.u8(b'a'..=b'z')];
+                match rng.u8(..40) {
+                    0 => drop(client.delete(key, None).await.unwrap()),
+                    _ => drop(
+                        client
+                            .put(key, format!("{seed}/{step}"), None)
+                            .await
+                            .unwrap(),
+                    ),
+                }
+            }
+        };
+        futures::future::join_all((0..16).map(write)).await;
+        let last = site
+            .etcd
+            .client
+            .clone()
+            .put("last", "", None)
+            .await
+            .unwrap();
+        let last = last.header().unwrap().revision();
+        site.until_logged(last).await;
+        follower.stop();
+        site.comes_back(&[], last).await;
+        site.comes_back(&[(env::TARGET_REVISION, "777")], 777).await;
+    }
+}
+
 #[tokio::test]
 #[ignore = "long"]
 async fn twenty_revisions_come_back_key_for_key_on_every_version() {

@@ -51,6 +51,8 @@ impl Etcd {
         ]);
         // Our environment holds variables that etcd would act on.
         command.env_clear().stdin(Stdio::null()).stderr(log_file);
+        // It has one client. On one thread it wakes less, and mostly keeps the order of calls.
+        command.env("GOMAXPROCS", "1");
         let child = command.spawn().map_err(|error| {
             Error::Permanent(format!(
                 "cannot use {}: {error}; use an etcd image that has etcd beside etcdutl",

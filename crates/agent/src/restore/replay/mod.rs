@@ -1,5 +1,6 @@
 //! Brings a snapshot forward to a revision, by repeating the change log on an etcd on loopback.
 
+mod batch;
 mod player;
 mod txn;
 
@@ -42,6 +43,8 @@ pub async fn replay(
         // etcd keeps this many transactions in memory, and on the disk in its write-ahead log.
         flag("snapshot-count", "1000"),
         flag("max-wals", "1"),
+        // Each transaction costs more the more there are that bbolt has yet to commit.
+        flag("backend-batch-limit", "128"),
     ];
     let etcd = Etcd::start_alone(&etcdutl.etcd_beside(), &copy, &flags)?;
     let work = async |server: &Server| {
@@ -69,13 +72,10 @@ async fn play(log: &mut Log, player: &mut Player, revision: i64) -> Result<()> {
         let Some(segment) = log.open(name, fetched, &mut content)? else {
             break;
         };
-        let uri = log.uri(name);
-        for change in &segment.changes {
-            // Segments overlap the snapshot, and may overlap each other.
-            if (player.revision + 1..=revision).contains(&change.revision) {
-                player.apply(change, &uri).await?;
-            }
-        }
+        // Segments overlap the snapshot, and may overlap each other.
+        let mut changes = segment.changes;
+        changes.retain(|it| (player.revision + 1..=revision).contains(&it.revision));
+        player.apply(&changes, &log.uri(name)).await?;
     }
     Ok(())
 }

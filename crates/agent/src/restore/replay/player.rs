@@ -4,18 +4,17 @@ use backup::{Change, Event};
 use etcd_client::{
     Client, CompactionOptions, GetOptions, KvClient, LeaseGrantOptions, LeaseTimeToLiveOptions,
 };
+use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use membership::{is_timeout, is_too_large};
 use transport::{Error, Result};
 
 use super::super::backend::{HELD_SECONDS, Leases};
 use super::super::loopback::cannot;
-use super::txn;
+use super::{batch, txn};
 
 /// For a lease that had ended before the log could ask for its TTL. etcd raises it to its minimum.
 const SHORTEST_TTL: i64 = 1;
-/// What etcd stores with each event, roughly.
-const EVENT_BYTES: u64 = 100;
 const MAX_RESPONSE_BYTES: usize = 16 << 20;
 const CONCURRENT_CALLS: usize = 16;
 
@@ -51,34 +50,52 @@ impl Player {
         Ok(player)
     }
 
-    /// `source` names where the change came from.
-    pub async fn apply(&mut self, change: &Change<'_>, source: &str) -> Result<()> {
-        if self.history_bytes > self.slack_bytes {
-            self.compact().await?;
+    /// `source` names where the changes came from.
+    pub async fn apply(&mut self, mut changes: &[Change<'_>], source: &str) -> Result<()> {
+        while !changes.is_empty() {
+            if self.history_bytes > self.slack_bytes {
+                self.compact().await?;
+            }
+            let applied = self.send(batch::first(changes), source).await?;
+            changes = &changes[applied..];
         }
-        for event in &change.events {
-            self.history_bytes += EVENT_BYTES + event.key().len() as u64;
-            if let Event::Put {
-                value, lease, ttl, ..
-            } = *event
-            {
-                self.history_bytes += value.len() as u64;
+        Ok(())
+    }
+
+    /// Returns how many of them took effect. The first has no condition, so it always does.
+    async fn send(&mut self, changes: &[Change<'_>], source: &str) -> Result<usize> {
+        for event in changes.iter().flat_map(|it| &it.events) {
+            if let Event::Put { lease, ttl, .. } = *event {
                 self.hold(lease, ttl).await?;
             }
         }
+        let conditions = std::iter::once(None).chain(changes.iter().map(batch::proof));
+        let calls = changes.iter().zip(conditions).map(|(change, condition)| {
+            let mut kv = self.kv.clone();
+            async move { kv.txn(txn::repeating(&change.events, condition)).await }
+        });
+        let answers = join_all(calls).await;
+        for (applied, (change, answer)) in changes.iter().zip(answers).enumerate() {
+            let (revision, events) = match answer {
+                Ok(response) if !response.succeeded() && applied > 0 => return Ok(applied),
+                Ok(response) => (
+                    response.header().map_or(0, |header| header.revision()),
+                    txn::events_in(&response),
+                ),
+                // etcd stops waiting for a long transaction, but goes on applying it.
+                Err(error) if is_timeout(&error) && self.read_revision().await? > self.revision => {
+                    (self.revision + 1, change.events.len() as i64)
+                }
+                Err(error) => return Err(cannot(&format!("apply {source}"))(error)),
+            };
+            self.accept(change, revision, events, source)?;
+        }
+        Ok(changes.len())
+    }
+
+    /// Takes note of a change whose replay gave this revision, with this many events.
+    fn accept(&mut self, change: &Change, revision: i64, events: i64, source: &str) -> Result<()> {
         let expected = change.events.len() as i64;
-        let both = txn::keys_both_put_and_deleted(&change.events);
-        let (revision, events) = match self.kv.txn(txn::repeating(&change.events, &both)).await {
-            Ok(response) => (
-                response.header().map_or(0, |header| header.revision()),
-                txn::events_in(&response),
-            ),
-            // etcd stops waiting for a long transaction, but goes on applying it.
-            Err(error) if is_timeout(&error) && self.read_revision().await? > self.revision => {
-                (self.read_revision().await?, expected)
-            }
-            Err(error) => return Err(cannot(&format!("apply {source}"))(error)),
-        };
         if (revision, events) != (change.revision, expected) {
             return Err(Error::Permanent(format!(
                 "cannot restore revision {} from {source}: it changed {expected} keys, but its \
@@ -88,7 +105,8 @@ impl Player {
             )));
         }
         (self.revision, self.seen) = (revision, change.seen);
-        if both.is_empty() {
+        self.history_bytes += batch::bytes(change);
+        if txn::keys_both_put_and_deleted(&change.events).is_empty() {
             self.compactable = Some(revision);
         }
         Ok(())

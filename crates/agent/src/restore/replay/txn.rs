@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use backup::Event;
-use etcd_client::{DeleteOptions, PutOptions, Txn, TxnOp, TxnOpResponse, TxnResponse};
+use etcd_client::{Compare, DeleteOptions, PutOptions, Txn, TxnOp, TxnOpResponse, TxnResponse};
 
 pub fn keys_both_put_and_deleted<'a>(events: &[Event<'a>]) -> HashSet<&'a [u8]> {
     let is_put = |event: &&Event| matches!(event, Event::Put { .. });
@@ -16,7 +16,8 @@ pub fn keys_both_put_and_deleted<'a>(events: &[Event<'a>]) -> HashSet<&'a [u8]> 
 /// misses. A revision that has both was made with those, and so is its replay:
 /// - a delete of all keys from one onward, and later a put;
 /// - a put in one nested transaction, and a delete in a later one.
-pub fn repeating(events: &[Event], both: &HashSet<&[u8]>) -> Txn {
+pub fn repeating(events: &[Event], condition: Option<Compare>) -> Txn {
+    let both = keys_both_put_and_deleted(events);
     let mut to_be_put = both.clone();
     let operation = |event: &Event| {
         let operation = match *event {
@@ -36,7 +37,10 @@ pub fn repeating(events: &[Event], both: &HashSet<&[u8]>) -> Txn {
             false => operation,
         }
     };
-    Txn::new().and_then(events.iter().map(operation).collect::<Vec<_>>())
+    let operations = Vec::from_iter(events.iter().map(operation));
+    Txn::new()
+        .when(Vec::from_iter(condition))
+        .and_then(operations)
 }
 
 /// How many keys it put or deleted.
