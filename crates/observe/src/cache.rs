@@ -10,7 +10,10 @@ use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
-use plan::{AgentView, MemberView, Objects, PodView, SecretView, SnapshotView, VolumeView};
+use plan::{
+    AgentView, Kind, MemberView, Meta, Objects, PodView, SecretView, SnapshotView, Target,
+    VolumeView,
+};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{RwLock, Semaphore};
 
@@ -84,6 +87,22 @@ impl Cache {
             ..Objects::default()
         };
         Some((Some(cluster), objects))
+    }
+
+    /// Whether it has a cluster, or one of its members or Pods, in just this version.
+    pub fn holds(&self, key: &Key, target: &Target) -> bool {
+        let is_it = |meta: &Meta| meta.uid == target.uid && meta.version == target.version;
+        match target.kind {
+            Kind::EtcdCluster => {
+                let cluster = self.clusters.of(key).pop().flatten();
+                cluster.is_some_and(|it| {
+                    it.metadata.resource_version.as_ref() == Some(&target.version)
+                })
+            }
+            Kind::EtcdMember => self.members.of(key).iter().any(|it| is_it(&it.meta)),
+            Kind::Pod => self.pods.of(key).iter().any(|it| is_it(&it.meta)),
+            _ => false,
+        }
     }
 
     pub(crate) fn has_agents(&self, key: &Key) -> bool {

@@ -1,13 +1,13 @@
 //! The loop of one cluster: observe, plan, execute.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use api::EtcdCluster;
 use futures::future::join_all;
 use kube::Api;
 use kube::api::{PartialObjectMeta, Patch, PatchParams};
 use observe::{Key, Observer, bounded};
-use plan::{Failure, Next};
+use plan::{Action, Failure, Next, Target};
 use serde_json::json;
 
 use crate::Context;
@@ -15,6 +15,9 @@ use crate::execute::Executor;
 use crate::metrics::Reading;
 use crate::pace::{Pace, Pass};
 use crate::workers::Bell;
+
+/// How long a write may take to come back through a watch.
+const ECHO_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[tracing::instrument(name = "cluster", skip_all, fields(name = %key))]
 pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
@@ -29,6 +32,7 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
         key,
         failures: Vec::new(),
         look_live: false,
+        reported: Vec::new(),
     };
     let mut pace = Pace::default();
     loop {
@@ -39,6 +43,7 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
             Box::pin(worker.pass()).await
         };
         context.metrics.count("EtcdCluster", pass, began.elapsed());
+        worker.await_echo(bell).await;
         if !pace.wait(pass, bell).await {
             return;
         }
@@ -51,9 +56,23 @@ struct Worker<'a> {
     observer: Observer,
     failures: Vec<Failure>,
     look_live: bool,
+    /// What the last pass wrote to, if it did nothing but report.
+    reported: Vec<Target>,
 }
 
 impl Worker<'_> {
+    /// Nothing follows from a report, as a rule, and a cache that has seen it can show that.
+    async fn await_echo(&mut self, bell: &mut Bell) {
+        let reported = std::mem::take(&mut self.reported);
+        let is_behind = || {
+            reported
+                .iter()
+                .any(|it| self.context.cache.holds(&self.key, it))
+        };
+        let echo = async { while is_behind() && bell.changed().await.is_ok() {} };
+        self.look_live |= tokio::time::timeout(ECHO_TIMEOUT, echo).await.is_err();
+    }
+
     async fn pass(&mut self) -> Pass {
         let Context { cache, turns, .. } = self.context;
         let look = self.observer.look(
@@ -102,11 +121,15 @@ impl Worker<'_> {
             }
         }
         self.failures = failures;
-        if self.failures.is_empty() {
-            Pass::Acted
-        } else {
-            Pass::Failed
+        if !self.failures.is_empty() {
+            return Pass::Failed;
         }
+        let actions = || plan.chains.iter().flatten();
+        if actions().all(Action::is_report) {
+            self.reported = actions().filter_map(Action::target).cloned().collect();
+            self.look_live = false;
+        }
+        Pass::Acted
     }
 
     async fn report(&self, error: observe::Error) -> Pass {

@@ -26,6 +26,7 @@ impl Pace {
     /// Returns whether there should be another pass.
     pub async fn wait(&mut self, pass: Pass, bell: &mut Bell) -> bool {
         self.busy_passes = match pass {
+            Pass::Idle(Next::LookLive) => self.busy_passes,
             Pass::Idle(_) => 0,
             _ => self.busy_passes.saturating_add(1),
         };

@@ -266,6 +266,17 @@ impl Action {
         })
     }
 
+    /// It only tells users, or a kubelet, what is so already.
+    pub fn is_report(&self) -> bool {
+        match self {
+            Self::Edit(_, edits) => matches!(
+                edits[..],
+                [Edit::ClusterStatus(_) | Edit::MemberStatus(_) | Edit::Seal(..)]
+            ),
+            _ => matches!(self, Self::Announce(_)),
+        }
+    }
+
     pub fn target(&self) -> Option<&Target> {
         match self {
             Self::Edit(target, _)
