@@ -4,6 +4,7 @@ mod auth;
 mod channel;
 mod error;
 mod greeting;
+mod http2;
 mod lock;
 mod metrics;
 mod watch;
