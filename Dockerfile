@@ -5,7 +5,7 @@ WORKDIR /src
 COPY . .
 # Naming the target keeps the static flag away from procedural macros, which cannot take it.
 RUN export CARGO_BUILD_TARGET="$(uname -m)-unknown-linux-gnu" RUSTFLAGS="-C target-feature=+crt-static" \
-    && cargo build --release --locked -p manager \
+    && cargo rustc --release --locked -p manager --bin manager -- -C link-arg=-Wl,-z,pack-relative-relocs \
     && cp "target/$CARGO_BUILD_TARGET/release/manager" /manager
 
 FROM scratch
