@@ -11,6 +11,7 @@ use http_body_util::{BodyExt, StreamBody};
 use hyper::body::{Bytes, Frame};
 use hyper::{Request, Response};
 use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::task::JoinSet;
 use tonic::body::Body;
 
 /// How far a snapshot or a watch may run ahead of its reader.
@@ -47,10 +48,12 @@ impl Sender {
         let (response, stream) = sent.map_err(io::Error::other)?;
         // A single message leaves with its head. Only a stream of them needs a task.
         let mut upload = Box::pin(upload(body, stream));
+        let mut task = JoinSet::new();
         if (&mut upload).now_or_never().is_none() {
-            tokio::spawn(upload);
+            task.spawn(upload);
         }
-        Ok(response.await.map_err(io::Error::other)?.map(download))
+        let response = response.await.map_err(io::Error::other)?;
+        Ok(response.map(|stream| download(stream, task)))
     }
 }
 
@@ -70,7 +73,8 @@ async fn upload(mut body: Body, mut stream: SendStream<Bytes>) {
     }
 }
 
-fn download(stream: RecvStream) -> Body {
+/// The upload ends with it, since h2 cancels a call only once both directions are dropped.
+fn download(stream: RecvStream, upload: JoinSet<()>) -> Body {
     let next = async |stream: Option<RecvStream>| {
         let Some(mut stream) = stream else {
             return Ok(None);
@@ -83,5 +87,8 @@ fn download(stream: RecvStream) -> Body {
         Ok::<_, h2::Error>(Some((Frame::data(data), Some(stream))))
     };
     let frames = StreamBody::new(stream::try_unfold(Some(stream), next));
-    Body::new(frames.map_err(io::Error::other))
+    Body::new(frames.map_err(move |error| {
+        let _kept_until_dropped = &upload;
+        io::Error::other(error)
+    }))
 }

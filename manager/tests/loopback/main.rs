@@ -26,3 +26,4 @@ mod s3;
 mod stores;
 mod survivor;
 mod volume;
+mod watch;
