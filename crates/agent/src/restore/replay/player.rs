@@ -2,7 +2,8 @@
 
 use backup::{Change, Event};
 use etcd_client::{
-    Client, CompactionOptions, GetOptions, KvClient, LeaseGrantOptions, LeaseTimeToLiveOptions,
+    Client, CompactionOptions, Compare, CompareOp, KvClient, LeaseGrantOptions,
+    LeaseTimeToLiveOptions, Txn, TxnOp,
 };
 use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};
@@ -86,6 +87,7 @@ impl Player {
                 Err(error) if is_timeout(&error) && self.read_revision().await? > self.revision => {
                     (self.revision + 1, change.events.len() as i64)
                 }
+                Err(error) if is_timeout(&error) && applied > 0 => return Ok(applied),
                 Err(error) => return Err(cannot(&format!("apply {source}"))(error)),
             };
             self.accept(change, revision, events, source)?;
@@ -126,13 +128,15 @@ impl Player {
         Ok(())
     }
 
+    /// Asks with a write that never takes effect, so that the answer follows every earlier write.
     async fn read_revision(&mut self) -> Result<i64> {
         loop {
-            let options = Some(GetOptions::new().with_count_only());
-            match self.kv.get("health", options).await {
+            let never = Txn::new().when([Compare::version("health", CompareOp::Less, 0)]);
+            let write = never.and_then([TxnOp::delete("health", None)]);
+            match self.kv.txn(write).await {
                 Ok(read) => return Ok(read.header().map_or(0, |header| header.revision())),
                 Err(error) if is_timeout(&error) => {}
-                Err(error) => return Err(cannot("serve a read")(error)),
+                Err(error) => return Err(cannot("tell its revision")(error)),
             }
         }
     }
