@@ -76,6 +76,32 @@ async fn nothing_behind_a_damaged_or_missing_segment_is_restored() {
     site.drill(&scratch).gets_refused(&site.snapshots()[0]);
 }
 
+/// An etcd that is founded again at the same address has the same cluster ID.
+#[tokio::test]
+async fn the_log_of_another_history_is_refused() {
+    let mut site = Site::start("3.6").await;
+    site.put("old").await;
+    let follower = Follower::start(site.log()).await;
+    let before = site.put("new").await;
+    site.etcd.client.delete("old", None).await.unwrap();
+    site.until_logged(before + 1).await;
+    follower.stop();
+    let keys = site.minio.keys();
+    for key in keys.iter().filter(|key| !key.contains("/log/")) {
+        site.minio.delete(key);
+    }
+
+    let mut twin = site.etcd.stop();
+    twin.data_dir = TempDir::new().unwrap();
+    let mut site = Site::with(twin.start().await, site.minio).await;
+    site.put("other").await;
+    site.snapshot("twin").stores();
+    let seed = quick("3.6");
+    let refusal = format!("does not belong to the snapshot; restore revision {before} or");
+    site.restore(&seed).gets_refused(&refusal);
+    assert!(names_in(&seed.data_dir).is_empty());
+}
+
 #[tokio::test]
 async fn without_a_log_only_snapshots_are_points() {
     let (mut etcd, volume) = (Etcd::start("3.6").await, TempDir::new().unwrap());
