@@ -1620,7 +1620,7 @@ spec:
                     - RestoreLatestBackup
                     type: string
                   unreachableAfter:
-                    description: "How long a member may be on a lost node, or unschedulable on its volume, before it is replaced: a duration such as 90s, 10m or 1h30m. Defaults to 10m."
+                    description: "How long a member may be on a lost node, unschedulable on its volume, or a silent learner, before it is replaced: a duration such as 90s, 10m or 1h30m. Defaults to 10m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:

@@ -190,8 +190,8 @@ pub struct Repair {
     /// Whether a member that has lost its data or its node is replaced. Defaults to true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
-    /// How long a member may be on a lost node, or unschedulable on its volume, before it is
-    /// replaced: a duration such as 90s, 10m or 1h30m. Defaults to 10m.
+    /// How long a member may be on a lost node, unschedulable on its volume, or a silent learner,
+    /// before it is replaced: a duration such as 90s, 10m or 1h30m. Defaults to 10m.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
     pub unreachable_after: Option<String>,

@@ -200,6 +200,11 @@ pub fn ailment(cluster: &Cluster, member: &Member) -> String {
             format!("{name} is slow to start; see the Events of its Pod")
         }
         None if pod.running_since.is_none() => format!("{name} is starting"),
+        None if repair::learner_silence(cluster, member) >= Some(repair::FIRST_ANSWER_SECONDS) => {
+            format!(
+                "{name} does not answer, as it is still receiving the database or is stuck; see its log"
+            )
+        }
         None if member.entry.is_some_and(|entry| entry.learner) => format!("{name} is catching up"),
         None if member.is_healthy() => format!("{name} is not in the client Service yet"),
         None if member.denies_us => format!("{name} runs, and the operator cannot log in to it"),

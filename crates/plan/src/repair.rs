@@ -13,6 +13,8 @@ const DEFAULT_UNREACHABLE_AFTER: i64 = 600;
 const MOUNT_SECONDS: i64 = 180;
 /// Long enough for a departed member's Pod to go.
 const CROWDED_SECONDS: i64 = 15;
+/// However short `unreachableAfter` is, a cached "no such name" may keep a learner quiet this long.
+pub const FIRST_ANSWER_SECONDS: i64 = 60;
 
 /// Completes "it ...".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
@@ -29,6 +31,8 @@ pub enum Breakage {
     Stranded,
     #[strum(to_string = "has a Pod that never starts, as when a volume cannot be mounted")]
     Unmountable,
+    #[strum(to_string = "is a learner that has not answered for too long")]
+    SilentLearner,
 }
 
 impl Breakage {
@@ -100,6 +104,7 @@ pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
         Some(Trouble::Unschedulable(why)) if blames_volume(why) && is_stuck_alone(patience) => {
             return Some(Breakage::Stranded);
         }
+        None if is_silent_for_too_long(cluster, member) => return Some(Breakage::SilentLearner),
         _ => {}
     }
     match node_lost_since(cluster, pod) {
@@ -118,6 +123,34 @@ pub fn diagnose(cluster: &Cluster, member: &Member) -> Option<Breakage> {
                 .then_some(Breakage::Unmountable)
         }
     }
+}
+
+/// How long a learner's etcd has run, if it gives no answer.
+pub fn learner_silence(cluster: &Cluster, member: &Member) -> Option<i64> {
+    let is_learner = member.entry.is_some_and(|entry| entry.learner);
+    let since = member.lasting_pod()?.running_since?;
+    (is_learner && !member.answers()).then(|| cluster.seen.now.duration_since(since).as_secs())
+}
+
+/// A learner's disk holds nothing that the voters lack, so another may try in its place.
+fn is_silent_for_too_long(cluster: &Cluster, member: &Member) -> bool {
+    // Where there are other sides, the join gives up by a rule of its own.
+    let Some(silence) = learner_silence(cluster, member).filter(|_| !cluster.has_other_sides())
+    else {
+        return false;
+    };
+    // etcd is silent until the whole database has arrived. Allow a second for each MiB.
+    let sizes = cluster.voters().filter_map(|voter| voter.probe);
+    let transfer = sizes.map(|it| it.database_bytes >> 20).max().unwrap_or(0);
+    // Each try leaves a volume until the cluster is whole, and the network may only be slow.
+    let newest_voter = cluster.voters().map(|it| it.identity.ordinal).max();
+    let is_earlier_try =
+        |it: &&Member| it.state() == State::Retired && Some(it.identity.ordinal) > newest_voter;
+    let tries = cluster.departed.iter().filter(is_earlier_try).count();
+    let allowed = (patience_seconds(cluster).max(FIRST_ANSWER_SECONDS))
+        .saturating_add(transfer)
+        .saturating_mul(2_i64.saturating_pow(tries as u32));
+    silence >= allowed && member.down_for(cluster.seen.now, allowed)
 }
 
 fn storage_is_gone(member: &Member) -> bool {

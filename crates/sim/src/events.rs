@@ -47,6 +47,8 @@ pub enum Event {
     HideNode(usize),
     MendNodes,
     AddStrayLearner,
+    /// So many of the next learners start, and never answer.
+    HangLearners(u32),
     RecoverFromSurvivor,
     RecoverFromNamed(usize),
     RecoverFromBackup,
@@ -239,6 +241,7 @@ impl World {
                     .iter_mut()
                     .for_each(|group| _ = group.add_learner(STRAY_URL, &link));
             }
+            Event::HangLearners(count) => self.learners_to_hang = count,
             Event::RecoverFromSurvivor => self.recover(Some(FromSurvivor::default())),
             Event::RecoverFromNamed(pick) => self.recover(Some(FromSurvivor {
                 member: member(pick),

@@ -194,11 +194,21 @@ impl World {
             None if sandbox.is_misconfigured => Err(None),
             None => self.start_etcd(uid),
         };
+        let is_learner = |data: Data| {
+            let entry = self.groups[data.group].entry(data.member);
+            entry.is_some_and(|entry| entry.learner)
+        };
+        let now_holds = self.disks.get(&self.sandboxes[uid].disk);
+        let hangs = self.learners_to_hang > 0
+            && data.is_none()
+            && now_holds.and_then(|disk| disk.data).is_some_and(is_learner);
+        self.learners_to_hang -= u32::from(hangs);
         let started = self.seconds;
         let sandbox = self.sandbox(uid);
         sandbox.process = outcome.ok().map(|()| Process {
             started,
             serves: false,
+            hangs,
         });
         sandbox.crashes = if outcome.is_ok() {
             0

@@ -182,6 +182,7 @@ impl World {
         let process = Process {
             started: outsider.starts_at,
             serves: true,
+            hangs: false,
         };
         (outsider.starts_at <= self.seconds).then_some(Running {
             data: outsider.data,

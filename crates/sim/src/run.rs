@@ -15,6 +15,8 @@ use crate::{Backups, Event, Maintenance, Mishap, Others, Sabotage, Security, Sou
 const UNREACHABLE_AFTER: &str = "60s";
 /// Longer than every wait of the planner's, and than a kubelet's back-off.
 const QUIET_SECONDS: i64 = 400;
+/// A silent learner is also given the time to receive a bloated database.
+const QUIET_SECONDS_WITH_SILENT_LEARNER: i64 = 1200;
 const SETTLE_SECONDS: i64 = 3000;
 const SETTLE_WRITES: u64 = 20_000;
 
@@ -257,8 +259,13 @@ impl Sim {
         self.is_rough = false;
         let (began, writes_before) = (self.world.seconds, self.writes);
         let mut quiet_since = began;
+        let long_enough = |world: &World| match world.running().any(|it| it.process.hangs) {
+            true => QUIET_SECONDS_WITH_SILENT_LEARNER,
+            false => QUIET_SECONDS,
+        };
         while self.world.violation.is_none()
-            && (self.world.seconds - quiet_since < QUIET_SECONDS || !self.late.is_empty())
+            && (self.world.seconds - quiet_since < long_enough(&self.world)
+                || !self.late.is_empty())
         {
             let (writes, quiet) = (self.writes, self.world.seconds - quiet_since);
             // A defragmentation is not rest, however quiet.
@@ -519,6 +526,9 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
     if is_inherited {
         let lag = rng.bool().then_some(Event::GoodEdit);
         sim = sim.settle().after(lag.as_slice()).after(&[Event::HandOver]);
+    }
+    if matches!(seed % 16, 8 | 14) {
+        sim.world.happen(Event::HangLearners(1));
     }
     sim.world.sabotage = sabotage;
     sim.operators.extend(rng.bool().then(|| Operator::new(1)));

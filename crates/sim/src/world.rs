@@ -95,6 +95,8 @@ pub struct Process {
     pub started: i64,
     /// etcd opens its client port only once it has been in a quorum.
     pub serves: bool,
+    /// It makes itself known to the others, and then applies nothing.
+    pub hangs: bool,
 }
 
 /// What clients have been promised.
@@ -138,6 +140,8 @@ pub struct World {
     pub cordoned: BTreeMap<String, Timestamp>,
     /// How many members' Pods can be scheduled.
     pub room: usize,
+    /// How many of the next learners will hang at their first start.
+    pub learners_to_hang: u32,
     pub has_turn: bool,
     pub store_is_down: bool,
     pub snapshots_taken: usize,
@@ -202,6 +206,7 @@ impl World {
             defragmenting: BTreeMap::new(),
             cordoned: BTreeMap::new(),
             room: usize::MAX,
+            learners_to_hang: 0,
             has_turn: true,
             store_is_down: false,
             snapshots_taken: 0,
@@ -363,7 +368,10 @@ impl World {
                 if !entry.started {
                     entry.name.clone_from(&sandbox.name);
                 }
-                (data.index, entry.started, process.serves) = (group.commit, true, true);
+                entry.started = true;
+                if !process.hangs {
+                    (data.index, process.serves) = (group.commit, true);
+                }
             }
         }
     }

@@ -87,6 +87,31 @@ fn repairing() {
 }
 
 #[test]
+fn replacing_a_learner_that_never_answers() {
+    for start in [healthy(1), healthy(3), Sim::new(1, 3).in_memory().settle()] {
+        survives_every_interruption(start, &[HangLearners(1), Scale(4)]);
+    }
+    survives_every_interruption(healthy(3), &[HangLearners(2), Wipe(0)]);
+}
+
+#[test]
+fn a_silent_learner_is_reported_and_each_successor_gets_twice_as_long() {
+    let mut sim = healthy(3).after(&[HangLearners(99), Scale(4)]).run_for(50);
+    assert_eq!(sim.volumes().len(), 4);
+    // The tries end after 60, 180, 420 and 900 s.
+    for (seconds, volumes) in [(100, 5), (200, 6), (500, 7)] {
+        sim = sim.run_for(seconds);
+        assert_eq!(sim.volumes().len(), volumes);
+        let says_so = |it: &_| format!("{it:?}").contains("does not answer");
+        assert!(seconds == 100 || sim.status().conditions.iter().any(says_so));
+        assert_eq!(sim.status().ready_members, 3);
+    }
+    sim = sim.after(&[HangLearners(0)]).settle();
+    assert!(sim.violation().is_none() && sim.has_converged());
+    assert_eq!(sim.volumes().len(), 4);
+}
+
+#[test]
 fn rebuilding_from_volumes() {
     survives_every_interruption(healthy(3), &[PurgeMembers, WipeStatuses, DeleteAllPods]);
     survives_every_interruption(healthy(3), &[Recreate]);

@@ -86,6 +86,35 @@ async fn a_pending_learner_blocks_neither_a_repair_nor_a_change_of_mind() {
 }
 
 #[tokio::test]
+#[ignore = "long"]
+async fn a_learner_that_never_answers_is_replaced() {
+    let namespace = Namespace::create().await;
+    let spec = json!({"repair": {"unreachableAfter": "75s"}, "resources": {"requests": {"memory": "64Mi"}}});
+    let (cluster, ledger) = namespace.running(spec).await;
+    let voters = cluster.member_names().await;
+    // So slow that it is frozen long before it could catch up.
+    hold_new_pods(&cluster, json!({"cpu": "10m"})).await;
+    cluster.scale(4).await;
+    cluster.says("Progressing", "is catching up").await;
+    let mut names = cluster.member_names().await;
+    names.retain(|name| !voters.contains(name));
+    cluster.signal(&names[0], "STOP").await;
+    namespace.kubectl(&["delete", "limitrange", "hold"]).await;
+
+    cluster.says("Progressing", "does not answer").await;
+    ledger.advance().await;
+    cluster.replaced(&names[0]).await;
+    cluster.audit(&ledger).await;
+    let leaving = namespace.notes("MemberLeaving").await;
+    assert!(
+        matches!(&leaving[..], [note] if note.contains("has not answered")),
+        "{leaving:?}"
+    );
+    let members = cluster.member_names().await;
+    assert!(members.len() == 4 && voters.iter().all(|it| members.contains(it)));
+}
+
+#[tokio::test]
 async fn shrinking_moves_the_leader_first_and_drops_the_dead_first() {
     let namespace = Namespace::create().await;
     let (cluster, ledger) = namespace.running(json!({"replicas": 5})).await;
