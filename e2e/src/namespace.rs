@@ -3,6 +3,7 @@
 use std::fmt::Debug;
 use std::process::{Command, Stdio};
 
+use api::names::{CLUSTER_LABEL, ROLE_LABEL, VOTER};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{Namespace as KubeNamespace, ServiceAccount};
 use k8s_openapi::api::events::v1::Event;
@@ -134,6 +135,8 @@ impl Drop for Namespace {
         };
         if std::thread::panicking() {
             let conditions = "--output=jsonpath={range .items[*]}{.metadata.name} {.status.conditions}{'\\n'}{end}";
+            // Only its log says why a learner is silent.
+            let learners = format!("--selector={CLUSTER_LABEL},{ROLE_LABEL}!={VOTER}");
             for args in [
                 &["get", "etcdclusters,etcdmembers,pods,pvc", "--output=wide"][..],
                 &[
@@ -142,6 +145,7 @@ impl Drop for Namespace {
                     conditions,
                 ],
                 &["events"],
+                &["logs", &learners, "--prefix", "--tail=100"],
             ] {
                 eprintln!("{}", String::from_utf8_lossy(&kubectl(args).stdout));
             }
