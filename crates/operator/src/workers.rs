@@ -7,17 +7,23 @@ use std::time::Duration;
 use observe::Change;
 use tokio::sync::{mpsc, watch};
 use tokio::task::{Id, JoinSet};
+use tokio::time::Instant;
 
 use crate::{Context, clusters, snapshots};
 
 /// Tells a worker that something has changed. It closes at shutdown.
 pub type Bell = watch::Receiver<()>;
 
+/// A first pass dials, hashes and scrapes every member, and a thousand at once would double the
+/// memory. They are spaced by the clock, so that one that hangs delays no other.
+const START_GAP: Duration = Duration::from_millis(10);
+
 pub struct Workers {
     context: Arc<Context>,
     tasks: JoinSet<Bell>,
     subjects: HashMap<Id, Change>,
     bells: HashMap<Change, watch::Sender<()>>,
+    last_start: Instant,
 }
 
 impl Workers {
@@ -27,6 +33,7 @@ impl Workers {
             tasks: JoinSet::new(),
             subjects: HashMap::new(),
             bells: HashMap::new(),
+            last_start: Instant::now(),
         }
     }
 
@@ -53,8 +60,10 @@ impl Workers {
         }
         let (sender, mut bell) = watch::channel(());
         let (context, what) = (self.context.clone(), subject.clone());
+        self.last_start = Instant::now().max(self.last_start + START_GAP);
+        let start = self.last_start + delay;
         let task = self.tasks.spawn(async move {
-            tokio::time::sleep(delay).await;
+            tokio::time::sleep_until(start).await;
             match what {
                 Change::Cluster(key) => clusters::work(&context, key, &mut bell).await,
                 // Boxed, or each cluster's task would have room for it too.
