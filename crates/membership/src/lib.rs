@@ -182,6 +182,13 @@ impl Connection {
         self.disarm(AlarmType::Nospace, id).await
     }
 
+    /// Commits a log entry that changes nothing: etcd lists its alarms through the log.
+    pub async fn nudge(&self) -> Result<(), Error> {
+        let mut client = self.client.maintenance_client();
+        let list = client.alarm(AlarmAction::Get, AlarmType::None, None);
+        within(WRITE_TIMEOUT, list).await.map(drop)
+    }
+
     async fn disarm(&self, alarm: AlarmType, id: u64) -> Result<(), Error> {
         let (mut client, mut of_member) = (self.client.maintenance_client(), AlarmOptions::new());
         of_member.with_member(id);

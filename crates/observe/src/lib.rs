@@ -117,6 +117,14 @@ impl Observer {
         if let Some(request) = &plan.compare {
             self.comparisons.start(request, &self.probes);
         }
+        let voter = plan.nudge.as_ref();
+        if let Some(voter) = voter.and_then(|it| self.probes.connection(it)).cloned() {
+            tokio::spawn(async move {
+                if let Err(error) = voter.nudge().await {
+                    tracing::debug!(%error, "cannot nudge the log");
+                }
+            });
+        }
         for request in &plan.greetings {
             self.handshakes.start(request, &seen.objects.pods);
         }

@@ -26,6 +26,8 @@ pub struct Plan {
     pub compare: Option<Compare>,
     /// The same.
     pub greetings: Vec<Greeting>,
+    /// The voter to commit a log entry through, in the background. The entry changes nothing.
+    pub nudge: Option<String>,
     /// Takes or keeps a place among the clusters that may be disrupted. False gives it up.
     pub wants_turn: bool,
     pub next: Next,
@@ -37,6 +39,7 @@ impl Plan {
             chains,
             compare: None,
             greetings: Vec::new(),
+            nudge: None,
             wants_turn: false,
             next,
         }

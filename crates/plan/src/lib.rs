@@ -22,6 +22,7 @@ mod leadership;
 mod member;
 mod member_status;
 mod network;
+mod nudge;
 mod observed;
 pub mod patch;
 mod problem;
@@ -171,6 +172,7 @@ fn decide(seen: &Observed) -> Plan {
         chains,
         compare,
         greetings,
+        nudge: nudge::due(&cluster),
         wants_turn: gate::wants_turn(&cluster, &step),
         next,
     }

@@ -78,8 +78,8 @@ pub fn next(cluster: &Cluster) -> Step {
     first_wait.unwrap_or(Step::Settled)
 }
 
-/// A call to the leader if it can be reached, and never to its own subject.
-pub fn request(cluster: &Cluster, member: &str, call: Call) -> Option<Action> {
+/// Whom to ask: the leader if it can be reached, and never the subject itself.
+pub fn via<'a>(cluster: &'a Cluster, member: &str) -> Option<&'a str> {
     let own = cluster
         .voters()
         .filter(|voter| voter.name != member && voter.is_healthy());
@@ -90,8 +90,12 @@ pub fn request(cluster: &Cluster, member: &str, call: Call) -> Option<Action> {
     let (via, _) = others
         .chain(own.map(|it| (it.name.as_str(), cluster.is_leader(it))))
         .max_by_key(|(_, leads)| *leads)?;
+    Some(via)
+}
+
+pub fn request(cluster: &Cluster, member: &str, call: Call) -> Option<Action> {
     Some(Action::Etcd {
-        via: via.into(),
+        via: via(cluster, member)?.into(),
         member: member.into(),
         call,
     })

@@ -49,6 +49,8 @@ pub enum Event {
     AddStrayLearner,
     /// So many of the next learners start, and never answer.
     HangLearners(u32),
+    /// Each new learner waits for the operator to commit an entry.
+    StrandLearners,
     RecoverFromSurvivor,
     RecoverFromNamed(usize),
     RecoverFromBackup,
@@ -242,6 +244,9 @@ impl World {
                     .for_each(|group| _ = group.add_learner(STRAY_URL, &link));
             }
             Event::HangLearners(count) => self.learners_to_hang = count,
+            Event::StrandLearners => {
+                (self.learners_to_hang, self.a_nudge_wakes_them) = (u32::MAX, true)
+            }
             Event::RecoverFromSurvivor => self.recover(Some(FromSurvivor::default())),
             Event::RecoverFromNamed(pick) => self.recover(Some(FromSurvivor {
                 member: member(pick),

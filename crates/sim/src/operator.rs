@@ -149,7 +149,7 @@ impl Operator {
                 .chain([compare(world, request)])
                 .collect();
         }
-        let mut has_news = false;
+        let mut has_news = plan.nudge.is_some() && world.nudge();
         for new in plan
             .greetings
             .iter()

@@ -259,7 +259,8 @@ impl Sim {
         self.is_rough = false;
         let (began, writes_before) = (self.world.seconds, self.writes);
         let mut quiet_since = began;
-        let long_enough = |world: &World| match world.running().any(|it| it.process.hangs) {
+        let has_silent_learner = |world: &World| world.running().any(|it| it.process.hangs);
+        let long_enough = |world: &World| match has_silent_learner(world) {
             true => QUIET_SECONDS_WITH_SILENT_LEARNER,
             false => QUIET_SECONDS,
         };
@@ -275,7 +276,12 @@ impl Sim {
                 .values()
                 .any(|until| *until >= self.world.seconds)
                 || self.world.others_are_at_work();
-            self.tick(if is_at_work { 15 } else { 1 + 2 * quiet });
+            self.tick(match 1 + 2 * quiet {
+                _ if is_at_work => 15,
+                // Or the tick in which it is replaced would alone outlast the time to settle.
+                seconds if has_silent_learner(&self.world) => seconds.min(60),
+                seconds => seconds,
+            });
             if writes != self.writes || is_at_work {
                 quiet_since = self.world.seconds;
             }

@@ -142,6 +142,8 @@ pub struct World {
     pub room: usize,
     /// How many of the next learners will hang at their first start.
     pub learners_to_hang: u32,
+    /// Those only lack a log entry after their snapshot, as in a cluster without clients.
+    pub a_nudge_wakes_them: bool,
     pub has_turn: bool,
     pub store_is_down: bool,
     pub snapshots_taken: usize,
@@ -207,6 +209,7 @@ impl World {
             cordoned: BTreeMap::new(),
             room: usize::MAX,
             learners_to_hang: 0,
+            a_nudge_wakes_them: false,
             has_turn: true,
             store_is_down: false,
             snapshots_taken: 0,
@@ -332,6 +335,17 @@ impl World {
                 .find(|(member, _)| *member == id)
                 .map_or(Link::Down, |(_, link)| *link)
         }
+    }
+
+    /// Returns whether it woke anyone.
+    pub fn nudge(&mut self) -> bool {
+        let processes = self.sandboxes.values_mut().flat_map(|it| &mut it.process);
+        let stuck = processes.filter(|it| it.hangs && self.a_nudge_wakes_them);
+        let woken = stuck.map(|it| it.hangs = false).count();
+        if woken > 0 {
+            self.replicate();
+        }
+        woken > 0
     }
 
     /// Elects leaders, and copies each group's log to its members that can be reached.

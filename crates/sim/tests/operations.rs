@@ -95,6 +95,13 @@ fn replacing_a_learner_that_never_answers() {
 }
 
 #[test]
+fn a_learner_that_lacks_a_log_entry_gets_one_at_once() {
+    let sim = healthy(3).after(&[StrandLearners, Scale(5)]).run_for(40);
+    assert_eq!((sim.status().ready_members, sim.volumes().len()), (5, 5));
+    assert!(sim.violation().is_none());
+}
+
+#[test]
 fn a_silent_learner_is_reported_and_each_successor_gets_twice_as_long() {
     let mut sim = healthy(3).after(&[HangLearners(99), Scale(4)]).run_for(50);
     assert_eq!(sim.volumes().len(), 4);

@@ -85,6 +85,29 @@ async fn a_pending_learner_blocks_neither_a_repair_nor_a_change_of_mind() {
     cluster.audit(&ledger).await;
 }
 
+/// About every other learner is left stuck by etcd here, unless the operator commits an entry.
+#[tokio::test]
+#[ignore = "long"]
+async fn an_idle_cluster_with_a_long_log_grows() {
+    let namespace = Namespace::create().await;
+    let cluster = namespace.apply_cluster("etcd", json!({})).await;
+    let client = cluster.dial(&cluster.ready().await.leader).await;
+    let write = async |mut client: etcd_client::Client| {
+        for _ in 0..100 {
+            client.put("busy", "once", None).await.unwrap();
+        }
+    };
+    futures::future::join_all((0..55).map(|_| write(client.clone()))).await;
+    cluster.fill(30, true).await.unwrap();
+    for _ in 0..3 {
+        for replicas in [5, 3] {
+            cluster.scale(replicas).await;
+            cluster.ready().await;
+        }
+    }
+    assert_eq!(namespace.notes("LearnerAdded").await.len(), 6);
+}
+
 #[tokio::test]
 #[ignore = "long"]
 async fn a_learner_that_never_answers_is_replaced() {
