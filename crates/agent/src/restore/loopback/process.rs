@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::Ipv4Addr;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -12,6 +12,7 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tls::{Purpose, Request};
+use tokio::net::TcpSocket;
 use transport::{Error, Result};
 
 use super::super::etcdutl::flag;
@@ -26,11 +27,12 @@ pub struct Etcd {
     pub access: Access,
     child: Child,
     log: PathBuf,
+    _reserved_port: TcpSocket,
 }
 
 impl Etcd {
     pub fn start(program: &Path, data_dir: &Path, flags: &[OsString]) -> Result<Self> {
-        let url = free_loopback_url()
+        let (reserved_port, url) = reserve_port()
             .map_err(|error| Error::Retryable(format!("cannot listen on loopback: {error}")))?;
         let log = data_dir.join("etcd.log");
         let log_file = File::create(&log).map_err(|error| Error::writing(&log, &error))?;
@@ -64,6 +66,7 @@ impl Etcd {
             access,
             child,
             log,
+            _reserved_port: reserved_port,
         })
     }
 
@@ -148,9 +151,14 @@ fn root_access(folder: &Path) -> Result<(Vec<OsString>, Access)> {
     ))
 }
 
-fn free_loopback_url() -> io::Result<String> {
-    let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-    Ok(format!("https://{address}"))
+/// While the socket lives, Linux gives its port to nobody who asks for any free one, as outgoing
+/// connections and etcd's peer listener do. etcd may still bind it by number, as it is not listening.
+fn reserve_port() -> io::Result<(TcpSocket, String)> {
+    let socket = TcpSocket::new_v4()?;
+    socket.set_reuseaddr(true)?;
+    socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
+    let url = format!("https://{}", socket.local_addr()?);
+    Ok((socket, url))
 }
 
 /// The line that says why etcd gave up. Its own lines are JSON, and those of Go's runtime are not.
