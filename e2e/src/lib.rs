@@ -18,7 +18,7 @@ pub use access::Access;
 pub use audit::{OperatorRequests, Request};
 pub use cluster::Cluster;
 pub use ledger::Ledger;
-pub use namespace::Namespace;
+pub use namespace::{Namespace, Object};
 pub use store::Bucket;
 
 pub const API_VERSION: &str = "etcd-operator.cozystack.io/v1alpha2";

@@ -1,24 +1,30 @@
 //! Creating and growing clusters, beside bare StatefulSets.
 
+use std::collections::BTreeSet;
+use std::pin::pin;
 use std::time::Instant;
 
-use api::EtcdCluster;
-use e2e::{Namespace, pause};
+use e2e::{Namespace, Object, pause};
+use futures::TryStreamExt;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::ResourceExt;
+use kube::runtime::{WatchStreamExt, watcher};
 use serde_json::{Value, json};
 
 use crate::figures::{is_peer, record};
-use crate::{floor, is_ready, plain, time_until, time_until_ready};
+use crate::{PATIENCE, floor, is_ready, plain, time_until, time_until_ready};
 
 /// How long etcd wants its voters connected before it takes another.
 const SETTLING_SECONDS: f64 = 5.0;
 
-/// Seconds from the first object's creation until all are ready.
-async fn time(
+/// Seconds from the first object's creation until `count` of kind `K` are ready. They are watched,
+/// since listing them again and again would take processor time from the work.
+async fn time<K: Object + Send + 'static>(
     namespace: &Namespace,
     objects: Vec<Value>,
-    are_ready: impl AsyncFn() -> bool,
+    count: usize,
+    is_ready: impl Fn(&K) -> bool,
 ) -> f64 {
     let list = json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string();
     // Work begins while kubectl is still sending, so its time counts.
@@ -27,29 +33,31 @@ async fn time(
         ["create", "--validate=false", "--filename=-"],
     );
     namespace.try_kubectl(&create, &list).await.unwrap();
-    time_until(are_ready).await;
+    let mut changes = pin!(watcher(namespace.api::<K>(), Default::default()).applied_objects());
+    let mut ready = BTreeSet::new();
+    while ready.len() < count {
+        let change = tokio::time::timeout(PATIENCE, changes.try_next()).await;
+        let object = change.expect("gave up waiting").unwrap().unwrap();
+        match is_ready(&object) {
+            true => ready.insert(object.name_any()),
+            false => ready.remove(&object.name_any()),
+        };
+    }
     began.elapsed().as_secs_f64()
 }
 
 async fn time_statefulsets(namespace: &Namespace, count: usize, replicas: usize) -> f64 {
     let objects = (0..count)
         .flat_map(|it| floor::statefulset(&namespace.name, &format!("bare{it}"), replicas));
-    time(namespace, objects.collect(), async || {
-        let sets = namespace.list::<StatefulSet>("").await;
-        let ready = sets
-            .iter()
-            .filter_map(|it| it.status.as_ref()?.ready_replicas);
-        ready.sum::<i32>() as usize == count * replicas
+    time(namespace, objects.collect(), count, |set: &StatefulSet| {
+        set.status.as_ref().and_then(|it| it.ready_replicas) == Some(replicas as i32)
     })
     .await
 }
 
 async fn time_clusters(namespace: &Namespace, count: usize) -> f64 {
     let objects = (0..count).map(|it| namespace.cluster(&format!("etcd{it}"), plain()).manifest);
-    time(namespace, objects.collect(), async || {
-        namespace.list::<EtcdCluster>("").await.iter().all(is_ready)
-    })
-    .await
+    time(namespace, objects.collect(), count, is_ready).await
 }
 
 /// So that no round pays for the one before.
