@@ -181,3 +181,18 @@ fn last_words(log: &str) -> String {
         (None, _) => line.into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reserved_port_is_held_and_etcd_can_still_listen_on_it() {
+        let (_held, url) = reserve_port().unwrap();
+        let address = url.strip_prefix("https://").unwrap().parse().unwrap();
+        let taken = TcpSocket::new_v4().unwrap().bind(address).unwrap_err();
+        assert_eq!(taken.kind(), ErrorKind::AddrInUse);
+        // With SO_REUSEADDR, as Go's listeners are.
+        std::net::TcpListener::bind(address).unwrap();
+    }
+}
