@@ -14,6 +14,10 @@ use crate::{Access, Cluster, Namespace, until};
 
 pub const PREFIX: &str = "ledger/";
 
+/// The pauses between two writes.
+const BRISK: Duration = Duration::from_millis(50);
+const SLOW: Duration = Duration::from_millis(400);
+
 #[derive(Clone, Default)]
 struct Record {
     /// Each key's value is the key itself; this is the revision that it was written at.
@@ -23,6 +27,8 @@ struct Record {
     failures: Vec<String>,
 }
 
+/// The default is empty, and writes nothing.
+#[derive(Default)]
 pub struct Ledger {
     record: Arc<Mutex<Record>>,
     writer: Option<JoinHandle<()>>,
@@ -30,38 +36,40 @@ pub struct Ledger {
 
 impl Ledger {
     pub async fn start(cluster: &Cluster<'_>) -> Self {
-        Self::begin(
-            cluster.namespace,
-            format!("{}-client", cluster.name),
-            cluster.keyring(),
-        )
-        .await
+        Self::default().write_to(cluster, BRISK).await
+    }
+
+    /// A ledger that adds to what this one holds, at a pace that suits a long run.
+    pub async fn continue_slowly(&self, cluster: &Cluster<'_>) -> Self {
+        self.so_far().write_to(cluster, SLOW).await
+    }
+
+    async fn write_to(self, cluster: &Cluster<'_>, pace: Duration) -> Self {
+        let service = format!("{}-client", cluster.name);
+        self.begin(cluster.namespace, service, cluster.keyring(), pace)
+            .await
     }
 
     /// For an etcd that the operator does not run yet.
     pub async fn through(namespace: &Namespace, service: &str, access: Access) -> Self {
-        Self::begin(
-            namespace,
-            service.into(),
-            Keyring::holding(namespace, access),
-        )
-        .await
+        let keyring = Keyring::holding(namespace, access);
+        Self::default()
+            .begin(namespace, service.into(), keyring, BRISK)
+            .await
     }
 
-    async fn begin(namespace: &Namespace, service: String, keyring: Keyring) -> Self {
-        let record = Arc::default();
-        let writer = tokio::spawn(write(
-            namespace.api(),
-            service,
-            keyring,
-            Arc::clone(&record),
-        ));
-        let ledger = Self {
-            record,
-            writer: Some(writer),
-        };
-        ledger.advance().await;
-        ledger
+    async fn begin(
+        mut self,
+        namespace: &Namespace,
+        service: String,
+        keyring: Keyring,
+        pace: Duration,
+    ) -> Self {
+        let record = Arc::clone(&self.record);
+        let writer = write(namespace.api(), service, keyring, pace, record);
+        self.writer = Some(tokio::spawn(writer));
+        self.advance().await;
+        self
     }
 
     /// Waits until more writes have been acknowledged.
@@ -105,6 +113,7 @@ async fn write(
     services: Api<Service>,
     service: String,
     keyring: Keyring,
+    pace: Duration,
     record: Arc<Mutex<Record>>,
 ) {
     let run = fastrand::u32(..);
@@ -158,7 +167,7 @@ async fn write(
                 }
                 record.acknowledged.insert(key, revision);
             }
-            tokio::time::sleep(Duration::from_millis(50)).await;
+            tokio::time::sleep(pace).await;
         }
     }
 }

@@ -6,6 +6,7 @@ mod audit;
 pub mod backups;
 mod cluster;
 pub mod faults;
+pub mod judge;
 pub mod lab;
 mod ledger;
 mod namespace;

@@ -18,6 +18,8 @@ die() {
 
 have() { command -v "$1" >/dev/null; }
 
+at_least() { printf '%s\n' "$2" "$1" | sort -CV; } # at_least VERSION MINIMUM
+
 workspace_field() { # workspace_field KEY: a string from [workspace.package]
   sed -n "/^\[workspace.package\]/,/^\[/s/^$1 = \"\(.*\)\"/\1/p" "$ROOT/Cargo.toml"
 }
