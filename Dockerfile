@@ -1,6 +1,7 @@
 # The same image as hack/build makes: one static program and nothing else.
 FROM rust:1.95-bookworm AS build
-RUN apt-get update && apt-get install --yes --no-install-recommends protobuf-compiler
+# libprotobuf-dev has the .proto files that those of etcd-client import.
+RUN apt-get update && apt-get install --yes --no-install-recommends protobuf-compiler libprotobuf-dev
 WORKDIR /src
 COPY . .
 # Naming the target keeps the static flag away from procedural macros, which cannot take it.
