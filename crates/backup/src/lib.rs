@@ -29,4 +29,4 @@ pub use segment::{
     SegmentName, SegmentWriter,
 };
 pub use timeline::{Answer, Base, Point, Search, TIME_TOLERANCE_MS, Timeline, Window};
-pub use version::{Minor, Unrestorable, Version, check_can_bump, check_restorable};
+pub use version::{Minor, NEWEST_TESTED, Unrestorable, Version, check_can_bump, check_restorable};

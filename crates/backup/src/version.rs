@@ -8,6 +8,9 @@ const FIRST_WITH_BUMP: Version = Version {
     patch: 10,
 };
 
+/// The newest etcd that the operator is tested with, and whose private formats the agents know.
+pub const NEWEST_TESTED: Minor = Minor(3, 7);
+
 /// A release line such as 3.6. The storage format changes only between these.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Minor(pub u16, pub u16);

@@ -102,6 +102,8 @@ pub async fn build(
         None => tracing::warn!("{name} does not say which etcd version wrote it"),
     }
     if origin.replay.is_some() {
+        let way_out = format!("restore the snapshot alone, with {name} as the source");
+        etcdutl.check_known("the change log", &way_out)?;
         stop.extend_to(REPLAY_DEADLINE_MINUTES);
     }
     let work = async {
@@ -125,7 +127,10 @@ pub async fn build(
         let bump = new_revision - contents.last_key_revision;
         let output = data_dir.scratch_output();
         (etcdutl.restore(&snapshot.file, data_dir, member, bump, &output)).await?;
-        backend::clear_alarms(&output).await?;
+        // Otherwise the operator disarms them, once the cluster runs.
+        if etcdutl.is_known() {
+            backend::clear_alarms(&output).await?;
+        }
         if let Some(leases) = leases {
             backend::set_leases(&output, leases).await?;
         }

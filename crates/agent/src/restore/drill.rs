@@ -65,7 +65,7 @@ async fn run(source: &SourceArgs, data_dir: &DataDir) -> Result<Drill> {
     };
     let etcd = Etcd::start_alone(&etcdutl.etcd_beside(), &data_dir.scratch_output(), &[])?;
     let work = async |server: &Server| {
-        let mut client = server.until_leading().await;
+        let mut client = server.until_leading().await?;
         let keys = read_all(&client, built.new_revision)
             .await?
             .map_err(unfit)?;

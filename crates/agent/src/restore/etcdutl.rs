@@ -42,6 +42,23 @@ impl Etcdutl {
         Ok(Self { path, version })
     }
 
+    /// Whether we may write this etcd's database and log, whose formats are its own affair.
+    pub fn is_known(&self) -> bool {
+        self.version.minor <= backup::NEWEST_TESTED
+    }
+
+    pub fn check_known(&self, source: &str, way_out: &str) -> Result<()> {
+        let why = format!(
+            "that takes writing the files of etcd {}, and this operator knows them only up to {}; \
+             upgrade the operator, or {way_out}",
+            self.version,
+            backup::NEWEST_TESTED
+        );
+        self.is_known()
+            .then_some(())
+            .ok_or_else(|| super::refused(source, why))
+    }
+
     pub fn etcd_beside(&self) -> PathBuf {
         self.path.with_file_name("etcd")
     }

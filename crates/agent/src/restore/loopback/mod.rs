@@ -28,6 +28,7 @@ const EXIT_GRACE: Duration = Duration::from_secs(2);
 pub struct Server {
     url: String,
     access: Access,
+    patience: Duration,
 }
 
 impl Etcd {
@@ -40,6 +41,7 @@ impl Etcd {
         let server = Server {
             url: self.url.clone(),
             access: self.access.clone(),
+            patience: self.patience,
         };
         let work = async {
             let outcome = work(&server).await;
@@ -56,7 +58,17 @@ impl Etcd {
 }
 
 impl Server {
-    pub async fn until(&self, holds: impl Fn(&StatusResponse) -> bool) -> Client {
+    pub async fn until(&self, holds: impl Fn(&StatusResponse) -> bool) -> Result<Client> {
+        timeout(self.patience, self.poll(holds)).await.map_err(|_| {
+            Error::Permanent(format!(
+                "the etcd on loopback did not serve within {} s; check the container's CPU limit \
+                 and the volume, or use another member or backup",
+                self.patience.as_secs()
+            ))
+        })
+    }
+
+    async fn poll(&self, holds: impl Fn(&StatusResponse) -> bool) -> Client {
         loop {
             let ask = async {
                 let mut client = self.access.connect(&self.url).await?;
@@ -69,7 +81,7 @@ impl Server {
         }
     }
 
-    pub async fn until_leading(&self) -> Client {
+    pub async fn until_leading(&self) -> Result<Client> {
         self.until(|status| status.leader() != 0).await
     }
 
@@ -101,5 +113,24 @@ pub fn cannot(what: &str) -> impl Fn(etcd_client::Error) -> Error {
              check the container's memory limit and the volume",
             reason(&error)
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn an_etcd_that_never_serves_is_given_up_on() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let server = Server {
+            url: format!("http://{}", silent.local_addr().unwrap()),
+            access: Access::default(),
+            patience: Duration::from_millis(50),
+        };
+        let Err(Error::Permanent(why)) = server.until_leading().await else {
+            panic!("it did not give up for good");
+        };
+        assert!(why.contains("did not serve"), "{why}");
     }
 }

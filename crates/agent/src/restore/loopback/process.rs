@@ -19,12 +19,16 @@ use super::super::etcdutl::flag;
 use crate::snapshot::access::Access;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
+/// And a second for each MiB of the database.
+const START_PATIENCE: Duration = Duration::from_secs(300);
 const SIGKILL: i32 = 9;
 
 /// Dropping it stops the process.
 pub struct Etcd {
     pub url: String,
     pub access: Access,
+    /// How long it may take to serve.
+    pub patience: Duration,
     child: Child,
     log: PathBuf,
     _reserved_port: TcpSocket,
@@ -61,9 +65,12 @@ impl Etcd {
                 program.display()
             ))
         })?;
+        let database = fs::metadata(data_dir.join("member/snap/db"));
+        let mebibytes = database.map_or(0, |it| it.len() >> 20);
         Ok(Self {
             url,
             access,
+            patience: START_PATIENCE + Duration::from_secs(mebibytes),
             child,
             log,
             _reserved_port: reserved_port,

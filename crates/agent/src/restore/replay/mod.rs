@@ -49,7 +49,7 @@ pub async fn replay(
     let etcd = Etcd::start_alone(&etcdutl.etcd_beside(), &copy, &flags)?;
     let work = async |server: &Server| {
         let slack = MIN_SLACK_BYTES.max(size / 4);
-        let mut player = Player::new(server.until_leading().await, leases, slack).await?;
+        let mut player = Player::new(server.until_leading().await?, leases, slack).await?;
         tracing::info!("replaying revisions {} to {revision}", player.revision + 1);
         while player.revision != revision {
             play(&mut log, &mut player, revision).await?;

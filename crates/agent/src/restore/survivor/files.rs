@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use transport::{Error, Result};
 
-use super::{log, unusable};
+use super::{log, unusable, voters};
 use crate::wal::{self, Log, unreadable};
 
 const SNAP_DIRECTORY: &str = "member/snap";
@@ -52,10 +52,22 @@ impl Files {
             fs::create_dir_all(directory).map_err(|error| Error::writing(directory, &error))?;
         }
         for file in &self.snap_files {
-            copy_file(file, &snap.join(file.file_name().unwrap_or_default()))?;
+            let copy = snap.join(file.file_name().unwrap_or_default());
+            copy_file(file, &copy)?;
+            if copy.extension().is_some_and(|it| it == "snap") {
+                mend_voters(&copy).map_err(|error| Error::writing(&copy, &error))?;
+            }
         }
         log::copy(&self.log, cluster_id, &wal)
     }
+}
+
+fn mend_voters(copy: &Path) -> io::Result<()> {
+    let Some(mended) = voters::mended(&fs::read(copy)?) else {
+        return Ok(());
+    };
+    tracing::warn!("{} had other voters than its member list", copy.display());
+    fs::write(copy, mended)
 }
 
 /// Leaves out what an interrupted transfer or defragmentation left behind.

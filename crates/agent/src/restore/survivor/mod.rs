@@ -3,6 +3,7 @@
 
 mod files;
 mod log;
+mod voters;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -25,6 +26,7 @@ const FIRST_WITH_MAX_LEARNERS: Minor = Minor(3, 6);
 pub async fn fetch(survivor: &Path, etcdutl: &Etcdutl, data_dir: &DataDir) -> Result<Fetched> {
     let name = format!("the survivor in {}", survivor.display());
     backup::check_can_bump(etcdutl.version).map_err(|why| super::refused(&name, why))?;
+    etcdutl.check_known(&name, "recover from a backup instead")?;
     let path = survivor.to_owned();
     let files = off_thread(move || Files::read(&path)).await?;
     data_dir.check_room(&name, files.room_needed()).await?;
@@ -45,7 +47,7 @@ pub async fn fetch(survivor: &Path, etcdutl: &Etcdutl, data_dir: &DataDir) -> Re
             && status.raft_applied_index() > end.index
     };
     let work = async |server: &Server| {
-        let mut client = server.until(has_applied).await;
+        let mut client = server.until(has_applied).await?;
         clear_alarms(&mut client).await.map_err(|error| {
             Error::Retryable(format!("cannot clear etcd's alarms: {}", reason(&error)))
         })?;
