@@ -6,7 +6,9 @@ use std::io::{BufRead, BufReader, Seek, SeekFrom};
 
 use api::EtcdCluster;
 use etcd_client::GetOptions;
+use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
+use kube::api::LogParams;
 use serde_json::Value;
 
 use crate::{Cluster, Ledger, Namespace, lab, ledger, pause, until};
@@ -35,6 +37,24 @@ impl Cluster<'_> {
             }
         }
         self.pods().await.len() == self.members().await.len()
+    }
+
+    /// The voters of the member's raft, which etcd's member list does not show. None if its log
+    /// does not have them.
+    pub async fn counted_voters(&self, member: &str) -> Option<BTreeSet<String>> {
+        let log = self.log(member).await;
+        let (_, rest) = log.rsplit_once("switched to configuration voters=(")?;
+        let ids = rest[..rest.find(')')?].split_whitespace();
+        Some(ids.map(String::from).collect())
+    }
+
+    pub async fn log(&self, member: &str) -> String {
+        let params = LogParams {
+            container: Some("etcd".into()),
+            ..LogParams::default()
+        };
+        let pods = self.namespace.api::<Pod>();
+        pods.logs(member, &params).await.unwrap()
     }
 
     async fn check_membership(&self) {
@@ -95,6 +115,14 @@ impl Cluster<'_> {
                 .map(|it| (it.name().to_owned(), format!("{:016x}", it.id())));
             assert_eq!(listed.collect::<BTreeSet<_>>(), expected);
             assert!(list.members().iter().all(|it| !it.is_learner()));
+            if let Some(counted) = self.counted_voters(&member.name_any()).await {
+                let as_logged = |it: &etcd_client::Member| match &member.status {
+                    Some(status) if status.version.starts_with("3.7") => format!("{:x}", it.id()),
+                    _ => it.id().to_string(),
+                };
+                let voters = BTreeSet::from_iter(list.members().iter().map(as_logged));
+                assert_eq!(counted, voters, "{} miscounts", member.name_any());
+            }
             let own = client.status().await.unwrap();
             assert_eq!(
                 format!("{:016x}", own.header().unwrap().cluster_id()),

@@ -2222,8 +2222,9 @@ spec:
               conditions:
                 description: >-
                   Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
-                  SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory and
-                  MembersSealed. Their messages say what is awaited, or what to do.
+                  SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory,
+                  MembersSealed, VersionTested and VotersChecked. Their messages say what is awaited, or what
+                  to do.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

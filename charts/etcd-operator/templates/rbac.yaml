@@ -58,7 +58,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]
-  # A snapshot Job of the Go operator's reports its result only in its log.
+  # Only its log shows which voters a member counts, and what a snapshot Job of the Go operator did.
   - apiGroups: [""]
     resources: [pods/log]
     verbs: [get]

@@ -219,8 +219,8 @@ pub struct EtcdClusterStatus {
     #[serde(skip_serializing_if = "is_default")]
     pub observed_generation: i64,
     /// Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
-    /// SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory and MembersSealed. Their
-    /// messages say what is awaited, or what to do.
+    /// SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory, MembersSealed,
+    /// VersionTested and VotersChecked. Their messages say what is awaited, or what to do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The number of voters that are healthy and in the client Service.

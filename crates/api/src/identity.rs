@@ -1,6 +1,7 @@
 //! The records that the operator keeps in annotations. They outlive every status, so their
 //! format is a stored one: a field may be added with a default, and none may change its meaning.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -110,6 +111,31 @@ pub struct Identity {
     /// same, the member stays as it is. Empty once the spec has been edited.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub held_for: Option<String>,
+    /// What is known of the log that etcd replays at each start. None if nothing is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay: Option<Replay>,
+    /// Its raft was found to count other voters than etcd's member list has.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub miscounts: bool,
+    /// The fields of a later release, which are written back as they are.
+    #[serde(flatten)]
+    pub unknown: BTreeMap<String, serde_json::Value>,
+}
+
+/// Why etcd 3.6 can replay a member's log without bringing old voters back.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Replay {
+    /// No member has come or gone since the founding.
+    Founded,
+    /// Its newest raft snapshot is sound, and no lower cluster version is logged after it.
+    Flushed {
+        /// A digest of the member list, while the snapshot is also later than that list.
+        #[serde(default, skip_serializing_if = "is_default")]
+        membership: String,
+        /// No change of membership lies more than this many entries after the snapshot.
+        count: u64,
+    },
 }
 
 /// A member's place in its life. It only moves forward, so the furthest copy is the true one.
@@ -187,6 +213,9 @@ impl Identity {
             side: None,
             adopted_at: None,
             held_for: None,
+            replay: None,
+            miscounts: false,
+            unknown: BTreeMap::new(),
         }
     }
 
@@ -285,6 +314,14 @@ mod tests {
         assert_eq!(identity.member_id, Some(Id(u64::MAX)));
         let json = |text: &str| serde_json::from_str::<serde_json::Value>(text).unwrap();
         assert_eq!(json(&identity.annotation()), json(FORMAT_1));
+    }
+
+    #[test]
+    fn the_fields_of_a_later_release_are_written_back() {
+        let later = FORMAT_1.replace(r#""epoch":0"#, r#""epoch":0,"later":{"a":[1,null]}"#);
+        let mut identity = Identity::parse(&later).unwrap();
+        identity.state = State::Leaving;
+        assert!(identity.annotation().contains(r#""later":{"a":[1,null]}"#));
     }
 
     #[test]

@@ -7,6 +7,7 @@ mod greeting;
 mod http2;
 mod lock;
 mod metrics;
+mod voters;
 mod watch;
 
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use etcd_client::{
     AlarmAction, AlarmOptions, AlarmType, Client, DowngradeOptions, GetOptions, MemberAddOptions,
 };
+use futures::{StreamExt, TryStreamExt};
 
 pub use auth::{AuthStatus, ROOT};
 pub use channel::Access;
@@ -24,6 +26,7 @@ pub use etcd_client::{
 };
 pub use greeting::{Greeting, greet, peer_objection};
 pub use metrics::{Counters, Scraper};
+pub use voters::voters_in;
 pub use watch::{Watch, WatchEnd, WatchEvent, Watched};
 
 const READ_TIMEOUT: Duration = Duration::from_secs(3);
@@ -33,6 +36,9 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 /// Hashing reads the whole database.
 const HASH_TIMEOUT: Duration = Duration::from_secs(120);
 const DEFRAG_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+/// etcd writes the entries that wait together with one sync.
+const FLUSH_CONCURRENCY: usize = 64;
 
 /// A connection to exactly one member. Clones share it.
 #[derive(Clone)]
@@ -187,6 +193,24 @@ impl Connection {
         let mut client = self.client.maintenance_client();
         let list = client.alarm(AlarmAction::Get, AlarmType::None, None);
         within(WRITE_TIMEOUT, list).await.map(drop)
+    }
+
+    /// Commits so many of those entries.
+    pub async fn flush(&self, entries: u64) -> Result<(), Error> {
+        let calls = futures::stream::iter(0..entries).map(|_| self.nudge());
+        let calls = calls.buffer_unordered(FLUSH_CONCURRENCY);
+        calls.try_collect().await
+    }
+
+    /// Makes every member log the voters that it counts, as each does after any change of
+    /// membership. This one names no member, so all of them refuse it.
+    pub async fn log_voters(&self) -> Result<(), Error> {
+        let mut client = self.client.cluster_client();
+        let update = client.member_update(1, ["http://no-member.invalid:2380".to_owned()]);
+        match within(WRITE_TIMEOUT, update).await {
+            Ok(_) | Err(Error::Outdated(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
     }
 
     async fn disarm(&self, alarm: AlarmType, id: u64) -> Result<(), Error> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser, names};
 use futures::future::{BoxFuture, join_all};
@@ -18,6 +19,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{RwLock, Semaphore};
 
 use crate::live::{Namespaced, children_selector, member_view};
+use crate::outages::Outages;
 use crate::{Guarded, Key};
 
 /// A page is held whole, before it is trimmed.
@@ -50,6 +52,7 @@ pub struct Cache {
     recoveries: Index<Arc<EtcdRecovery>>,
     /// Each watch holds it for reading until its first list has ended.
     listing: RwLock<()>,
+    outages: Outages,
     pub(crate) live_reads: LiveReads,
 }
 
@@ -69,8 +72,16 @@ impl Cache {
         drop(self.listing.write().await);
     }
 
+    /// The cluster and its members, however long ago the watches last brought them.
+    pub fn last_seen(&self, key: &Key) -> Option<(Arc<EtcdCluster>, Vec<Arc<MemberView>>)> {
+        Some((self.clusters.of(key).pop()??, self.members.of(key)))
+    }
+
     /// None if the cache cannot tell.
     pub(crate) fn get(&self, key: &Key) -> Option<(Option<Arc<EtcdCluster>>, Objects)> {
+        if self.outages.affect(&key.namespace, Instant::now()) {
+            return None;
+        }
         let cluster = self.clusters.of(key).pop()??;
         let objects = Objects {
             members: self.members.of(key),
@@ -128,6 +139,7 @@ impl Cache {
             namespace,
             changes,
             listing: &self.listing,
+            outages: &self.outages,
         };
         let watches = [
             scope.parents(
@@ -215,6 +227,7 @@ struct Scope<'a> {
     namespace: Option<&'a str>,
     changes: UnboundedSender<Change>,
     listing: &'a RwLock<()>,
+    outages: &'a Outages,
 }
 
 impl Scope<'_> {
@@ -299,6 +312,8 @@ impl Scope<'_> {
                 }
                 Err(error) => {
                     tracing::warn!(kind = %K::kind(&()), %error, "cannot watch");
+                    self.outages
+                        .note_error(&K::kind(&()), self.namespace, Instant::now());
                     continue;
                 }
             };

@@ -4,15 +4,18 @@ mod accounts;
 mod cache;
 mod comparisons;
 mod defragmenter;
+mod flusher;
 mod handshakes;
 mod live;
 mod lock;
 mod nodes;
+mod outages;
 mod probes;
 mod secrets;
 mod session;
 mod snapshot;
 mod vitals;
+mod voters;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -20,8 +23,8 @@ use std::time::{Duration, Instant};
 use api::EtcdCluster;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::jiff::Timestamp;
-use kube::Client;
-use plan::{Failure, Images, Observed, Plan, Site};
+use kube::{Api, Client};
+use plan::{Failure, Images, Observed, Plan, RosterAges, Site};
 
 pub use cache::{Cache, Change};
 pub use probes::Probes;
@@ -57,6 +60,16 @@ pub enum Error {
     },
 }
 
+impl Error {
+    /// The API server's own words, where there are any.
+    pub fn words(&self) -> String {
+        match self {
+            Self::Api(kube::Error::Api(status)) => status.message.clone(),
+            error => error.to_string(),
+        }
+    }
+}
+
 /// Puts a deadline on a call to the API server.
 pub async fn bounded<T>(call: impl Future<Output = kube::Result<T>>) -> Result<T, Error> {
     Ok(tokio::time::timeout(API_TIMEOUT, call)
@@ -84,6 +97,8 @@ pub struct Observer {
     pub proposed: Option<Arc<EtcdCluster>>,
     /// When the last look began, after any wait for its turn to read.
     pub began: Instant,
+    /// When it went on from Kubernetes to etcd.
+    pub asked_etcd: Instant,
     handshakes: handshakes::Handshakes,
     signatures: secrets::SignatureCache,
     pub probes: Probes,
@@ -91,6 +106,9 @@ pub struct Observer {
     pub monitor: vitals::Monitor,
     pub lock: lock::Lock,
     comparisons: comparisons::Comparisons,
+    flusher: flusher::Flusher,
+    rosters: RosterAges,
+    voters: voters::VoterReader,
 }
 
 impl Observer {
@@ -102,6 +120,7 @@ impl Observer {
             key,
             proposed: None,
             began: Instant::now(),
+            asked_etcd: Instant::now(),
             handshakes: Default::default(),
             signatures: Default::default(),
             probes: Probes::default(),
@@ -109,6 +128,9 @@ impl Observer {
             monitor: Default::default(),
             lock: Default::default(),
             comparisons: comparisons::Comparisons::default(),
+            flusher: Default::default(),
+            rosters: RosterAges::default(),
+            voters: Default::default(),
         }
     }
 
@@ -117,6 +139,14 @@ impl Observer {
         if let Some(request) = &plan.compare {
             self.comparisons.start(request, &self.probes);
         }
+        if let Some(request) = &plan.flush
+            && let Some(connection) = self.probes.connection(&request.via)
+        {
+            self.flusher.start(request, connection.clone());
+        }
+        let pods = Api::namespaced(self.client.clone(), &self.key.namespace);
+        self.voters
+            .start(&plan.read_voters, &seen.objects.pods, pods, &self.probes);
         let voter = plan.nudge.as_ref();
         if let Some(voter) = voter.and_then(|it| self.probes.connection(it)).cloned() {
             tokio::spawn(async move {
@@ -140,6 +170,7 @@ impl Observer {
     ) -> Result<Observed, Error> {
         // Before etcd is asked, so that a finished call comes with the sizes from after it.
         let defragmentation = self.defragmenter.latest();
+        self.flusher.begin_look();
         let cached = if live { None } else { cache.get(&self.key) };
         let live = cached.is_none();
         let mut permit = None;
@@ -173,10 +204,12 @@ impl Observer {
             .and_then(|it| plan::outside(it, &objects, &credentials));
         // Before etcd is asked, so that a lock is used only with answers from after it was taken.
         let locked_at = self.lock.taken_at();
+        self.asked_etcd = Instant::now();
         let (nodes, answers) = tokio::join!(
             live::nodes(&self.client, pods),
             self.probes.ask(pods, credentials, outside.as_ref())
         );
+        self.rosters.note(&answers.probes);
         Ok(Observed {
             namespace: self.key.namespace.clone(),
             name: self.key.name.clone(),
@@ -190,6 +223,8 @@ impl Observer {
             draining: cache.draining.under(pods),
             vitals: self.monitor.latest(pods),
             handshakes: self.handshakes.latest(pods),
+            rosters: self.rosters.clone(),
+            voter_readings: self.voters.latest(pods),
             signatures: self.signatures.of(&objects),
             cluster,
             objects,

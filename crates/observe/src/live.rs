@@ -11,7 +11,7 @@ use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Secret};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, Client, Resource};
-use plan::{MemberView, Meta, Objects, PodView, VolumeView};
+use plan::{Kind, MemberView, Meta, Objects, PodView, Undecodable, VolumeView};
 use serde::de::DeserializeOwned;
 
 use crate::{Error, Guarded, Key, bounded, decoded};
@@ -97,18 +97,30 @@ pub async fn read(
     let cluster = cluster.map(decoded).transpose()?.map(Arc::new);
 
     let selector = children_selector(Some(&key.name));
-    let (members, volumes, pods, services, budget, recoveries, users, secrets, defrags) = tokio::try_join!(
-        reader.list::<Guarded<EtcdMember>>(&selector),
-        reader.list::<PersistentVolumeClaim>(&selector),
-        reader.list::<Pod>(&selector),
-        reader.get_each([key.name.clone(), names::client_service(&key.name)].into_iter()),
-        reader.get(&key.name),
-        reader.referring::<Guarded<EtcdRecovery>>(&key.name),
-        reader.referring::<Guarded<EtcdUser>>(&key.name),
-        reader.list::<Secret>(&selector),
-        reader.referring::<Guarded<EtcdDefrag>>(&key.name),
-    )?;
+    let has_backups = has_agents || cluster.as_ref().is_some_and(|it| it.spec.backup.is_some());
+    let backups = async {
+        match has_backups {
+            true => backups(&reader, &key.name).await,
+            false => Ok(Objects::default()),
+        }
+    };
+    let (members, volumes, pods, services, budget, recoveries, users, secrets, defrags, backups) =
+        tokio::try_join!(
+            reader.list::<Guarded<EtcdMember>>(&selector),
+            reader.list::<PersistentVolumeClaim>(&selector),
+            reader.list::<Pod>(&selector),
+            reader.get_each([key.name.clone(), names::client_service(&key.name)].into_iter()),
+            reader.get(&key.name),
+            reader.referring::<Guarded<EtcdRecovery>>(&key.name),
+            reader.referring::<Guarded<EtcdUser>>(&key.name),
+            reader.list::<Secret>(&selector),
+            reader.referring::<Guarded<EtcdDefrag>>(&key.name),
+            backups,
+        )?;
     let mut objects = Objects {
+        undecodable: undecodable(Kind::EtcdRecovery, &recoveries)
+            .chain(undecodable(Kind::EtcdDefrag, &defrags))
+            .collect(),
         services: services.into_iter().map(Arc::new).collect(),
         budgets: budget.into_iter().map(Arc::new).collect(),
         recoveries: recoveries
@@ -125,7 +137,7 @@ pub async fn read(
             .filter_map(|it| it.0.ok().map(Arc::new))
             .collect(),
         secrets: secrets.iter().map(|it| Arc::new(it.into())).collect(),
-        ..Objects::default()
+        ..backups
     };
     add(&mut objects, &members, &volumes, &pods);
     add_unlisted(&reader, &mut objects).await?;
@@ -133,28 +145,33 @@ pub async fn read(
         .get_each(plan::inherited_services(&key.name, &objects).into_iter())
         .await?;
     objects.services.extend(inherited.into_iter().map(Arc::new));
-    if has_agents || cluster.as_ref().is_some_and(|it| it.spec.backup.is_some()) {
-        add_backups(&reader, &key.name, &mut objects).await?;
-    }
     Ok((cluster, objects))
 }
 
-async fn add_backups(
-    reader: &Reader<'_>,
-    cluster: &str,
-    objects: &mut Objects,
-) -> Result<(), Error> {
+fn undecodable<K>(kind: Kind, all: &[Guarded<K>]) -> impl Iterator<Item = Undecodable> {
+    let invalid = all.iter().filter_map(|it| it.0.as_ref().err());
+    invalid.map(move |it| Undecodable {
+        kind,
+        name: it.metadata.name.clone().unwrap_or_default(),
+        why: it.error.clone(),
+    })
+}
+
+/// Only the snapshots and the agents.
+async fn backups(reader: &Reader<'_>, cluster: &str) -> Result<Objects, Error> {
     let selector = format!("{}={cluster}", names::BACKUP_LABEL);
     let (snapshots, pods) = tokio::try_join!(
         reader.list::<Guarded<EtcdSnapshot>>(&selector),
         reader.list::<Pod>(&selector)
     )?;
-    objects.snapshots = snapshots
-        .iter()
-        .filter_map(|it| Some(Arc::new(it.0.as_ref().ok()?.into())))
-        .collect();
-    objects.agents = pods.iter().map(|it| Arc::new(it.into())).collect();
-    Ok(())
+    Ok(Objects {
+        snapshots: snapshots
+            .iter()
+            .filter_map(|it| Some(Arc::new(it.0.as_ref().ok()?.into())))
+            .collect(),
+        agents: pods.iter().map(|it| Arc::new(it.into())).collect(),
+        ..Objects::default()
+    })
 }
 
 fn add(

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use api::EtcdCluster;
+use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, ResourceExt};
@@ -49,12 +50,13 @@ pub async fn add_named(
             Err(Error::Api(kube::Error::Api(status))) if status.code == 404 => return Ok(()),
             list => list?.items,
         };
-    for wanted in plan::certificate_names(&name, &cluster.spec) {
-        if found.iter().all(|it| it.name_any() != wanted) {
-            let by_name = ListParams::default().fields(&format!("metadata.name={wanted}"));
-            found.extend(bounded(api.list(&by_name)).await?);
-        }
-    }
+    let by_name = async |wanted: String| {
+        bounded(api.list(&ListParams::default().fields(&format!("metadata.name={wanted}")))).await
+    };
+    let mut missing = Vec::from_iter(plan::certificate_names(&name, &cluster.spec));
+    missing.retain(|wanted| found.iter().all(|it| it.name_any() != *wanted));
+    let unlabelled = try_join_all(missing.into_iter().map(by_name)).await?;
+    found.extend(unlabelled.into_iter().flatten());
     let view = |it: &DynamicObject| Arc::new(CertificateView::new(&it.metadata, &it.data));
     objects.certificates = Some(found.iter().map(view).collect());
     Ok(())

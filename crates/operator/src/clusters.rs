@@ -1,13 +1,17 @@
 //! The loop of one cluster: observe, plan, execute.
 
+use std::panic::AssertUnwindSafe;
 use std::time::{Duration, Instant};
 
 use api::EtcdCluster;
+use futures::FutureExt;
 use futures::future::join_all;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
+use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::{PartialObjectMeta, Patch, PatchParams};
 use observe::{Key, Observer, bounded};
-use plan::{Action, Failure, Next, Target};
+use plan::{Action, Failure, Next, Plan, Target};
 use serde_json::json;
 
 use crate::Context;
@@ -33,6 +37,7 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
         failures: Vec::new(),
         look_live: false,
         reported: Vec::new(),
+        failing_since: None,
     };
     let mut pace = Pace::default();
     loop {
@@ -40,7 +45,7 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
         let pass = {
             let _watchdog = context.health.begin_pass();
             // Boxed, or a cluster would hold the room for a pass while it rests.
-            Box::pin(worker.pass()).await
+            Box::pin(worker.pass_or_report(began)).await
         };
         context.metrics.count("EtcdCluster", pass, began.elapsed());
         worker.await_echo(bell).await;
@@ -58,6 +63,8 @@ struct Worker<'a> {
     look_live: bool,
     /// What the last pass wrote to, if it did nothing but report.
     reported: Vec<Target>,
+    /// When the first of the looks began that have all failed since.
+    failing_since: Option<Instant>,
 }
 
 impl Worker<'_> {
@@ -73,7 +80,28 @@ impl Worker<'_> {
         self.look_live |= tokio::time::timeout(ECHO_TIMEOUT, echo).await.is_err();
     }
 
-    async fn pass(&mut self) -> Pass {
+    async fn pass_or_report(&mut self, began: Instant) -> Pass {
+        let why = match AssertUnwindSafe(self.pass()).catch_unwind().await {
+            Ok(Ok(pass)) => {
+                // A look at the cache that asks for a live one has seen nothing yet.
+                self.failing_since
+                    .take_if(|_| !matches!(pass, Pass::Idle(Next::LookLive)));
+                return pass;
+            }
+            Ok(Err(observe::Error::Undecodable { metadata, why })) => {
+                return self.report_undecodable(&metadata, &why).await;
+            }
+            Ok(Err(error)) => error.words(),
+            Err(_) => "it has met a fault of its own, which its log describes".into(),
+        };
+        tracing::warn!("cannot look at the cluster: {why}");
+        self.context.turns.set(&self.key, false);
+        let failing_for = self.failing_since.get_or_insert(began).elapsed();
+        self.report_failed_look(&why, failing_for).await;
+        Pass::Failed
+    }
+
+    async fn pass(&mut self) -> Result<Pass, observe::Error> {
         let Context { cache, turns, .. } = self.context;
         let look = self.observer.look(
             cache,
@@ -81,13 +109,7 @@ impl Worker<'_> {
             turns.is_of(&self.key),
             self.failures.clone(),
         );
-        let seen = match look.await {
-            Ok(seen) => seen,
-            Err(error) => {
-                turns.set(&self.key, false);
-                return self.report(error).await;
-            }
-        };
+        let seen = look.await?;
         let plan = plan::plan(&seen);
         turns.set(&self.key, plan.wants_turn);
         // A cache that is behind would bring the old leader back, and count as two more changes.
@@ -95,22 +117,18 @@ impl Worker<'_> {
             let reading = Reading::of(&seen, &plan);
             self.context.metrics.clusters.set(&self.key, reading);
         }
-        self.observer.enquire(&seen, &plan);
+        if self.context.leadership.is_held() {
+            self.observer.enquire(&seen, &plan);
+        }
         // After a write, the cache is known to be behind.
         self.look_live = plan.next == Next::LookLive || !plan.chains.is_empty();
         if plan.chains.is_empty() {
             if plan.next != Next::LookLive {
                 self.failures.clear();
             }
-            return Pass::Idle(plan.next);
+            return Ok(Pass::Idle(plan.next));
         }
-        let executor = Executor {
-            context: self.context,
-            seen: &seen,
-            observer: &self.observer,
-        };
-        let results = join_all(plan.chains.iter().map(|chain| executor.run(chain))).await;
-        let failures: Vec<_> = results.into_iter().flatten().collect();
+        let failures = self.execute(seen.cluster.as_deref(), &plan).await;
         for failure in failures
             .iter()
             .filter(|failure| !self.failures.contains(failure))
@@ -122,27 +140,55 @@ impl Worker<'_> {
         }
         self.failures = failures;
         if !self.failures.is_empty() {
-            return Pass::Failed;
+            return Ok(Pass::Failed);
         }
         let actions = || plan.chains.iter().flatten();
         if actions().all(Action::is_report) {
             self.reported = actions().filter_map(Action::target).cloned().collect();
             self.look_live = false;
         }
-        Pass::Acted
+        Ok(Pass::Acted)
     }
 
-    async fn report(&self, error: observe::Error) -> Pass {
-        tracing::warn!(%error, "cannot look at the cluster");
-        let metrics = &self.context.metrics.clusters;
-        let observe::Error::Undecodable { metadata, why } = error else {
-            metrics.miss(&self.key, Instant::now());
-            return Pass::Failed;
+    async fn execute(&self, cluster: Option<&EtcdCluster>, plan: &Plan) -> Vec<Failure> {
+        let executor = Executor {
+            context: self.context,
+            namespace: &self.key.namespace,
+            cluster,
+            observer: &self.observer,
         };
-        let status = plan::of_undecodable(&metadata, &why);
-        metrics.set(&self.key, Some(Reading::of_status(&status)));
+        let results = join_all(plan.chains.iter().map(|chain| executor.run(chain))).await;
+        results.into_iter().flatten().collect()
+    }
+
+    async fn report_failed_look(&mut self, why: &str, failing_for: Duration) {
+        let metrics = &self.context.metrics.clusters;
+        let Some((cluster, members)) = self.context.cache.last_seen(&self.key) else {
+            return metrics.set(&self.key, None);
+        };
+        let now = Timestamp::now();
+        let Some(plan) = plan::of_failed_look(&cluster, &members, why, failing_for, now) else {
+            return;
+        };
+        metrics.set(&self.key, Some(Reading::of_object(&cluster, &plan)));
+        // This report rests on no answer of etcd's, and so cannot be too old.
+        self.observer.asked_etcd = Instant::now();
+        for failure in self.execute(Some(&cluster), &plan).await {
+            tracing::warn!("{}", failure.message);
+        }
+    }
+
+    async fn report_undecodable(&self, metadata: &ObjectMeta, why: &str) -> Pass {
+        tracing::warn!("cannot decode the cluster: {why}");
+        self.context.turns.set(&self.key, false);
+        let status = plan::of_undecodable(metadata, why);
+        let reading = Reading::of_status(&status);
+        self.context.metrics.clusters.set(&self.key, Some(reading));
         let api: Api<PartialObjectMeta<EtcdCluster>> =
             Api::namespaced(self.context.client.clone(), &self.key.namespace);
+        let mut status = json!(status);
+        // A merge patch leaves alone what it does not name.
+        (status["readyMembers"], status["leader"]) = Default::default();
         let patch = Patch::Merge(json!({"status": status}));
         match bounded(api.patch_status(&self.key.name, &PatchParams::default(), &patch)).await {
             Ok(_) => Pass::Idle(Next::OnChange),

@@ -11,7 +11,7 @@ use kube::api::{
 };
 use kube::{Api, Resource};
 use observe::{Observer, bounded};
-use plan::{Action, Call, Chain, Draft, Edit, Failure, Kind, Object, Observed, Target};
+use plan::{Action, Call, Chain, Draft, Edit, Failure, Kind, Object, Target};
 use serde_json::json;
 
 use crate::{Context, accounts, events, secrets};
@@ -22,7 +22,9 @@ const FIELD_MANAGER: &str = "etcd-operator";
 
 pub struct Executor<'a> {
     pub context: &'a Context,
-    pub seen: &'a Observed,
+    pub namespace: &'a str,
+    /// What Events are about.
+    pub cluster: Option<&'a EtcdCluster>,
     pub observer: &'a Observer,
 }
 
@@ -51,10 +53,31 @@ impl Executor<'_> {
         None
     }
 
-    async fn send(&self, action: &Action) -> Result<(), Setback> {
-        if !self.context.leadership.is_held() || self.observer.began.elapsed() > MAX_LOOK_AGE {
-            return Err(Setback::Outdated);
+    /// A report is guarded by its object's version, and may be what says that reads are slow.
+    fn check_freshness(&self, action: &Action) -> Result<(), Setback> {
+        if !self.context.leadership.is_held() {
+            return Err(Setback::Delayed(
+                "the operator's lease has not been renewed".into(),
+            ));
         }
+        let Observer {
+            began, asked_etcd, ..
+        } = self.observer;
+        let look = if action.is_report() {
+            asked_etcd
+        } else {
+            began
+        };
+        if look.elapsed() > MAX_LOOK_AGE {
+            return Err(Setback::Delayed(format!(
+                "what the operator read is over {MAX_LOOK_AGE:?} old before it can act; check how fast the API server answers, and the operator's CPU"
+            )));
+        }
+        Ok(())
+    }
+
+    async fn send(&self, action: &Action) -> Result<(), Setback> {
+        self.check_freshness(action)?;
         tracing::debug!("{action}");
         let post = PostParams {
             dry_run: false,
@@ -114,7 +137,7 @@ impl Executor<'_> {
                     .await
             }
             Action::Announce(event) => {
-                if let Some(cluster) = &self.seen.cluster {
+                if let Some(cluster) = self.cluster {
                     events::publish(self.context, cluster.object_ref(&()), event).await;
                 }
                 Ok(())
@@ -130,7 +153,7 @@ impl Executor<'_> {
     }
 
     fn pods(&self) -> Api<Pod> {
-        Api::namespaced(self.context.client.clone(), &self.seen.namespace)
+        Api::namespaced(self.context.client.clone(), self.namespace)
     }
 
     fn api(&self, kind: Kind) -> Api<DynamicObject> {
@@ -148,7 +171,7 @@ impl Executor<'_> {
             Kind::EtcdUser => ApiResource::erase::<EtcdUser>(&()),
             Kind::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
         };
-        Api::namespaced_with(self.context.client.clone(), &self.seen.namespace, &resource)
+        Api::namespaced_with(self.context.client.clone(), self.namespace, &resource)
     }
 
     async fn create(&self, object: &Object, params: &PostParams) -> Result<(), Setback> {
@@ -284,18 +307,10 @@ async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<(), S
     Ok(bounded(request).await.map(drop)?)
 }
 
-/// The API server's own words, where there are any.
-pub fn words(error: &observe::Error) -> String {
-    match error {
-        observe::Error::Api(kube::Error::Api(status)) => status.message.clone(),
-        error => error.to_string(),
-    }
-}
-
 impl From<observe::Error> for Setback {
     fn from(error: observe::Error) -> Self {
         let observe::Error::Api(kube::Error::Api(status)) = &error else {
-            return Self::Delayed(words(&error));
+            return Self::Delayed(error.words());
         };
         match status.code {
             409 if status.is_already_exists() => Self::Refused(format!(
@@ -305,8 +320,8 @@ impl From<observe::Error> for Setback {
             404 | 409 => Self::Outdated,
             // A patch that names another UID is refused as a change to that field.
             422 if status.message.contains("metadata.uid") => Self::Outdated,
-            400 | 403 | 405 | 413 | 422 => Self::Refused(words(&error)),
-            _ => Self::Delayed(words(&error)),
+            400 | 403 | 405 | 413 | 422 => Self::Refused(error.words()),
+            _ => Self::Delayed(error.words()),
         }
     }
 }

@@ -67,19 +67,27 @@ impl Elector {
 
     pub async fn acquire(&mut self) {
         tracing::info!(lease = self.name, "waiting for the lease");
-        while !self.try_take().await {
+        while self.try_take().await != Some(true) {
             tokio::time::sleep(RETRY).await;
         }
     }
 
-    /// Returns once the lease is lost.
-    pub async fn hold(&mut self) {
+    /// Returns once another operator has the lease. Until then, a lease that was not renewed in
+    /// time only stops the writes. `report` is told whether it is in force, after each try.
+    pub async fn hold(&mut self, report: impl Fn(bool)) {
+        let mut was_held = true;
         loop {
             tokio::time::sleep(RETRY).await;
-            if !self.leadership.is_held() {
-                return;
+            let taken = tokio::time::timeout(VALIDITY / 2, self.try_take()).await;
+            let is_held = self.leadership.is_held();
+            report(is_held);
+            match (taken, was_held, is_held) {
+                (Ok(Some(false)), ..) => return,
+                (_, true, false) => tracing::warn!("the lease was not renewed in time; not acting"),
+                (_, false, true) => tracing::info!("renewed the lease; acting again"),
+                _ => {}
             }
-            _ = tokio::time::timeout(VALIDITY / 2, self.try_take()).await;
+            was_held = is_held;
         }
     }
 
@@ -98,7 +106,8 @@ impl Elector {
         spec.holder_identity.as_ref() == Some(&self.identity)
     }
 
-    async fn try_take(&mut self) -> bool {
+    /// None if the API server does not say whose it is.
+    async fn try_take(&mut self) -> Option<bool> {
         let began = Instant::now();
         let taken = self
             .swap()
@@ -109,7 +118,7 @@ impl Elector {
             Ok(false) => self.leadership.set(None),
             Err(_) => {}
         }
-        matches!(taken, Ok(true))
+        taken.ok()
     }
 
     async fn swap(&mut self) -> Result<bool, observe::Error> {

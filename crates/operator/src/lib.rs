@@ -25,7 +25,7 @@ use kube::{Api, Client, Config};
 use observe::{Cache, bounded};
 use plan::{Images, Site};
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc;
+use tokio::sync::{Notify, mpsc};
 
 pub use args::Args;
 use health::Health;
@@ -51,7 +51,7 @@ struct Context {
     identity: String,
 }
 
-/// Runs until SIGTERM or SIGINT, or until the lease is lost.
+/// Runs until SIGTERM or SIGINT.
 pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut stop = Box::pin(stop_signal()?);
     let images = Arc::new(args.images()?);
@@ -68,36 +68,55 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     health.set_ready();
 
     let host = std::env::var("HOSTNAME").unwrap_or_else(|_| "etcd-operator".into());
-    let context = Arc::new(Context {
-        client: client.clone(),
-        images,
-        site,
-        cache: Cache::default(),
-        turns: turns::Turns::new(args.max_concurrent_disruptions),
-        leadership: Arc::new(Leadership::new(args.leader_elect)),
-        health,
-        metrics,
-        identity: format!("{host}_{:08x}", fastrand::u32(..)),
-    });
+    let identity = format!("{host}_{:08x}", fastrand::u32(..));
+    let leadership = Arc::new(Leadership::new(args.leader_elect));
+    // Nothing that was cached or queued outlasts a time in which another operator led.
+    let fresh_context = || {
+        Arc::new(Context {
+            client: client.clone(),
+            images: images.clone(),
+            site: site.clone(),
+            cache: Cache::default(),
+            turns: turns::Turns::new(args.max_concurrent_disruptions),
+            leadership: leadership.clone(),
+            health: health.clone(),
+            metrics: metrics.clone(),
+            identity: identity.clone(),
+        })
+    };
     if !args.leader_elect {
-        return reconcile(&context, &namespaces, stop).await;
+        return reconcile(&fresh_context(), &namespaces, stop).await;
     }
-    let mut elector = Elector::new(
-        client,
-        lease,
-        context.identity.clone(),
-        context.leadership.clone(),
-    );
-    tokio::select! {
-        () = elector.acquire() => {}
-        () = &mut stop => return Ok(()),
+    let mut elector = Elector::new(client.clone(), lease, identity.clone(), leadership.clone());
+    loop {
+        tokio::select! {
+            () = elector.acquire() => {}
+            () = &mut stop => return Ok(()),
+        }
+        let (context, lost, mut is_stopping) = (fresh_context(), Notify::new(), false);
+        // The lease is still renewed while the last steps finish.
+        let hold = async {
+            elector.hold(|is_held| metrics.set_leading(is_held)).await;
+            tracing::warn!("another operator has the lease; standing by");
+            lost.notify_one();
+            std::future::pending().await
+        };
+        let end = async {
+            tokio::select! {
+                () = &mut stop => is_stopping = true,
+                () = lost.notified() => {}
+            }
+        };
+        tokio::select! {
+            () = hold => {}
+            result = reconcile(&context, &namespaces, end) => result?,
+        }
+        if is_stopping {
+            elector.release().await;
+            return Ok(());
+        }
+        metrics.clusters.clear();
     }
-    tokio::select! {
-        () = elector.hold() => bail!("lost the lease; exiting so that no two operators act at once"),
-        result = reconcile(&context, &namespaces, stop) => result?,
-    }
-    elector.release().await;
-    Ok(())
 }
 
 async fn reconcile(
@@ -106,7 +125,7 @@ async fn reconcile(
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
     tracing::info!(version = env!("CARGO_PKG_VERSION"), "reconciling");
-    context.metrics.set_leading();
+    context.metrics.set_leading(true);
     let (sender, mut changes) = mpsc::unbounded_channel();
     let watch = |namespace| {
         context.cache.watch(
@@ -135,6 +154,7 @@ async fn reconcile(
         .is_err()
     {
         tracing::warn!("some steps did not finish; the next operator takes them up");
+        workers.abort().await;
     }
     Ok(())
 }

@@ -82,7 +82,7 @@ async fn pass(
     let created = bounded(api.create(&PostParams::default(), job)).await;
     *failure = created
         .err()
-        .map(|error| format!("cannot create the Job: {}", crate::execute::words(&error)));
+        .map(|error| format!("cannot create the Job: {}", error.words()));
     Ok(if failure.is_some() {
         Pass::Failed
     } else {

@@ -86,6 +86,10 @@ impl Workers {
         }
     }
 
+    pub async fn abort(&mut self) {
+        self.tasks.shutdown().await;
+    }
+
     /// Lets each worker finish the pass that it is in.
     pub async fn drain(&mut self) {
         self.bells.clear();

@@ -1,5 +1,6 @@
 //! What the planner asks for. An action is a complete request, so the executor decides nothing.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +27,10 @@ pub struct Plan {
     pub compare: Option<Compare>,
     /// The same.
     pub greetings: Vec<Greeting>,
+    /// The same.
+    pub read_voters: Vec<ReadVoters>,
+    /// The same.
+    pub flush: Option<Flush>,
     /// The voter to commit a log entry through, in the background. The entry changes nothing.
     pub nudge: Option<String>,
     /// Takes or keeps a place among the clusters that may be disrupted. False gives it up.
@@ -39,6 +44,8 @@ impl Plan {
             chains,
             compare: None,
             greetings: Vec::new(),
+            read_voters: Vec::new(),
+            flush: None,
             nudge: None,
             wants_turn: false,
             next,
@@ -59,6 +66,23 @@ pub struct Greeting {
 pub struct Compare {
     pub revision: i64,
     pub members: Vec<String>,
+}
+
+/// Asks which voters a member's raft counts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ReadVoters {
+    pub member: String,
+    /// The voters that it has just listed, if it answers.
+    pub listed: Option<BTreeSet<Id>>,
+}
+
+/// Asks for log entries that change nothing, so that the members take a raft snapshot.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flush {
+    pub via: String,
+    pub entries: u64,
+    /// A step waits for it, so it must not queue behind those of other clusters.
+    pub is_awaited: bool,
 }
 
 /// Actions to run in order. The first that fails ends the chain.

@@ -10,7 +10,7 @@ use crate::cluster::{Cluster, Ownership, ownership};
 use crate::member::Member;
 use crate::problem::Problem;
 use crate::recovery::Stage;
-use crate::{Entry, Kind, MemberView, Meta, Observed, PodView, Probe, takeover};
+use crate::{Entry, Kind, MemberView, Meta, Observed, PodView, Probe, Undecodable, takeover};
 
 impl<'a> Cluster<'a> {
     pub fn assemble(seen: &'a Observed, object: &'a EtcdCluster) -> Self {
@@ -39,6 +39,7 @@ impl<'a> Cluster<'a> {
             strangers: Vec::new(),
             leader: None,
             claim: claim.and_then(Claim::parse),
+            has_unknown_claim: false,
             certificates: Default::default(),
             preparation: Default::default(),
             holds_roll: false,
@@ -58,10 +59,24 @@ impl<'a> Cluster<'a> {
         }
         cluster.is_taking_over = takeover::is_pending(&cluster);
         crate::consistency::judge(&mut cluster);
+        crate::voters::replay::update(&mut cluster);
+        crate::voters::miscount::judge(&mut cluster);
+        cluster.note_unreadable(claim);
         cluster.check_spec();
         cluster.problems.extend(crate::network::obstacles(&cluster));
         cluster.target_digest = pod::settings_digest(&cluster.target);
         cluster
+    }
+
+    /// What a later release has written is reported, and never taken for absent.
+    fn note_unreadable(&mut self, claim: Option<&str>) {
+        if let Some(text) = claim.filter(|_| self.claim.is_none()) {
+            self.has_unknown_claim = true;
+            self.problems.push(Problem::UnknownClaim(text.into()));
+        }
+        for Undecodable { kind, name, why } in self.seen.objects.undecodable.iter().cloned() {
+            self.problems.push(Problem::Undecodable { kind, name, why });
+        }
     }
 
     /// Groups the objects by member. Volumes come first, since their copy is written first.

@@ -40,6 +40,8 @@ pub struct Cluster<'a> {
     pub strangers: Vec<External<'a>>,
     pub leader: Option<Id>,
     pub claim: Option<Claim>,
+    /// A later release has claimed a disruption, which may still be under way.
+    pub has_unknown_claim: bool,
     pub certificates: Certificates,
     pub preparation: Preparation,
     /// The spec cannot be taken yet, so `target` stands in for it, and no working member gets that.
@@ -97,7 +99,11 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn may_take_steps(&self) -> bool {
-        !self.halted && !self.is_taking_over && !self.spec.suspend && self.recovery != Stage::Fenced
+        !self.halted
+            && !self.has_unknown_claim
+            && !self.is_taking_over
+            && !self.spec.suspend
+            && self.recovery != Stage::Fenced
     }
 
     /// A recovery goes on in a suspended cluster, and needs Pods stopped and started.
@@ -353,6 +359,7 @@ impl<'a> Cluster<'a> {
                             || last.object.is_some_and(|it| it.spec.dormant))
                         && !self.has_other_sides()
                         && self.roster.is_none_or(is_alone)
+                        && !crate::voters::replay::is_at_risk(last)
                 }
                 _ => false,
             }

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use api::{Identity, State, names};
+use api::{Identity, Replay, State, names};
 
 use crate::cluster::{Cluster, Ownership, ownership, quorum};
 use crate::external::slots;
@@ -116,6 +116,7 @@ fn begin(cluster: &mut Cluster) -> Step {
         ordinal: 0,
         state: State::Founding,
         peers: peers.join(","),
+        replay: Some(Replay::Founded),
         ..identity
     };
     let note = match source {
@@ -129,7 +130,7 @@ fn begin(cluster: &mut Cluster) -> Step {
     Step::Do(vec![first, Action::normal("Founding", note)])
 }
 
-fn founders(identity: &Identity) -> impl Iterator<Item = (&str, &str)> {
+pub fn founders(identity: &Identity) -> impl Iterator<Item = (&str, &str)> {
     identity
         .peers
         .split(',')

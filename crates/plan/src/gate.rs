@@ -94,8 +94,10 @@ pub fn rest_can_carry_on(cluster: &Cluster, member: &Member, claim: &Claim) -> R
         return Err(Wait::ThirdVoter(member.name.clone()));
     }
     // Two members on their way out must not wait for each other to serve again.
-    let both_leave =
-        |other: &Member| other.state() == State::Leaving && matches!(claim, Claim::Remove { .. });
+    let both_leave = |other: &Member| {
+        (other.state() == State::Leaving || other.identity.miscounts)
+            && matches!(claim, Claim::Remove { .. })
+    };
     let is_fit = |other: &Member| other.is_ready() || (other.is_healthy() && both_leave(other));
     let stranger = cluster.external_voters().find(|it| !it.is_healthy());
     let unfit = others
@@ -143,7 +145,10 @@ fn hand_over(cluster: &Cluster, member: &Member) -> Option<Step> {
 /// Best is one that stays where it is, and has had its own turn already.
 pub fn heir<'a>(cluster: &'a Cluster, leader: &str) -> Option<&'a Member<'a>> {
     let able = |other: &&Member| {
-        other.name != leader && other.is_healthy() && other.state() == State::Sealed
+        other.name != leader
+            && other.is_healthy()
+            && other.state() == State::Sealed
+            && !other.identity.miscounts
     };
     cluster.voters().filter(able).min_by_key(|other| {
         (
@@ -175,7 +180,12 @@ pub fn wants_turn(cluster: &Cluster, step: &Step) -> bool {
     let is_at_work = match step {
         Step::Wait(Wait::Turn) => return true,
         Step::Wait(
-            Wait::StillServing(_) | Wait::OtherVoter { .. } | Wait::Quorum | Wait::Claimed(_),
+            Wait::StillServing(_)
+            | Wait::OtherVoter { .. }
+            | Wait::Quorum
+            | Wait::Claimed(_)
+            | Wait::VoterCheck(_)
+            | Wait::Flush { .. },
         ) if cluster.was_updating() => true,
         Step::Wait(_) | Step::Settled => cluster
             .members

@@ -43,7 +43,9 @@ fn handover(cluster: &Cluster, asked: &str) -> Result<Chain, String> {
         .map(|it| (it.name.as_str(), it.name.clone()))
         .or_else(|| Some((other?.answer?.0, other?.name())))
         .ok_or("no leader answers")?;
-    let is_able = |it: &&Member| it.is_voter() && it.is_healthy() && it.state() == State::Sealed;
+    let is_able = |it: &&Member| {
+        it.is_voter() && it.is_healthy() && it.state() == State::Sealed && !it.identity.miscounts
+    };
     let heir = match asked {
         "" => gate::heir(cluster, &leader).ok_or("no other member is a healthy voter")?,
         _ if asked == leader => return Err(format!("{leader} leads already")),

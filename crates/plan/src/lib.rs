@@ -41,6 +41,7 @@ mod upkeep;
 mod versions;
 mod views;
 mod vitals;
+mod voters;
 
 use std::time::Duration;
 
@@ -55,13 +56,15 @@ pub use external::{Outside, is_url, outside};
 pub use last_words::{Disk, LastWords};
 pub use network::inherited_services;
 pub use observed::*;
-pub use pod::{Images, Site};
+pub use pod::{ETCD_CONTAINER, Images, Site};
 pub use secrets::{Content, Draft, Entries, Fresh, SecretView, pair_entries, secret_names};
-pub use status::of_undecodable;
+pub use status::{of_failed_look, of_undecodable};
 pub use takeover::{InheritedPod, Migration};
 pub use views::*;
+pub use voters::RosterAges;
 
 use cluster::Cluster;
+use problem::Wait;
 use steps::Step;
 
 /// How often a cluster at rest is looked at. Nothing tells us when etcd itself falls ill.
@@ -105,7 +108,7 @@ fn decide(seen: &Observed) -> Plan {
         true => external::join::step(&mut cluster)
             .or_else(|| founding::step(&mut cluster))
             .unwrap_or_else(|| steps::next(&cluster)),
-        false if cluster.is_taking_over => Step::Wait(problem::Wait::Takeover),
+        false if cluster.is_taking_over => Step::Wait(Wait::Takeover),
         false => Step::Settled,
     };
     let step = match (step, security.awaited) {
@@ -124,7 +127,8 @@ fn decide(seen: &Observed) -> Plan {
     }
     chains.extend(teardown::retain_volumes(&cluster));
     // What is left only tidies up, and does not keep the cluster from being Ready.
-    let busy = !chains.is_empty() || security.is_incomplete;
+    let busy =
+        security.is_incomplete || !chains.iter().all(|it| upkeep::is_bookkeeping(&cluster, it));
     chains.extend(security.chains);
     chains.extend(defrag::housekeeping(seen, Some(&cluster)));
     chains.extend(backups::chains(&cluster));
@@ -163,15 +167,18 @@ fn decide(seen: &Observed) -> Plan {
     }
     let compare = consistency::due(&cluster);
     let greetings = std::mem::take(&mut cluster.certificates.greetings);
-    let next = Next::After(wake(
-        &cluster,
-        &step,
-        compare.is_some() || !greetings.is_empty() || cluster.certificates.expects_change,
-    ));
+    let read_voters = voters::miscount::due(&cluster);
+    let awaits_result = compare.is_some()
+        || !greetings.is_empty()
+        || cluster.certificates.expects_change
+        || voters::miscount::hold(&cluster).is_some();
+    let next = Next::After(wake(&cluster, &step, awaits_result));
     Plan {
         chains,
         compare,
         greetings,
+        read_voters,
+        flush: voters::replay::due(&cluster, &step),
         nudge: nudge::due(&cluster),
         wants_turn: gate::wants_turn(&cluster, &step),
         next,
@@ -181,7 +188,7 @@ fn decide(seen: &Observed) -> Plan {
 #[derive(Default)]
 struct Security {
     chains: Vec<Chain>,
-    awaited: Option<problem::Wait>,
+    awaited: Option<Wait>,
     /// A Secret that applications expect of a Ready cluster is missing.
     is_incomplete: bool,
 }
@@ -224,11 +231,16 @@ fn wake(cluster: &Cluster, step: &Step, awaits_result: bool) -> Duration {
         let since = member.pod.and_then(|pod| pod.running_since);
         !member.is_healthy() && since.is_some_and(|since| now.duration_since(since).as_secs() < 20)
     };
-    if cluster.members.iter().any(about_to_answer) {
+    let is_brief = matches!(step, Step::Wait(Wait::Flush { .. } | Wait::VoterCheck(_)))
+        && cluster.problems.is_empty();
+    if is_brief || cluster.members.iter().any(about_to_answer) {
         Duration::from_millis(200)
-    } else if awaits_result || matches!(step, Step::Wait(problem::Wait::Defragmenting(_))) {
+    } else if awaits_result || matches!(step, Step::Wait(Wait::Defragmenting(_))) {
         Duration::from_secs(1)
-    } else if matches!(step, Step::Settled) && (cluster.is_paused() || cluster.is_whole()) {
+    } else if matches!(step, Step::Settled)
+        && (cluster.is_paused() || cluster.is_whole())
+        && !cluster.members.iter().any(voters::replay::is_at_risk)
+    {
         AT_REST
     } else {
         Duration::from_secs(2)

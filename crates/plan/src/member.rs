@@ -48,9 +48,12 @@ impl<'a> Member<'a> {
             differs,
             ..
         } = self.identity;
+        let mut unknown = copy.unknown.clone();
+        unknown.append(&mut self.identity.unknown);
         if copy.state > self.identity.state {
             self.identity = copy.clone();
         }
+        self.identity.unknown = unknown;
         self.identity.replace = replace || copy.replace;
         self.identity.keep_volume = keep_volume || copy.keep_volume;
         self.identity.differs = differs || copy.differs;

@@ -5,6 +5,7 @@ use api::{EtcdMemberStatus, State, Version, names};
 use crate::cluster::Cluster;
 use crate::conditions::Conditions;
 use crate::member::Member;
+use crate::voters::miscount;
 use crate::{Action, Edit, Kind, MemberView, Probe, Target, Trouble, defrag, repair, takeover};
 
 pub fn updates<'a>(cluster: &'a Cluster) -> impl Iterator<Item = Action> + 'a {
@@ -168,15 +169,21 @@ pub fn ailment(cluster: &Cluster, member: &Member) -> String {
     {
         return format!("{name} cannot be stopped, as it is on a node that is lost");
     }
+    let advice = match repair::is_enabled(cluster) {
+        true => "",
+        false => " (spec.repair.enabled is false: delete its EtcdMember to replace it)",
+    };
     if let Some(breakage) = repair::diagnose(cluster, member) {
-        let advice = match repair::is_enabled(cluster) {
-            true => "",
-            false => " (spec.repair.enabled is false: delete its EtcdMember to replace it)",
-        };
         return format!("{name} {breakage}{advice}");
     }
     if member.state() == State::Leaving {
         return format!("{name} is leaving");
+    }
+    if miscount::counts_departed_voters(cluster, member) {
+        return format!("{name} still counts removed voters, perhaps by a fault of etcd 3.6");
+    }
+    if member.identity.miscounts {
+        return format!("{name} counts the wrong voters, which is a fault of etcd 3.6{advice}");
     }
     let Some(pod) = member.pod else {
         return format!("{name} has no Pod yet");

@@ -11,8 +11,8 @@ use k8s_openapi::jiff::Timestamp;
 use tls::{Certificate, Fingerprint, Signatures};
 
 use crate::{
-    Accounts, AgentView, CertificateView, Kind, Lockout, MemberView, PodView, Port, SecretView,
-    SnapshotView, VolumeView,
+    Accounts, AgentView, CertificateView, Kind, Lockout, MemberView, PodView, Port, RosterAges,
+    SecretView, SnapshotView, VolumeView,
 };
 
 /// One look at one cluster. Kubernetes is read first and etcd after it, so that etcd's answers
@@ -57,6 +57,10 @@ pub struct Observed {
     pub handshakes: Vec<Handshake>,
     /// The last two comparisons of the members' data, oldest first.
     pub comparisons: Vec<Comparison>,
+    /// With this look's probes taken in.
+    pub rosters: RosterAges,
+    /// The last two of each etcd process, oldest first.
+    pub voter_readings: Vec<VoterReading>,
     /// The previous plan's actions that failed.
     pub failures: Vec<Failure>,
 }
@@ -94,6 +98,35 @@ pub struct Objects {
     pub users: Vec<Arc<EtcdUser>>,
     /// One of them could not be decoded, so a missing one is not absent.
     pub users_in_doubt: bool,
+    /// EtcdRecoveries and EtcdDefrags that name the cluster. Only a live look finds them.
+    pub undecodable: Vec<Undecodable>,
+}
+
+/// An object with a value that this release does not know.
+#[derive(Clone, Debug)]
+pub struct Undecodable {
+    pub kind: Kind,
+    pub name: String,
+    pub why: String,
+}
+
+/// What came of a [`ReadVoters`](crate::ReadVoters).
+#[derive(Clone, Debug)]
+pub struct VoterReading {
+    pub pod_uid: String,
+    pub running_since: Timestamp,
+    pub at: Timestamp,
+    /// As in the request.
+    pub listed: Option<BTreeSet<Id>>,
+    pub counted: Counted,
+}
+
+/// Whom a member's raft counts, by the last line about that in its log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Counted {
+    Voters(BTreeSet<Id>),
+    NotLogged,
+    Unreadable(String),
 }
 
 /// What came of a [`Greeting`](crate::Greeting).

@@ -172,6 +172,20 @@ pub enum Problem {
         "the data of external member {0} differs from the majority's; have its owner replace it, or name it in spec.externalMembers.retire"
     )]
     ExternalDataDiverged(String),
+    #[error(
+        "the leader {0} counts other voters than etcd lists, which is a fault of etcd 3.6, and no member that counts rightly can take over; if this lasts, create an EtcdRecovery with fromSurvivor, which keeps the data (on Memory storage, restore a snapshot instead)"
+    )]
+    VotersMiscounted(String),
+    #[error(
+        "the annotation etcd-operator.cozystack.io/claim names a step that this release does not know ({0:.200}), so no member is disrupted; run the release that began the step, or remove the annotation once that step is over"
+    )]
+    UnknownClaim(String),
+    #[error("the operator cannot read {kind} {name} ({why}); upgrade the operator, or delete it")]
+    Undecodable {
+        kind: Kind,
+        name: String,
+        why: String,
+    },
 }
 
 impl Problem {
@@ -283,4 +297,10 @@ pub enum Wait {
     ThirdVoter(String),
     #[error("taking the members over from the Go operator")]
     Takeover,
+    #[error(
+        "committing no-op entries until {member} takes a raft snapshot, which it does every {count} entries; without one, etcd 3.6 could bring old voters back after this step"
+    )]
+    Flush { member: String, count: u64 },
+    #[error("checking in the log of {0} which voters it counts")]
+    VoterCheck(String),
 }

@@ -204,6 +204,7 @@ pub fn wants_replacement(cluster: &Cluster, member: &Member) -> bool {
         && is_sealed
         && !member.is_down();
     member.identity.replace
+        || (member.identity.miscounts && is_enabled(cluster))
         || member.volume_is_going()
         || has_wrong_volume(cluster, member)
         || slots::is_misplaced(cluster, member)

@@ -7,6 +7,7 @@ use crate::external::{join, retire, slots};
 use crate::member::Member;
 use crate::problem::Wait;
 use crate::repair::{self, wants_replacement};
+use crate::voters::{self, miscount, replay};
 use crate::{
     Action, Call, Chain, Kind, Target, consistency, defrag, drain, gate, growth, network, space,
     upkeep, versions,
@@ -46,6 +47,9 @@ pub fn next(cluster: &Cluster) -> Step {
     if cluster.roster.is_none() {
         return defragmenting.unwrap_or(Step::Wait(Wait::Quorum));
     }
+    if let Some(step) = miscount::step(cluster) {
+        return step;
+    }
     let members = || cluster.members.iter().filter(|member| !member.obstructed);
     // A resize could copy the wrong data, or remove the only right copy.
     let planned = std::iter::once_with(|| match consistency::is_in_doubt(cluster) {
@@ -69,6 +73,8 @@ pub fn next(cluster: &Cluster) -> Step {
     let mut first_wait = None;
     for step in candidates {
         match step {
+            // A flush runs only while it is the wait that is reported, and it is soon over.
+            Step::Wait(Wait::Flush { .. }) => return step,
             // It gets in the queue only by saying so.
             Step::Wait(Wait::Turn) => first_wait = Some(step),
             Step::Wait(_) => _ = first_wait.get_or_insert(step),
@@ -108,6 +114,9 @@ pub fn call(
     reason: &'static str,
     note: String,
 ) -> Step {
+    if let Some(wait) = voters::hold_call(cluster, &call) {
+        return Step::Wait(wait);
+    }
     match request(cluster, member, call) {
         Some(request) => Step::Do(vec![request, Action::normal(reason, note)]),
         None => Step::Wait(Wait::Quorum),
@@ -161,6 +170,7 @@ fn finish_removal(cluster: &Cluster, member: &Member) -> Option<Step> {
     member.entry?;
     let why = match repair::diagnose(cluster, member) {
         Some(breakage) => breakage.to_string(),
+        None if member.identity.miscounts => "counts the wrong voters".into(),
         None if wants_replacement(cluster, member) => "is being replaced".into(),
         None => "is no longer needed".into(),
     };
@@ -431,6 +441,10 @@ fn restart(cluster: &Cluster, member: &Member) -> Option<Step> {
             member: "the rest".into(),
             other,
         }));
+    }
+    let flush = || replay::hold_restart(cluster, member, &cluster.target);
+    if let Some(wait) = miscount::hold(cluster).or_else(flush) {
+        return Some(Step::Wait(wait));
     }
     let claim = Claim::Restart {
         member: name.clone(),

@@ -108,6 +108,7 @@ pub fn clear_departed(cluster: &Cluster, step: &Step) -> Vec<Chain> {
     let is_steady = (cluster.is_whole() || join_has_failed)
         && !cluster.is_deleted()
         && cluster.claim.is_none()
+        && !cluster.has_unknown_claim
         && matches!(step, Step::Settled | Step::Wait(_));
     let departed = cluster.departed.iter().filter(|member| !member.obstructed);
     departed

@@ -7,6 +7,7 @@
 use api::Version;
 
 use crate::cluster::Cluster;
+use crate::conditions::Verdict;
 use crate::member::Member;
 use crate::member_status::running_version;
 use crate::problem::{Problem, Wait};
@@ -105,6 +106,32 @@ fn is_yet_to_begin(cluster: &Cluster, [oldest, newest]: [Version; 2], to: Versio
         && newest != to
         && !cluster.members.iter().any(is_given)
         && probes(cluster).all(|(probe, _)| probe.downgrade.is_none())
+}
+
+/// The condition VersionTested.
+pub fn verdict(cluster: &Cluster) -> Verdict {
+    let asked = Version::parse(&cluster.spec.settings.version);
+    let newest = cluster
+        .members
+        .iter()
+        .filter_map(version)
+        .chain(asked)
+        .max();
+    let tested @ backup::Minor(major, minor) = backup::NEWEST_TESTED;
+    match newest.filter(|it| it.minor() > (major.into(), minor.into())) {
+        Some(untested) => Verdict(
+            false,
+            "UntestedVersion",
+            format!(
+                "this operator is tested with etcd up to {tested}, and not with {untested}; it runs and restores snapshots of that version, but neither recovers fromSurvivor nor replays the change log; upgrade the operator"
+            ),
+        ),
+        None => Verdict(
+            true,
+            "Tested",
+            "this operator is tested with the etcd version".into(),
+        ),
+    }
 }
 
 /// The release that this one must be raised to before its minor is left.

@@ -125,6 +125,8 @@ pub struct PodView {
     pub voter: bool,
     pub serving: bool,
     pub settings_digest: Option<u64>,
+    /// etcd's `--snapshot-count`, if the Pod gives one.
+    pub snapshot_count: Option<u64>,
     pub tolerates_drain: bool,
     pub trust: Trust,
     /// The mark that last made its kubelet refresh the certificates.
@@ -231,6 +233,7 @@ impl From<&Pod> for PodView {
             voter: label(meta, names::ROLE_LABEL) == Some(names::VOTER),
             serving: label(meta, names::SERVING_LABEL) == Some("true"),
             settings_digest: digest(names::SETTINGS_ANNOTATION),
+            snapshot_count: snapshot_count(pod),
             tolerates_drain: spec.is_some_and(crate::drain::is_tolerated),
             trust: Trust {
                 serves_clients: pod::tls::serves_clients(pod)
@@ -251,6 +254,14 @@ impl From<&Pod> for PodView {
             inherited,
         }
     }
+}
+
+fn snapshot_count(pod: &Pod) -> Option<u64> {
+    let mut all = pod.spec.as_ref()?.containers.iter();
+    let etcd = all.find(|it| it.name == pod::ETCD_CONTAINER)?;
+    let words = etcd.command.iter().chain(&etcd.args).flatten();
+    let mut values = words.filter_map(|word| word.strip_prefix("--snapshot-count="));
+    values.next_back()?.parse().ok()
 }
 
 fn condition<'a>(pod: &'a Pod, name: &str) -> Option<&'a PodCondition> {

@@ -11,6 +11,7 @@ use plan::{
 };
 
 use crate::kubelet::{BAD_SNAPSHOT_COUNT, GRACE_SECONDS};
+use crate::replay::Program;
 use crate::world::{Sabotage, Sandbox, World};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -161,6 +162,7 @@ impl World {
             is_misconfigured: flags.any(|flag| *flag == bad_flag),
             restores: view.restore_digest.is_some(),
             version: tag.unwrap_or(api::Version(0, 0, 0)),
+            program: Program::new(tag.map_or((0, 0), api::Version::minor), view.snapshot_count),
             trust: view.trust.clone(),
             mounted: None,
             came_late: false,

@@ -62,6 +62,11 @@ pub enum Event {
     /// Only for a cluster at rest: it becomes one that the Go operator has left.
     HandOver,
     MoveLeader(usize),
+    /// Clients commit so many entries at once.
+    Traffic(u64),
+    SnapshotCount(i64),
+    /// Whether the operator is one that knows nothing of stale voters.
+    NaiveOperator(bool),
 }
 
 impl Event {
@@ -221,6 +226,13 @@ impl World {
             Event::MoveLeader(pick) => {
                 _ = self.annotate(vec![(names::MOVE_LEADER_ANNOTATION, Some(member(pick)))])
             }
+            Event::Traffic(entries) => {
+                (0..self.groups.len()).for_each(|group| self.commit_entries(group, entries))
+            }
+            Event::SnapshotCount(count) => {
+                self.edit_spec(|spec| spec.settings.options.snapshot_count = Some(count))
+            }
+            Event::NaiveOperator(on) => self.run_naive_operator(on),
             Event::Recreate => self.recreate(),
             Event::Wipe(pick) => self.harm(&member(pick), |_| None),
             Event::Damage(pick) => self.harm(&member(pick), |data| {

@@ -43,6 +43,8 @@ pub enum Violation {
     OutsiderRemoved(Id),
     /// The lock was renewed or released while another operator held it.
     OthersLockTouched,
+    /// Two restarts of etcd, at most, would leave it counting other voters than are listed.
+    StaleVoters(Id),
     /// Faults had stopped, but it neither reached the spec nor said why it could not.
     Stuck(String),
     /// It kept writing with nothing to do.
@@ -150,8 +152,7 @@ impl World {
                 }) && !is_stopping
                     && !data.altered
                     && !self.is_defragmenting(data.member)
-                    && group.leader.is_some()
-                    && group.voters().any(|it| it.id == data.member)
+                    && group.is_led(data.member)
             }),
             voters: voters.clone().count(),
             voters_up: voters.filter(|voter| is_up(voter.id)).count(),

@@ -7,6 +7,7 @@ use plan::{Disk as Words, LastWords, PodView, Seal, Trouble};
 use crate::Violation;
 use crate::accounts::AuthStore;
 use crate::raft::Group;
+use crate::replay::Raft;
 use crate::world::{Data, Disk, NODES, Node, Process, Sabotage, Sandbox, World};
 
 /// The setting with which etcd does not start.
@@ -235,10 +236,11 @@ impl World {
             told,
             restores,
             version,
+            program,
             ..
         } = self.sandboxes[uid].clone();
         let (told, stored) = (told.ok_or(None)?, self.disks.get(&disk).ok_or(None)?.data);
-        let data = match (stored, told.state) {
+        let mut data = match (stored, told.state) {
             (Some(data), _) => self.reopen(data)?,
             (None, State::Founding) => self.bootstrap(&told, restores)?,
             (None, State::Joining) => self.join(&told)?,
@@ -247,6 +249,8 @@ impl World {
         if !self.accepts_version(data, version, stored.is_none()) {
             return Err(None);
         }
+        let history = &self.groups[data.group].history;
+        data.raft = data.raft.restart(history, program, data.index);
         self.defragmenting.remove(&data.member);
         self.disks
             .entry(disk)
@@ -343,6 +347,7 @@ impl World {
             group,
             member,
             index: 0,
+            raft: Raft::default(),
             damaged: false,
             altered,
         })
@@ -353,10 +358,9 @@ impl World {
         let sandbox = &self.sandboxes[&pod.meta.uid];
         let passes_probe = self.reachable(sandbox).is_some_and(|etcd| {
             let group = &self.groups[etcd.data.group];
-            group.leader.is_some()
+            group.is_led(etcd.data.member)
                 && group.alarm.is_none()
                 && !self.is_defragmenting(etcd.data.member)
-                && group.voters().any(|voter| voter.id == etcd.data.member)
         });
         let ready = passes_probe && sandbox.sees_gate_open;
         let running_since = sandbox
@@ -439,6 +443,7 @@ impl World {
             group,
             member: etcd.roster[0].id,
             index: 1,
+            raft: Raft::default(),
             damaged: false,
             altered: false,
         };

@@ -16,8 +16,10 @@ mod outsiders;
 mod pki;
 mod probes;
 pub mod raft;
+pub mod replay;
 mod run;
 mod security;
+mod voters;
 mod world;
 
 pub use backups::Backups;

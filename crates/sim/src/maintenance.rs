@@ -93,6 +93,9 @@ impl World {
     /// the operator's fault.
     pub fn accepts_version(&mut self, data: Data, version: Version, is_new: bool) -> bool {
         let minor = version.minor();
+        if !self.versions.contains_key(&data.group) {
+            self.groups[data.group].log_first_version(minor);
+        }
         let cluster = *self.versions.entry(data.group).or_insert(ClusterVersion {
             minor,
             downgrade: None,
@@ -106,6 +109,13 @@ impl World {
 
     /// The leader moves the cluster version only while it hears from every member.
     pub fn settle_versions(&mut self) {
+        self.move_versions();
+        for (index, version) in &self.versions {
+            self.groups[*index].log_version(version.minor);
+        }
+    }
+
+    fn move_versions(&mut self) {
         for (index, group) in self
             .groups
             .iter()

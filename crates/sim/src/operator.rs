@@ -7,7 +7,7 @@ use api::{EtcdCluster, Id};
 use k8s_openapi::jiff::Timestamp;
 use plan::{
     Action, Call, Chain, Comparison, Edit, Failure, Handshake, Images, Kind, Next, Objects,
-    Observed, OutsideView, Site,
+    Observed, OutsideView, RosterAges, Site, VoterReading,
 };
 
 use crate::api_server::Rejection;
@@ -68,6 +68,8 @@ pub struct Operator {
     stale: Option<Stored>,
     failures: Vec<Failure>,
     comparisons: Vec<Comparison>,
+    rosters: RosterAges,
+    voter_readings: Vec<VoterReading>,
     /// It sleeps until then, or until the API server's version moves on from this one.
     wake: (i64, u64),
 }
@@ -88,6 +90,8 @@ impl Operator {
             stale: None,
             failures: Vec::new(),
             comparisons: Vec::new(),
+            rosters: RosterAges::default(),
+            voter_readings: Vec::new(),
             wake: (0, 0),
         }
     }
@@ -150,6 +154,11 @@ impl Operator {
                 .collect();
         }
         let mut has_news = plan.nudge.is_some() && world.nudge();
+        has_news |= self.read_voters(world, &plan);
+        if let Some(request) = &plan.flush {
+            world.flush(request);
+        }
+        has_news |= plan.flush.is_some();
         for new in plan
             .greetings
             .iter()
@@ -184,7 +193,28 @@ impl Operator {
         }
     }
 
-    fn observe(&self, world: &mut World, (cluster, mut objects): Stored, live: bool) -> Observed {
+    /// Returns whether there is a new reading.
+    fn read_voters(&mut self, world: &World, plan: &plan::Plan) -> bool {
+        let new = Vec::from_iter(
+            plan.read_voters
+                .iter()
+                .filter_map(|it| world.read_voters(it)),
+        );
+        for reading in &new {
+            let is_same_pod = |old: &mut VoterReading| old.pod_uid == reading.pod_uid;
+            let last = self.voter_readings.extract_if(.., is_same_pod).last();
+            self.voter_readings
+                .extend(last.into_iter().chain([reading.clone()]));
+        }
+        !new.is_empty()
+    }
+
+    fn observe(
+        &mut self,
+        world: &mut World,
+        (cluster, mut objects): Stored,
+        live: bool,
+    ) -> Observed {
         let credentials = cluster
             .as_ref()
             .map(|it| plan::credentials(it, &objects))
@@ -205,6 +235,7 @@ impl Operator {
         if world.sabotage == Some(Sabotage::QuorumGate) {
             blind_the_gate(&mut objects, &mut probes);
         }
+        self.rosters.note(&probes);
         let unready = objects.pods.iter().filter(|pod| !pod.is_ready());
         let nodes = unready.filter_map(|pod| {
             Some((
@@ -248,6 +279,8 @@ impl Operator {
             objects,
             probes,
             comparisons: self.comparisons.clone(),
+            rosters: self.rosters.clone(),
+            voter_readings: self.voter_readings.clone(),
             failures: self.failures.clone(),
         }
     }
@@ -413,7 +446,7 @@ impl World {
         Ok(())
     }
 
-    fn server(&self, via: &str) -> Result<Data, Refusal> {
+    pub fn server(&self, via: &str) -> Result<Data, Refusal> {
         let mut sandboxes = self
             .sandboxes
             .values()

@@ -8,6 +8,7 @@ use plan::{Call, Kind, Outside, Probe};
 use crate::Violation;
 use crate::maintenance::VERSIONS;
 use crate::raft::{Group, Link, Refusal};
+use crate::replay::{Program, Raft};
 use crate::world::{Data, NAME, Process, Running, Sabotage, World};
 
 pub const STRAY_URL: &str = "http://stray:2380";
@@ -52,6 +53,12 @@ pub struct Outsider {
     was_named: bool,
 }
 
+impl Outsider {
+    pub fn program(&self) -> Program {
+        Program::new((3, 6), None)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Lease {
     is_theirs: bool,
@@ -74,6 +81,7 @@ impl World {
                 group: 0,
                 member: entry.id,
                 index: 1,
+                raft: Raft::default(),
                 damaged: false,
                 altered: false,
             };
@@ -86,6 +94,7 @@ impl World {
                 was_named: false,
             });
         }
+        group.log_first_version((3, 6));
         self.groups.push(group);
         self.tokens.push("outside".into());
         let join = Join {
@@ -251,11 +260,16 @@ impl World {
             }
             None => {}
         }
-        if let Some(group) = self.groups.first().filter(|it| it.leader.is_some()) {
-            self.outsiders
-                .iter_mut()
-                .filter(|it| it.starts_at <= now)
-                .for_each(|it| it.data.index = group.commit);
+    }
+
+    pub fn replicate_to_outsiders(&mut self, leader: Raft) {
+        let running = self
+            .outsiders
+            .iter_mut()
+            .filter(|it| it.starts_at <= self.seconds);
+        for outsider in running.filter(|_| self.groups[0].leader.is_some()) {
+            let program = outsider.program();
+            outsider.data.follow(&self.groups[0], program, leader);
         }
     }
 

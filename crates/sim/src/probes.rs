@@ -13,7 +13,7 @@ impl World {
     /// `roster` is shared among the answers of one look.
     pub fn probe(&self, data: Data, runs: Version, roster: &mut Option<Arc<[Entry]>>) -> Probe {
         let group = &self.groups[data.group];
-        let reads = group.leader.is_some() && group.voters().any(|voter| voter.id == data.member);
+        let reads = group.is_led(data.member);
         let version = self
             .versions
             .get(&data.group)
@@ -24,7 +24,10 @@ impl World {
             version: runs.to_string(),
             leader: group.leader,
             commit_index: data.index,
-            applied_index: data.index,
+            applied_index: match reads && self.ignores_stale_voters() {
+                true => u64::MAX,
+                false => data.index,
+            },
             revision: data.index as i64,
             database_bytes: if self.bloated.contains(&data.member) {
                 BLOATED_BYTES

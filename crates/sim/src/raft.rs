@@ -1,7 +1,9 @@
 //! etcd's membership rules and its commit index. A contract test holds this to real etcd.
 
 use api::Id;
-use plan::Entry;
+use plan::{Entry, Minor};
+
+use crate::replay::{History, UNDECIDED};
 
 /// How a member looks to the one that serves a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,6 +32,9 @@ pub struct Group {
     pub commit: u64,
     pub leader: Option<Id>,
     pub alarm: Option<Id>,
+    pub history: History,
+    /// The voters that the leader does not count, and so sends nothing to.
+    pub starved: Vec<Id>,
     next_member: u64,
 }
 
@@ -45,9 +50,12 @@ impl Group {
             commit: 1,
             leader: None,
             alarm: None,
+            history: History::default(),
+            starved: Vec::new(),
             next_member: id.0 << 16,
         };
         peer_urls.for_each(|url| group.push(url, false));
+        group.history.founders = group.voters().map(|voter| voter.id).collect();
         group
     }
 
@@ -64,12 +72,36 @@ impl Group {
         });
     }
 
+    pub fn log_first_version(&mut self, minor: Minor) {
+        if self.history.versions.is_empty() && self.roster.len() > 1 {
+            self.log_version(UNDECIDED);
+        }
+        self.log_version(minor);
+    }
+
+    pub fn log_version(&mut self, minor: Minor) {
+        if self
+            .history
+            .versions
+            .last()
+            .is_none_or(|(_, last)| *last != minor)
+        {
+            self.commit += 1;
+            self.history.versions.push((self.commit, minor));
+        }
+    }
+
     pub fn entry(&self, id: Id) -> Option<&Entry> {
         self.roster.iter().find(|entry| entry.id == id)
     }
 
     pub fn voters(&self) -> impl Iterator<Item = &Entry> + Clone {
         self.roster.iter().filter(|entry| !entry.learner)
+    }
+
+    /// It votes, and hears from a leader.
+    pub fn is_led(&self, id: Id) -> bool {
+        self.leader.is_some() && self.voters().any(|it| it.id == id) && !self.starved.contains(&id)
     }
 
     fn count(&self, at_least: Link, link: &impl Fn(Id) -> Link) -> usize {
@@ -120,6 +152,7 @@ impl Group {
             .iter_mut()
             .filter(|entry| entry.id == id)
             .for_each(|entry| entry.learner = false);
+        self.history.changes.push((self.commit, id, true));
         Ok(())
     }
 
@@ -136,6 +169,7 @@ impl Group {
         }
         self.commit_change(link)?;
         self.roster.retain(|entry| entry.id != id);
+        self.history.changes.push((self.commit, id, false));
         Ok(())
     }
 

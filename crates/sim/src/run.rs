@@ -110,7 +110,12 @@ impl Sim {
     }
 
     pub fn after(mut self, events: &[Event]) -> Self {
-        events.iter().for_each(|event| self.world.happen(*event));
+        for event in events {
+            self.world.happen(*event);
+            if matches!(event, Event::NaiveOperator(_)) {
+                self.operators.iter_mut().for_each(Operator::crash);
+            }
+        }
         self
     }
 
@@ -147,6 +152,12 @@ impl Sim {
             .filter(|it| !it.is_deleting())
             .map(|it| it.uid.clone())
             .collect()
+    }
+
+    /// How many of the listed members that run count other voters than are listed.
+    pub fn miscounting(&self) -> usize {
+        let running = self.world.running();
+        running.filter(|it| self.world.miscounts(it.data)).count()
     }
 
     pub fn violation(&self) -> Option<&Violation> {
@@ -229,6 +240,7 @@ impl Sim {
         world.settle_versions();
         world.serve_client();
         world.check_trust();
+        world.check_voters();
     }
 
     fn next_mishap(&mut self) -> Option<Mishap> {
@@ -328,6 +340,7 @@ impl Sim {
         };
         self.status().phase == "Running"
             && world.is_in_full_health()
+            && self.miscounting() == 0
             && world.is_maintained()
             && world.is_backed_up()
             && world.certificates_are_in_force()
@@ -547,6 +560,11 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
         let longest = if rng.bool() { 4 } else { 16 };
         for _ in 0..rng.u32(..longest) {
             sim.tick([1, 1, 1, 2, 5, 25][rng.usize(..6)]);
+        }
+        // Under and over the thresholds for a raft snapshot.
+        if seed.is_multiple_of(3) {
+            let entries = [1500, 7000, 30_000][(seed / 3 % 3) as usize];
+            sim.world.happen(Event::Traffic(entries));
         }
         sim.world.happen(if is_secured && rng.bool() {
             Event::Secure(Security::random(rng))

@@ -13,6 +13,7 @@ use crate::accounts::AuthStore;
 use crate::maintenance::ClusterVersion;
 use crate::outsiders::{Lease, Outsider};
 use crate::raft::{Group, Link};
+use crate::replay::{Program, Raft};
 
 pub const NAMESPACE: &str = "ns";
 pub const NAME: &str = "c";
@@ -30,6 +31,8 @@ pub enum Sabotage {
     DeletePreconditions,
     /// The lock among operators is granted to everyone.
     Lock,
+    /// The planner is told that every voter has just taken a raft snapshot.
+    Flush,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,9 +54,20 @@ pub struct Data {
     pub member: Id,
     /// The last log index that it holds.
     pub index: u64,
+    pub raft: Raft,
     pub damaged: bool,
     /// A stored value has been changed.
     pub altered: bool,
+}
+
+impl Data {
+    pub fn follow(&mut self, group: &Group, program: Program, leader: Raft) {
+        if self.index < group.commit {
+            let span = [self.index, group.commit];
+            self.raft = self.raft.follow(&group.history, program, span, leader);
+        }
+        self.index = group.commit;
+    }
 }
 
 /// A volume, or a Memory Pod's own storage.
@@ -80,6 +94,7 @@ pub struct Sandbox {
     pub is_misconfigured: bool,
     pub restores: bool,
     pub version: api::Version,
+    pub program: Program,
     pub trust: Trust,
     /// The kubelet's copy of the members' Secret.
     pub mounted: Option<Arc<SecretView>>,
@@ -159,6 +174,9 @@ pub struct World {
     pub served: BTreeSet<Id>,
     /// Counts what no operator can foresee, so that it is not blamed for a race with it.
     pub surprises: u64,
+    /// The operator knows nothing of stale voters, just now or at some time before.
+    pub is_naive: bool,
+    pub was_naive: bool,
     pub sabotage: Option<Sabotage>,
     pub violation: Option<Violation>,
     /// Kept only when a run is repeated to be shown.
@@ -220,6 +238,8 @@ impl World {
             acknowledged: None,
             served: BTreeSet::new(),
             surprises: 0,
+            is_naive: false,
+            was_naive: false,
             sabotage: None,
             violation: None,
             transcript: None,
@@ -348,18 +368,54 @@ impl World {
         woken > 0
     }
 
-    /// Elects leaders, and copies each group's log to its members that can be reached.
-    pub fn replicate(&mut self) {
+    /// Returns each group's leader's raft.
+    fn elect(&mut self) -> Vec<Raft> {
         let link = self.links();
+        let running = Vec::from_iter(self.running().map(|etcd| etcd.data));
+        let data_of = |id: Id| running.iter().find(|data| data.member == id);
+        let mut leaders = Vec::new();
         for group in &mut self.groups {
-            let is_fit =
-                |id: &Id| link(*id) != Link::Down && group.voters().any(|voter| voter.id == *id);
+            // None if it counts the listed voters.
+            let miscounted = |id: Id| {
+                let data = data_of(id).filter(|it| it.raft.has_missed_any())?;
+                Some(data.raft.voters(&group.history, group.commit))
+            };
+            let wins = |voters: BTreeSet<Id>| {
+                let is_up = |id: &&Id| link(**id) != Link::Down && group.entry(**id).is_some();
+                voters.iter().filter(is_up).count() > voters.len() / 2
+            };
+            let is_fit = |id: &Id| {
+                link(*id) != Link::Down
+                    && group.voters().any(|voter| voter.id == *id)
+                    && !group.starved.contains(id)
+                    && miscounted(*id).is_none_or(wins)
+            };
             let candidate = group
                 .leader
                 .filter(is_fit)
                 .or_else(|| group.voters().map(|voter| voter.id).find(is_fit));
-            group.leader = candidate.filter(|_| group.has_quorum(&link));
+            let leader = candidate.filter(|_| group.has_quorum(&link));
+            // With no leader, those that are behind stay unable to win.
+            if let Some(leader) = leader {
+                let counted = miscounted(leader);
+                let is_starved = |id: &Id| counted.as_ref().is_some_and(|it| !it.contains(id));
+                group.starved = group.voters().map(|it| it.id).filter(is_starved).collect();
+            }
+            group.leader = leader;
+            leaders.push(
+                leader
+                    .and_then(data_of)
+                    .map(|it| it.raft)
+                    .unwrap_or_default(),
+            );
         }
+        leaders
+    }
+
+    /// Elects leaders, and copies each group's log to its members that can be reached.
+    pub fn replicate(&mut self) {
+        let leaders = self.elect();
+        self.replicate_to_outsiders(leaders.first().copied().unwrap_or_default());
         for sandbox in self.sandboxes.values_mut() {
             let is_reachable = sandbox
                 .node
@@ -378,13 +434,15 @@ impl World {
                 .iter_mut()
                 .find(|entry| entry.id == data.member)
                 && group.leader.is_some()
+                && !group.starved.contains(&data.member)
             {
                 if !entry.started {
                     entry.name.clone_from(&sandbox.name);
                 }
                 entry.started = true;
                 if !process.hangs {
-                    (data.index, process.serves) = (group.commit, true);
+                    data.follow(group, sandbox.program, leaders[data.group]);
+                    process.serves = true;
                 }
             }
         }

@@ -111,3 +111,10 @@ fn without_the_lock_it_finds_two_operators_disrupting_at_once() {
     let mut found = shared.flat_map(|seed| failures(seed..seed + 1, Some(Sabotage::Lock)));
     assert!(found.any(|(_, it)| matches!(it, Violation::TwoVotersDown(_))));
 }
+
+#[test]
+fn without_the_flush_it_finds_stale_voters() {
+    finds(Sabotage::Flush, |it| {
+        matches!(it, Violation::StaleVoters(_))
+    });
+}

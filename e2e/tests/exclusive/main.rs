@@ -8,4 +8,5 @@ mod operator;
 mod shards;
 mod site;
 mod span;
+mod status;
 mod takeover;

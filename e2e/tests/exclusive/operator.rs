@@ -3,6 +3,8 @@ use k8s_openapi::api::coordination::v1::Lease;
 use kube::{Api, ResourceExt};
 use serde_json::{Value, json};
 
+use crate::status::metrics;
+
 #[tokio::test]
 async fn a_confined_operator_serves_only_its_namespaces() {
     lab::reset().await;
@@ -151,21 +153,10 @@ async fn a_frozen_leader_that_thaws_takes_no_step_twice() {
     let ids = cluster.member_ids().await;
     lab::signal(&frozen, "CONT").await.unwrap();
 
-    e2e::until("the thawed operator to give up", async || {
-        let words = "--output=jsonpath={.status.containerStatuses[0].lastState.terminated.message}";
-        lab::run(
-            "kubectl",
-            &[
-                "get",
-                "pod",
-                "-n",
-                lab::OPERATOR_NAMESPACE,
-                &frozen.name_any(),
-                words,
-            ],
-        )
-        .await
-        .contains("lost the lease")
+    let name = frozen.name_any();
+    e2e::until("the thawed operator to stand by", async || {
+        let metrics = metrics(&name).await;
+        metrics.contains("etcd_operator_leader 0") && !metrics.contains("etcd_cluster=")
     })
     .await;
     cluster.audit(&ledger).await;
@@ -174,6 +165,16 @@ async fn a_frozen_leader_that_thaws_takes_no_step_twice() {
         namespace.notes("MemberRemoved").await.len() <= 2
             && namespace.notes("MemberCreated").await.is_empty()
     );
+
+    // The same process leads again when the other one fails.
+    let other = lab::leading_operator().await;
+    lab::signal(&other, "STOP").await.unwrap();
+    cluster.scale(2).await;
+    cluster.audit(&ledger).await;
+    let leader = lab::leading_operator().await;
+    lab::signal(&other, "CONT").await.unwrap();
+    assert_eq!(leader.name_any(), name);
+    assert_eq!(lab::process(leader), lab::process(frozen));
 }
 
 /// Gives a field of the installed CRD another type, as a different release might.

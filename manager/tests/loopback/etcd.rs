@@ -93,6 +93,10 @@ impl Etcd {
         etcd
     }
 
+    pub fn log(&self) -> String {
+        self.process.output()
+    }
+
     /// With SIGKILL.
     pub fn kill(self) -> Seed {
         self.seed
@@ -100,9 +104,13 @@ impl Etcd {
 
     /// With SIGTERM, so that its database holds all that it has applied.
     pub fn stop(mut self) -> Seed {
+        self.terminate();
+        self.seed
+    }
+
+    pub fn terminate(&mut self) {
         self.process.terminate();
         self.process.child.wait().unwrap();
-        self.seed
     }
 
     pub async fn id(&mut self) -> u64 {

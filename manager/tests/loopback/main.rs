@@ -26,4 +26,5 @@ mod s3;
 mod stores;
 mod survivor;
 mod volume;
+mod voters;
 mod watch;

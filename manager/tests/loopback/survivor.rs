@@ -59,7 +59,7 @@ fn files_below(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 }
 
 /// The new cluster, checked to be a writable cluster of one at a much higher revision.
-async fn recovered_from(survivor: &Seed) -> Etcd {
+pub async fn recovered_from(survivor: &Seed) -> Etcd {
     let seed = Seed::new(survivor.minor);
     let revision = Run::restore(&seed).survivor(&survivor.data_dir).restores();
     assert_eq!(names_in(&seed.data_dir), ["member", "restored.json"]);
@@ -244,4 +244,29 @@ async fn a_signal_stops_the_etcd_that_it_started() {
     run.may_be_retried("told to stop");
     assert!(!Path::new("/proc").join(read_pid().trim()).exists());
     assert!(names_in(&seed.data_dir).is_empty());
+}
+
+#[tokio::test]
+async fn the_files_of_an_untested_etcd_are_not_written() {
+    let mut etcd = Etcd::start("3.7").await;
+    etcd.raise(AlarmType::Nospace).await;
+    let (volume, tools) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+    Run::snapshot(&etcd.url).volume(&volume, "a.db").stores();
+    let etcdutl = tools.path().join("etcdutl");
+    let script = format!(
+        "#!/bin/sh\n[ \"$1\" != version ] || exec echo 'etcdutl version: 3.8.0'\nexec {} \"$@\"\n",
+        program("3.7", "etcdutl").display(),
+    );
+    fs::write(&etcdutl, script).unwrap();
+    fs::set_permissions(&etcdutl, Permissions::from_mode(0o755)).unwrap();
+
+    let (survivor, seed) = (etcd.kill(), Seed::new("3.7"));
+    let restore = || Run::restore(&seed).with("ETCDUTL_PATH", &etcdutl);
+    let from_survivor = restore().survivor(&survivor.data_dir);
+    from_survivor.gets_refused("knows them only up to 3.7");
+    // A snapshot is restored by etcdutl alone, which leaves the alarm in.
+    restore().volume(&volume, "a.db").restores();
+    let mut restored = seed.start().await;
+    assert_eq!(keys(&restored).await, ["a", "b", "c"]);
+    assert!(restored.client.status().await.unwrap().errors()[0].contains("NOSPACE"));
 }

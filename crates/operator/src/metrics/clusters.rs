@@ -4,7 +4,6 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
 use observe::Key;
 use prometheus_client::collector::Collector;
@@ -14,16 +13,12 @@ use prometheus_client::metrics::counter::ConstCounter;
 
 use super::reading::{GAUGES, Reading};
 
-/// Long enough that a restart of the API server resets no alert.
-const STALE_AFTER: Duration = Duration::from_secs(300);
-
 #[derive(Debug, Default)]
 pub struct Clusters(Mutex<BTreeMap<Key, Arc<Entry>>>);
 
 #[derive(Debug)]
 struct Entry {
     reading: Reading,
-    at: Instant,
     leader_changes: u64,
 }
 
@@ -46,18 +41,13 @@ impl Clusters {
         }
         let entry = Entry {
             reading,
-            at: Instant::now(),
             leader_changes,
         };
         all.insert(key.clone(), entry.into());
     }
 
-    /// A look has failed. What cannot be seen for long must not go on looking healthy.
-    pub fn miss(&self, key: &Key, now: Instant) {
-        let mut all = self.lock();
-        if all.get(key).is_some_and(|it| now - it.at > STALE_AFTER) {
-            all.remove(key);
-        }
+    pub fn clear(&self) {
+        self.lock().clear();
     }
 }
 

@@ -63,8 +63,8 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub fn set_leading(&self) {
-        self.leader.set(1);
+    pub fn set_leading(&self, is_leading: bool) {
+        self.leader.set(is_leading.into());
     }
 
     pub fn count(&self, kind: &'static str, pass: Pass, took: Duration) {

@@ -1,7 +1,7 @@
 //! Turns one look at a cluster, and its plan, into samples. None is per member: members come and
 //! go under new names, and export their own.
 
-use api::{EtcdClusterStatus, PortStatus, Version};
+use api::{EtcdCluster, EtcdClusterStatus, PortStatus, Version};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use plan::{Action, Edit, MemberView, Observed, Plan, Probe};
 
@@ -60,8 +60,7 @@ impl Reading {
         let cluster = seen.cluster.as_ref();
         let cluster = cluster.filter(|it| it.metadata.deletion_timestamp.is_none())?;
         let status = planned_status(plan).or(cluster.status.as_ref());
-        let mut reading = status.map(Self::of_status).unwrap_or_default();
-        reading.add(Gauge::Desired, &[], cluster.spec.replicas.into());
+        let mut reading = Self::of_object(cluster, plan);
 
         let members = &seen.objects.members;
         let desired = cluster.spec.settings.version.as_str();
@@ -79,13 +78,21 @@ impl Reading {
         Some(reading)
     }
 
+    /// What the spec and the status alone give.
+    pub fn of_object(cluster: &EtcdCluster, plan: &Plan) -> Self {
+        let status = planned_status(plan).or(cluster.status.as_ref());
+        let mut reading = status.map(Self::of_status).unwrap_or_default();
+        reading.add(Gauge::Desired, &[], cluster.spec.replicas.into());
+        reading
+    }
+
     pub fn of_status(status: &EtcdClusterStatus) -> Self {
         let mut reading = Self {
             samples: Vec::new(),
             leader: Some(status.leader.clone()).filter(|it| !it.is_empty()),
         };
         reading.add(Gauge::Phase, &[("phase", &status.phase)], 1);
-        for it in &status.conditions {
+        for it in status.conditions.iter().filter(|it| it.status != "Unknown") {
             let labels = [("condition", it.type_.as_str()), ("reason", &it.reason)];
             reading.add(Gauge::Condition, &labels, (it.status == "True").into());
         }

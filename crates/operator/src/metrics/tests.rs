@@ -1,5 +1,3 @@
-use std::time::Instant;
-
 use observe::Key;
 use serde_json::{Value, json};
 
@@ -41,15 +39,23 @@ fn series_go_with_their_value_and_with_their_cluster() {
 }
 
 #[test]
-fn a_cluster_that_cannot_be_seen_is_kept_only_for_a_while() {
+fn a_cluster_that_cannot_be_seen_does_not_go_on_looking_healthy() {
     let metrics = Metrics::default();
-    let status = json!({"readyMembers": 3});
-    metrics.clusters.set(&key("a"), reading(status));
-    for (seconds, ready) in [(60, Some(3)), (600, None)] {
-        let then = Instant::now() + Duration::from_secs(seconds);
-        metrics.clusters.miss(&key("a"), then);
-        assert_eq!(value(&metrics, "members_ready", ""), ready);
-    }
+    let holds = |kind| json!({"type": kind, "status": "True", "reason": "Well", "message": "", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    let status = json!({"phase": "Running", "readyMembers": 3, "conditions": [holds("Ready"), holds("Available")]});
+    let mut cluster = api::EtcdCluster::new("a", api::EtcdClusterSpec::new("3.6.18"));
+    cluster.status = serde_json::from_value(status).unwrap();
+    let after = |seconds| {
+        let failing_for = Duration::from_secs(seconds);
+        plan::of_failed_look(&cluster, &[], "refused", failing_for, Default::default())
+    };
+    assert!(after(1).is_none());
+    let reading = Reading::of_object(&cluster, &after(10).unwrap());
+    metrics.clusters.set(&key("a"), Some(reading));
+    let ready = r#",condition="Ready",reason="ObservationFailed""#;
+    assert_eq!(value(&metrics, "condition", ready), Some(0));
+    assert_eq!(value(&metrics, "members_ready", ""), Some(0));
+    assert!(!metrics.render().contains("Available"));
 }
 
 #[test]

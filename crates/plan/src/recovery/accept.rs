@@ -1,6 +1,6 @@
 //! Refuses a recovery, or begins it by creating its seed's volume.
 
-use api::{EtcdRecovery, Id, Identity, Medium, RecoveryPhase, Restore, State, names};
+use api::{EtcdRecovery, Id, Identity, Medium, RecoveryPhase, Replay, Restore, State, names};
 use kube::ResourceExt;
 
 use super::{Outcome, automatic, failed, outcome, running};
@@ -38,6 +38,7 @@ pub(super) fn accept(cluster: &Cluster, recovery: &EtcdRecovery) -> Outcome {
         state: State::Preparing,
         peers: format!("{name}={}", identity.peer_url),
         cluster_id: None,
+        replay: Some(Replay::Founded),
         recovery: Some(uid),
         ancestor: cluster.public_id().and_then(|id| Id::try_from(id).ok()),
         ..identity
@@ -98,7 +99,8 @@ pub(super) fn objection(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Ou
         return Some(failed("NotNeeded", message.into()));
     }
     let named = &recovery.spec.from_survivor.as_ref()?.member;
-    if cluster.roster.is_some() {
+    // Members that count the wrong voters may have a quorum of their own, and no other way out.
+    if cluster.roster.is_some() && !cluster.members.iter().any(|it| it.identity.miscounts) {
         let message = "the cluster has quorum, so it needs no recovery; to replace a member, delete its EtcdMember";
         return Some(failed("ClusterHasQuorum", message.into()));
     }
@@ -152,13 +154,8 @@ fn refusal(cluster: &Cluster, recovery: &EtcdRecovery) -> Option<Outcome> {
         ));
     }
     let named = &recovery.spec.from_survivor.as_ref()?.member;
-    if cluster
-        .members
-        .iter()
-        .filter(|member| !member.is_down())
-        .count()
-        >= quorum(cluster.members.len())
-    {
+    let up = cluster.members.iter().filter(|member| !member.is_down());
+    if cluster.roster.is_none() && up.count() >= quorum(cluster.members.len()) {
         return pending(
             "ClusterMayHaveQuorum",
             "most members' Pods are Ready, though they do not answer the operator; waiting until it is clear that quorum is lost",

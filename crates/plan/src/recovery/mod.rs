@@ -62,7 +62,7 @@ fn failed(reason: &'static str, message: String) -> Outcome {
     outcome(RecoveryPhase::Failed, reason, message)
 }
 
-fn unfinished(seen: &Observed) -> Vec<&EtcdRecovery> {
+pub fn unfinished(seen: &Observed) -> Vec<&EtcdRecovery> {
     let all = seen.objects.recoveries.iter().map(|recovery| &**recovery);
     let all = all.filter(|recovery| recovery.recorded_end().is_none());
     let mut open: Vec<_> = all
@@ -182,7 +182,11 @@ pub fn chains(cluster: &mut Cluster) -> Vec<Chain> {
         }
         chains.push(report(cluster.seen, recovery, outcome, kept));
     }
-    chains.extend(leftovers(cluster, active));
+    // The seed and the tasks may be those of one that cannot be read.
+    let undecodable = &cluster.seen.objects.undecodable;
+    if undecodable.iter().all(|it| it.kind != Kind::EtcdRecovery) {
+        chains.extend(leftovers(cluster, active));
+    }
     chains.extend(automatic::request(cluster));
     chains.retain(|chain| !chain.is_empty());
     chains

@@ -1,13 +1,14 @@
 //! Whether clients are served, and whether something is wrong.
 
 use api::State;
+use kube::ResourceExt;
 
 use super::{Report, join};
 use crate::cluster::quorum;
 use crate::conditions::Verdict;
 use crate::member::Member;
 use crate::problem::Problem;
-use crate::{Port, auth, certificates, consistency, defrag, space, takeover};
+use crate::{Port, auth, certificates, consistency, defrag, recovery, space, takeover};
 
 impl Report<'_> {
     /// Available and Degraded.
@@ -80,6 +81,13 @@ impl Report<'_> {
                     }
                 };
                 return both(false, true, "ClusterUnreachable", advice.into());
+            }
+            if let Some(recovery) = recovery::unfinished(cluster.seen).first() {
+                let news = format!(
+                    "there is no quorum, and EtcdRecovery {} is under way; see its status",
+                    recovery.name_any()
+                );
+                return both(false, true, "QuorumLost", news);
             }
             if cluster.has_other_sides() {
                 let advice = "no member that the operator reaches has quorum, and nothing will be deleted; bring members back, here or on the other sides";

@@ -1,13 +1,16 @@
 //! The status of the EtcdCluster: what is true now, and what is awaited or must be done.
 
 mod health;
+mod unseen;
+mod warnings;
 
 use std::collections::BTreeSet;
 
 use api::{EtcdClusterStatus, ObservedSpec, Phase, Version, names};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+pub use self::unseen::{of_failed_look, of_undecodable};
 use crate::cluster::Cluster;
 use crate::conditions::{self, Conditions, Verdict};
 use crate::external::{self, join};
@@ -17,10 +20,7 @@ use crate::problem::Problem;
 use crate::recovery::Stage;
 use crate::steps::Step;
 use crate::takeover::{self, held};
-use crate::{
-    Action, Chain, Edit, Trouble, auth, backups, certificates, defrag, growth, repair, space,
-    vitals,
-};
+use crate::{Action, Chain, Edit, Trouble, auth, backups, certificates, defrag, growth, repair};
 
 /// The write that brings the status up to date, then the Events for what changed in it.
 /// `busy` says that the plan has more to do than to report.
@@ -34,29 +34,6 @@ pub fn update(cluster: &Cluster, step: &Step, busy: bool) -> Option<Chain> {
             .chain(news)
             .collect()
     })
-}
-
-/// The status of an object that the API server took but that we cannot read. It is the same
-/// every time, so that writing it again changes nothing.
-pub fn of_undecodable(metadata: &ObjectMeta, why: &str) -> EtcdClusterStatus {
-    let created = metadata
-        .creation_timestamp
-        .as_ref()
-        .map(|time| time.0)
-        .unwrap_or_default();
-    let mut conditions = Conditions::new(&[], metadata.generation.unwrap_or_default(), created);
-    conditions.set(
-        "Ready",
-        false,
-        "Undecodable",
-        format!("the operator cannot read this object; correct this value: {why}"),
-    );
-    EtcdClusterStatus {
-        phase: Phase::Blocked.to_string(),
-        observed_generation: metadata.generation.unwrap_or_default(),
-        conditions: conditions.finish(),
-        ..EtcdClusterStatus::default()
-    }
 }
 
 struct Report<'a> {
@@ -163,7 +140,7 @@ impl<'a> Report<'a> {
         for (kind, Verdict(holds, reason, message)) in verdicts {
             conditions.set(kind, holds, reason, message);
         }
-        for (kind, verdict) in side_conditions(cluster, old) {
+        for (kind, verdict) in warnings::all(cluster, old) {
             let Some(Verdict(holds, reason, message)) = verdict else {
                 // Warnings about members that no longer run would be stale.
                 let is_dropped = cluster.spec.backup.is_none()
@@ -241,24 +218,8 @@ impl<'a> Report<'a> {
 
     /// It has not been up since it was created or resumed, so its being down is no loss.
     fn is_starting(&self) -> bool {
-        let was_up = matches!(
-            self.old_phase,
-            Some(
-                Phase::Running
-                    | Phase::Updating
-                    | Phase::Degraded
-                    | Phase::QuorumLost
-                    | Phase::Recovering
-            )
-        );
-        // These two phases hide whether it was up.
-        let was_up = was_up
-            || (matches!(self.old_phase, Some(Phase::Blocked | Phase::Suspended))
-                && ["Available", "Degraded"]
-                    .iter()
-                    .any(|kind| conditions::holds(&self.old.conditions, kind)));
         let is_inherited = self.old_phase.is_none() && takeover::time(self.cluster.seen).is_some();
-        let was_up = was_up || is_inherited;
+        let was_up = was_up(self.old) || is_inherited;
         let is_ill = |member: &Member| {
             member.pod.is_some_and(|pod| pod.is_stuck())
                 || repair::diagnose(self.cluster, member).is_some()
@@ -397,33 +358,22 @@ impl<'a> Report<'a> {
     }
 }
 
-/// Conditions that warn, and leave Ready alone. Each is true while all is well, and stands while
-/// there is nothing to go by.
-fn side_conditions(
-    cluster: &Cluster,
-    old: &EtcdClusterStatus,
-) -> [(&'static str, Option<Verdict>); 7] {
-    let at_first = |kind, verdict: fn() -> Verdict| {
-        (conditions::find(&old.conditions, kind).is_none()
-            && cluster.roster.is_some()
-            && !cluster.is_paused())
-        .then(verdict)
-    };
-    [
-        ("CertificatesValid", certificates::verdict(cluster)),
-        (backups::HEALTHY, backups::verdict(cluster)),
-        (backups::SINGLE_HISTORY, backups::lineage(cluster)),
-        (held::SEALED, held::sealed(cluster)),
-        ("SpaceAvailable", space::verdict(cluster)),
-        (
-            "DiskFast",
-            vitals::disk(cluster).or_else(|| at_first("DiskFast", vitals::fast)),
-        ),
-        (
-            "LeaderStable",
-            vitals::leader(cluster).or_else(|| at_first("LeaderStable", vitals::stable)),
-        ),
-    ]
+/// By this status, the cluster has served clients since it was created or resumed.
+fn was_up(status: &EtcdClusterStatus) -> bool {
+    match status.phase.parse() {
+        Ok(
+            Phase::Running
+            | Phase::Updating
+            | Phase::Degraded
+            | Phase::QuorumLost
+            | Phase::Recovering,
+        ) => true,
+        // These two phases hide whether it was up.
+        Ok(Phase::Blocked | Phase::Suspended) => ["Available", "Degraded"]
+            .iter()
+            .any(|kind| conditions::holds(&status.conditions, kind)),
+        _ => false,
+    }
 }
 
 /// A problem that only shows once the API server or an agent has tried.

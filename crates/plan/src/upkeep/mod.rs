@@ -13,6 +13,7 @@ use crate::identity::advance;
 use crate::member::Member;
 use crate::recovery::Stage;
 use crate::steps::Step;
+use crate::voters::replay;
 use crate::{
     Action, Chain, Edit, Kind, Meta, Object, PodView, Port, Seal, Target, certificates, defrag,
     founding, growth, seal,
@@ -35,6 +36,28 @@ pub fn chains(cluster: &Cluster, step: &Step) -> Vec<Chain> {
         });
     }
     chains
+}
+
+/// The chain only notes what has become known about a member's log, which is no change under way.
+pub fn is_bookkeeping(cluster: &Cluster, chain: &Chain) -> bool {
+    let only_notes = |action: &Action| {
+        let Action::Edit(target, edits) = action else {
+            return false;
+        };
+        let mut holders = cluster.members.iter().flat_map(Member::holders);
+        let old = holders.find(|it| it.uid == target.uid);
+        match (old.and_then(Meta::identity), edits.as_slice()) {
+            (Some(old), [Edit::Identity(new)]) => {
+                let replay = old.replay.clone();
+                *old == Identity {
+                    replay,
+                    ..(**new).clone()
+                }
+            }
+            _ => false,
+        }
+    };
+    chain.iter().all(only_notes)
 }
 
 /// The object that brings a member into being: its volume or, without one, its EtcdMember.
@@ -175,6 +198,7 @@ impl<'a> Upkeep<'a> {
         if !has_its_turn {
             upkeep.keep_settings_until_its_turn();
         }
+        replay::keep_safe(cluster, member, &mut upkeep.settings);
         upkeep.identity.version.clone_from(&upkeep.settings.version);
         upkeep
     }
@@ -376,7 +400,9 @@ impl<'a> Upkeep<'a> {
                 && is_sealed_throughout(member)
                 && founding::is_over(cluster)
                 && cluster.is_guarded());
-        let steps_aside = defrag::is_claimed(cluster, member) && cluster.voter_count() > 1;
+        let can_stand_in = |other: &Member| other.is_ready() && !other.identity.miscounts;
+        let steps_aside = (defrag::is_claimed(cluster, member) && cluster.voter_count() > 1)
+            || (member.identity.miscounts && cluster.voters().any(can_stand_in));
         (
             member.is_voter(),
             member.is_voter() && may_serve && !steps_aside,

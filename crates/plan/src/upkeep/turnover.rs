@@ -7,6 +7,7 @@ use crate::cluster::{Cluster, quorum};
 use crate::member::Member;
 use crate::recovery::Stage;
 use crate::takeover::held::is_held;
+use crate::voters::replay;
 use crate::{PodView, Trouble, defrag, founding, repair, seal};
 
 /// Why a Pod is deleted without the gate. Completes "Deleted Pod x: ".
@@ -112,7 +113,7 @@ impl Upkeep<'_> {
             ..
         } = self;
         if cluster.is_paused() {
-            return Some(Discard::Paused);
+            return (!cluster.has_unknown_claim).then_some(Discard::Paused);
         }
         if cluster.recovery == Stage::Fenced {
             return Some(Discard::Fenced);
@@ -178,8 +179,15 @@ impl Upkeep<'_> {
         // If what the spec asks for has failed, going back to the stand-in would only repeat that.
         let is_as_asked = cluster.holds_roll
             && pod.settings_digest == Some(pod::settings_digest(&cluster.spec.settings));
-        let may_help =
-            is_outdated(cluster, member) && !is_as_asked && !target_is_suspect(cluster, member);
+        let has_all_it_may_get = || {
+            let mut safe = cluster.target.clone();
+            replay::keep_safe(cluster, member, &mut safe);
+            safe != cluster.target && pod.settings_digest == Some(pod::settings_digest(&safe))
+        };
+        let may_help = is_outdated(cluster, member)
+            && !is_as_asked
+            && !target_is_suspect(cluster, member)
+            && !has_all_it_may_get();
         (may_help && (pod.is_stuck() || cannot_hurt)).then_some(Discard::Outdated)
     }
 

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::{ExternalMemberStatus, Id, Identity, State, Version, names};
+use k8s_openapi::jiff::Timestamp;
 use plan::{
-    AccountChange, Accounts, Action, Call, Defragmentation, Entry, Minor, Object, Observed,
-    PodView, Probe,
+    AccountChange, Accounts, Action, Call, Counted, Defragmentation, Entry, Minor, Object,
+    Observed, PodView, Probe, VoterReading,
 };
 
 use super::store;
@@ -231,7 +232,8 @@ impl Etcd {
                 version: version.clone(),
                 leader: self.leader,
                 commit_index: 1,
-                applied_index: 1,
+                // Far enough for any flush of the log, which takes no step of its own.
+                applied_index: u64::MAX,
                 revision: sample.map_or(1, |it| it.revision),
                 database_bytes: sample.map_or(0, |it| it.database_bytes),
                 used_bytes: sample.map_or(0, |it| it.used_bytes),
@@ -248,10 +250,33 @@ impl Etcd {
             ((*name).clone(), probe)
         });
         seen.probes = probes.collect();
+        seen.rosters.note(&seen.probes);
+        seen.voter_readings = seen
+            .objects
+            .pods
+            .iter()
+            .filter_map(|it| self.reading(it, seen.now))
+            .collect();
         let accounts = self
             .accounts
             .get_or_insert_with(|| assumed_accounts(seen, cluster_id));
         seen.accounts = (has_quorum && seen.lockout.is_none()).then(|| accounts.clone().into());
+    }
+
+    /// A member counts the listed voters, unless it is known not to.
+    fn reading(&self, pod: &PodView, at: Timestamp) -> Option<VoterReading> {
+        let listed =
+            BTreeSet::from_iter(self.roster.iter().filter(|it| !it.learner).map(|it| it.id));
+        Some(VoterReading {
+            pod_uid: pod.meta.uid.clone(),
+            running_since: pod.running_since?,
+            at,
+            counted: match pod.meta.identity()?.miscounts {
+                true => Counted::NotLogged,
+                false => Counted::Voters(listed.clone()),
+            },
+            listed: Some(listed),
+        })
     }
 
     pub fn apply(&mut self, seen: &mut Observed, action: &Action) {

@@ -42,7 +42,9 @@ impl Run {
         let mut idle = 0;
         for round in 0..MOST_ROUNDS {
             store::settle(seen);
+            // A member list has an age only from the second look on.
             etcd.answer(seen);
+            seen.rosters.note(&seen.probes);
             check_signatures(seen);
             seen.entropy = names::digest(&format!("{round}/{}", seen.name));
             let plan = plan::plan(seen);

@@ -345,6 +345,15 @@ impl<'a> Rotation<'a> {
             }
             return Err(self.strand(port, doubters, state).into());
         }
+        // Its Pod may be on its way from an earlier look, with only the CAs of that time.
+        let is_coming = |member: &&Member| member.lasting_pod().is_none() && !cluster.is_paused();
+        if let Some(member) = cluster.members.iter().find(is_coming)
+            && self.is_usable(current)
+            && !is_renewal(current, leaves)
+        {
+            let member = member.name.clone();
+            return Err(Wait::Trust { member, port }.into());
+        }
         let shown = leaves.all().skip(usize::from(port == Port::Peer));
         self.check_proofs(port, current, on_trial.insert(shown.cloned().collect()))?;
 

@@ -46,6 +46,8 @@ impl World {
             signatures: Default::default(),
             handshakes: Vec::new(),
             comparisons: Vec::new(),
+            rosters: Default::default(),
+            voter_readings: Vec::new(),
             failures: Vec::new(),
         });
         let run = world.edit(spec);
