@@ -56,6 +56,8 @@ impl Judge {
 
         let mut recorder = Command::new(lab::variable("JUDGE_BINARY"))
             .arg("record")
+            // The clients mostly wait, and Go's idle threads spin.
+            .env("GOMAXPROCS", "1")
             .arg(&history)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

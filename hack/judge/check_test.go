@@ -165,7 +165,7 @@ func TestBadHistoriesAreRejected(t *testing.T) {
 			s.entries = s.entries[:event]
 			s.put("a", "3")
 		}},
-		"a watch that stops early": {"skipped a=2", func(s *story) {
+		"a watch that stops early": {"stopped before a=2", func(s *story) {
 			_, event := s.put("a", "2")
 			s.entries = s.entries[:event]
 		}},

@@ -14,7 +14,7 @@ import (
 const (
 	callLimit = 3 * time.Second
 	// The mean pause between one client's calls.
-	meanPause  = 300 * time.Millisecond
+	meanPause  = 600 * time.Millisecond
 	sharedKeys = 4
 	leaseTTL   = 3 * time.Second
 )

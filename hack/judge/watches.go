@@ -12,10 +12,10 @@ func checkWatches(history []entry, changes []change) problems {
 	var found problems
 	// The revision from which each client's next event is due.
 	due := map[int]int64{}
-	expectNothingBefore := func(client int, revision int64) {
+	expectNothingBefore := func(client int, revision int64, verb string) {
 		next := sort.Search(len(changes), func(i int) bool { return changes[i].revision >= due[client] })
 		if next < len(changes) && changes[next].revision < revision {
-			found.add("client %d's watch skipped %v at revision %d", client, changes[next], changes[next].revision)
+			found.add("client %d's watch %s %v at revision %d", client, verb, changes[next], changes[next].revision)
 		}
 	}
 	type delivery struct {
@@ -33,13 +33,13 @@ func checkWatches(history []entry, changes []change) problems {
 			} else if e.Revision < due[e.Client] {
 				found.add("client %d's watch reordered revision %d: it came after %d", e.Client, e.Revision, due[e.Client]-1)
 			} else {
-				expectNothingBefore(e.Client, e.Revision)
+				expectNothingBefore(e.Client, e.Revision, "skipped")
 				due[e.Client] = e.Revision + 1
 			}
 			delivered[delivery{e.Client, e.Revision}] = true
 		case kindEnd:
 			for _, client := range slices.Sorted(maps.Keys(due)) {
-				expectNothingBefore(client, e.Revision+1)
+				expectNothingBefore(client, e.Revision+1, "stopped before")
 			}
 		}
 	}

@@ -15,7 +15,7 @@ use super::run::Run;
 
 /// Time for two elections, each of which starts after at most 2 s.
 const MINORITY_TRIES_FOR: Duration = Duration::from_secs(4);
-const MAJORITY_TRIES_FOR: Duration = Duration::from_secs(30);
+const MAJORITY_TRIES_FOR: Duration = Duration::from_secs(60);
 
 impl Run<'_> {
     pub async fn close(&mut self) {

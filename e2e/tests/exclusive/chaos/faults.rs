@@ -77,8 +77,11 @@ impl Run<'_> {
         Some(pod)
     }
 
+    /// Where every container has been restarted before, a new Pod makes room for the next kill.
     pub async fn kill_etcd(&self, rng: &mut Rng) {
-        self.kill_one(rng).await;
+        if self.kill_one(rng).await.is_none() {
+            self.delete_pod(rng).await;
+        }
     }
 
     /// What one start writes to the disk may do harm only at the next.

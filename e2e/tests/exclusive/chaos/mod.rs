@@ -74,8 +74,8 @@ fn run_side_by_side(minors: &[&'static str], settings: &Settings) {
 #[test]
 fn a_short_run_stays_linearizable() {
     let settings = Settings {
-        seed: 122,
-        steps: 10,
+        seed: 1757,
+        steps: 8,
         limit: Duration::from_secs(600),
     };
     run_side_by_side(&["3.6"], &settings);

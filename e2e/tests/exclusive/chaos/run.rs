@@ -71,6 +71,12 @@ async fn create<'a>(namespace: &'a Namespace, bucket: &Bucket, minor: &str) -> C
         "repair": {"onQuorumLoss": "RestoreLatestBackup"},
         // The clients log in again after each restart, which would take most of a small machine.
         "options": {"extraFlags": {"bcrypt-cost": 4}},
+        "podTemplate": {"spec": {
+            // With watches open, etcd takes about 10 s to stop, which would be most of every roll.
+            "terminationGracePeriodSeconds": 2,
+            // Up to 15 members share the machine, and Go's idle threads spin.
+            "containers": [{"name": "etcd", "env": [{"name": "GOMAXPROCS", "value": "1"}]}],
+        }},
     });
     let cluster = namespace.apply_cluster("etcd", spec).await;
     let permissions = json!([{"prefix": judge::PREFIX, "access": "ReadWrite"}]);
