@@ -260,6 +260,16 @@ impl<'a> Cluster<'a> {
         self.members.iter().filter(|member| member.is_voter())
     }
 
+    /// The learner has applied all that the voters had committed when they were asked.
+    pub fn has_caught_up(&self, learner: &Member) -> bool {
+        let own = self.voters().filter_map(|voter| voter.probe);
+        let others = self.external_voters().filter_map(|it| it.probe());
+        let committed = own.chain(others).map(|probe| probe.commit_index).max();
+        learner
+            .probe
+            .is_some_and(|it| Some(it.applied_index) >= committed)
+    }
+
     /// Strangers included: they count towards quorum.
     pub fn voter_count(&self) -> usize {
         self.roster

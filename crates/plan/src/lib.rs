@@ -231,8 +231,7 @@ fn wake(cluster: &Cluster, step: &Step, awaits_result: bool) -> Duration {
         let since = member.pod.and_then(|pod| pod.running_since);
         !member.is_healthy() && since.is_some_and(|since| now.duration_since(since).as_secs() < 20)
     };
-    let is_brief = matches!(step, Step::Wait(Wait::Flush { .. } | Wait::VoterCheck(_)))
-        && cluster.problems.is_empty();
+    let is_brief = step.is_brief_wait() && cluster.problems.is_empty();
     if is_brief || cluster.members.iter().any(about_to_answer) {
         Duration::from_millis(200)
     } else if awaits_result || matches!(step, Step::Wait(Wait::Defragmenting(_))) {

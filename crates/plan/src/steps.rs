@@ -29,6 +29,13 @@ pub enum Step {
     Settled,
 }
 
+impl Step {
+    /// It waits only for the operator's own work in the background, and a step follows at once.
+    pub fn is_brief_wait(&self) -> bool {
+        matches!(self, Self::Wait(Wait::Flush { .. } | Wait::VoterCheck(_)))
+    }
+}
+
 /// Long enough for a Pod that was merely recreated to come back.
 const RESTART_SECONDS: i64 = 30;
 
@@ -194,6 +201,9 @@ fn remove_if_broken(cluster: &Cluster, member: &Member) -> Option<Step> {
                 breakage.keeps_volume(),
                 &breakage.to_string(),
             ))
+        }
+        None if member.identity.miscounts && !member.is_voter() => {
+            Some(remove(cluster, member, false, "counts the wrong voters"))
         }
         None if asked_for
             && (!member.is_voter() || member.down_for(cluster.seen.now, RESTART_SECONDS)) =>
@@ -366,16 +376,7 @@ fn admit(cluster: &Cluster, joiner: &Member) -> Step {
         );
     };
     // etcd would promote a dead learner, so it must itself show that it has caught up just now.
-    let committed = cluster
-        .voters()
-        .filter_map(|voter| voter.probe)
-        .chain(cluster.external_voters().filter_map(|it| it.probe()))
-        .map(|probe| probe.commit_index)
-        .max();
-    let has_caught_up = joiner
-        .probe
-        .is_some_and(|probe| Some(probe.applied_index) >= committed);
-    if !has_caught_up || !upkeep::is_sealed_throughout(joiner) {
+    if !cluster.has_caught_up(joiner) || !upkeep::is_sealed_throughout(joiner) {
         return Step::Wait(Wait::Learner(name.clone()));
     }
     call(

@@ -109,7 +109,8 @@ pub fn clear_departed(cluster: &Cluster, step: &Step) -> Vec<Chain> {
         && !cluster.is_deleted()
         && cluster.claim.is_none()
         && !cluster.has_unknown_claim
-        && matches!(step, Step::Settled | Step::Wait(_));
+        && matches!(step, Step::Settled | Step::Wait(_))
+        && !step.is_brief_wait();
     let departed = cluster.departed.iter().filter(|member| !member.obstructed);
     departed
         .filter_map(|member| clear(cluster, member, is_steady))

@@ -366,9 +366,14 @@ pub fn describe(action: &Action) -> String {
     };
     let detail = |edit: &Edit| match edit {
         Edit::Identity(identity) => format!(
-            "{:?}{}",
+            "{:?}{}{}",
             identity.state,
-            if identity.replace { ", to replace" } else { "" }
+            if identity.replace { ", to replace" } else { "" },
+            if identity.miscounts {
+                ", miscounts"
+            } else {
+                ""
+            }
         ),
         Edit::ClusterStatus(pair) => {
             format!("{}: {}", pair[1].phase, pair[1].conditions[0].message)

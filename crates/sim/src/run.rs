@@ -266,6 +266,13 @@ impl Sim {
         self
     }
 
+    /// The kubelets alone act, before any operator can.
+    pub fn run_kubelets(mut self) -> Self {
+        self.world.seconds += 1;
+        self.world.run_kubelets(true);
+        self
+    }
+
     /// Runs until nothing has been written for a long time.
     pub fn settle(mut self) -> Self {
         self.is_rough = false;
@@ -530,6 +537,10 @@ pub fn random_run(seed: u64, sabotage: Option<Sabotage>, record: bool) -> Sim {
         1 => sim.restored(),
         _ => sim,
     };
+    // Only a cluster that is born on 3.5 has that version in its log, and no raft snapshot.
+    if seed.is_multiple_of(16) {
+        sim.world.maintain(Maintenance::Version(0));
+    }
     let is_secured = matches!(seed % 8, 3 | 6);
     if is_secured {
         sim = sim.secured(Source::random(rng), rng.bool());

@@ -56,7 +56,7 @@ impl World {
         })
     }
 
-    /// A kubelet restarts a container without asking, so no member may ever be two restarts away
+    /// A kubelet restarts a container without asking, so no voter may ever be two restarts away
     /// from counting wrongly.
     pub fn check_voters(&mut self) {
         let own = self.sandboxes.values().filter_map(|sandbox| {
@@ -68,7 +68,7 @@ impl World {
             let group = &self.groups[data.group];
             let restart = |raft: Raft| raft.restart(&group.history, *program, data.index);
             let raft = restart(restart(data.raft));
-            group.entry(data.member).is_some() && self.miscounts(Data { raft, ..*data })
+            group.voters().any(|it| it.id == data.member) && self.miscounts(Data { raft, ..*data })
         });
         if let Some((data, _)) = exposed.filter(|_| !self.was_naive) {
             self.violate(Violation::StaleVoters(data.member));

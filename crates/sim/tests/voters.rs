@@ -4,7 +4,7 @@ mod common;
 
 use common::{healthy, survives_every_interruption};
 use sim::Event::*;
-use sim::Maintenance::Version;
+use sim::Maintenance::{Surge, Version};
 use sim::{Event, Sim};
 
 fn through(sim: Sim, steps: &[Event]) -> Sim {
@@ -86,11 +86,9 @@ fn a_follower_that_miscounts_is_replaced() {
         let start = inherited(3, &[change, MoveLeader(0), KillEtcd(1), KillEtcd(1)]);
         assert_eq!(start.miscounting(), 1);
         survives_every_interruption(start.clone(), &[]);
-        let transcript = start.settle().transcript();
-        assert!(
-            transcript.contains("counts the wrong voters"),
-            "{transcript}"
-        );
+        let status = start.after(&[Suspend(true)]).settle().status();
+        let degraded = &status.conditions[3];
+        assert!(degraded.status == "True" && degraded.message.contains("counts the wrong voters"));
     }
 }
 
@@ -114,4 +112,24 @@ fn where_no_member_counts_rightly_a_recovery_is_the_way_out() {
         );
         survives_every_interruption(stuck, &[RecoverFromSurvivor]);
     }
+}
+
+#[test]
+fn a_learner_that_goes_wrong_on_an_older_leader_s_log_is_never_promoted() {
+    let born_on_3_5 = Sim::new(1, 4).after(&[Maintain(Version(0))]).settle();
+    let start = through(born_on_3_5.recording(), &[Scale(3), Maintain(Surge(true))]);
+    let mut dropped = 0;
+    for seconds in 1..12 {
+        let mut sim = start
+            .clone()
+            .after(&[Maintain(Version(1))])
+            .run_for(seconds);
+        for _ in 0..2 {
+            sim = sim.after(&[KillEtcd(3)]).run_kubelets();
+        }
+        let end = sim.settle();
+        assert_well(&end);
+        dropped += usize::from(end.transcript().contains("Leaving, miscounts"));
+    }
+    assert_ne!(dropped, 0);
 }

@@ -8,29 +8,30 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
 
-/// A cluster whose log has version 3.0 and then 3 MiB. Now and then founders start so evenly that
-/// they never log that version.
+/// A cluster whose log has version 3.0 and then 3 MiB. A quota holds one founder back, since
+/// founders that start evenly do not always log that version.
 async fn exposed(namespace: &Namespace, replicas: usize) -> (Cluster<'_>, Ledger) {
-    for attempt in 0..5 {
-        let spec = json!({"replicas": replicas});
-        let cluster = namespace
-            .apply_cluster(&format!("etcd{attempt}"), spec)
-            .await;
-        let leader = cluster.ready().await.leader;
-        if cluster
-            .log(&leader)
-            .await
-            .contains(r#""cluster-version":"3.0""#)
-        {
-            cluster.fill(3, true).await.unwrap();
-            let ledger = Ledger::start(&cluster).await;
-            return (cluster, ledger);
-        }
-        namespace
-            .kubectl(&["delete", "etcdcluster", &cluster.name])
-            .await;
-    }
-    panic!("no cluster began at version 3.0");
+    let all_but_one = format!("--hard=pods={}", replicas - 1);
+    namespace
+        .kubectl(&["create", "quota", "pods", &all_but_one])
+        .await;
+    let cluster = namespace
+        .apply_cluster("etcd", json!({"replicas": replicas}))
+        .await;
+    until("the others to log a cluster version", async || {
+        let leader = cluster.status().await.leader;
+        !leader.is_empty()
+            && cluster
+                .log(&leader)
+                .await
+                .contains(r#""cluster-version":"3.0""#)
+    })
+    .await;
+    namespace.kubectl(&["delete", "quota", "pods"]).await;
+    cluster.ready().await;
+    cluster.fill(3, true).await.unwrap();
+    let ledger = Ledger::start(&cluster).await;
+    (cluster, ledger)
 }
 
 async fn roll(cluster: &Cluster<'_>, mark: &str) {
@@ -126,9 +127,8 @@ async fn no_crash_brings_back_a_replaced_voter_or_drops_a_new_one() {
 #[ignore = "long"]
 async fn an_upgrade_from_3_5_and_a_lower_snapshot_count_keep_the_voters() {
     let namespace = Namespace::create().await;
-    let (cluster, ledger) = namespace
-        .running(json!({"version": lab::version("3.5")}))
-        .await;
+    let spec = json!({"version": lab::version("3.5")});
+    let (cluster, ledger) = namespace.running(spec).await;
     for (replicas, edit) in [
         (2, json!({"version": lab::version("3.6")})),
         (1, json!({"options": {"snapshotCount": 10}})),

@@ -130,9 +130,10 @@ impl Report<'_> {
         if in_all < quorum(voters) && self.is_starting() {
             return both(true, false, "ClusterDiscovered", count);
         }
-        if cluster
-            .voters()
-            .all(|voter| voter.is_ready() || self.is_absent_by_plan(voter))
+        let is_well = |voter: &Member| {
+            !voter.identity.miscounts && (voter.is_ready() || self.is_absent_by_plan(voter))
+        };
+        if cluster.voters().all(is_well)
             && cluster
                 .strangers
                 .iter()

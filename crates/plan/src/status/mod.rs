@@ -47,7 +47,7 @@ struct Report<'a> {
     is_met: bool,
     deadline: Option<Timestamp>,
     ready: usize,
-    /// What is wrong with each member that is not ready.
+    /// What is wrong with each member that is not well.
     ailments: String,
 }
 
@@ -82,9 +82,9 @@ impl<'a> Report<'a> {
             true => old.progress_deadline.as_ref().map(|time| time.0),
             false => cluster.seen.now.checked_add(allowed).ok(),
         };
-        let unready = cluster.members.iter().filter(|member| !member.is_ready());
+        let is_ailing = |member: &&Member| !member.is_ready() || member.identity.miscounts;
         let silent = cluster.external_voters().filter(|it| !it.is_healthy());
-        let ailments = unready
+        let ailments = (cluster.members.iter().filter(is_ailing))
             .map(|it| ailment(cluster, it))
             .chain(silent.map(|it| external::ailment(cluster, it)));
         let (ready, ailments) = match takeover::is_unheard(cluster) {

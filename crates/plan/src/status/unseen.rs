@@ -70,11 +70,9 @@ fn of_cluster(cluster: &EtcdCluster, message: &str, now: Timestamp) -> Option<Ch
     }
     conditions.set("Progressing", false, REASON, message);
     conditions.set("Degraded", was_up(&old), REASON, message);
-    let warnings = old
-        .conditions
-        .iter()
-        .skip(4)
-        .filter(|it| it.status == "False");
+    let is_warning = |kind| !["Ready", "Available", "Progressing", "Degraded"].contains(&kind);
+    let warnings = old.conditions.iter();
+    let warnings = warnings.filter(|it| is_warning(it.type_.as_str()) && it.status == "False");
     warnings.for_each(|warning| conditions.keep(&warning.type_));
 
     let mut status = EtcdClusterStatus {

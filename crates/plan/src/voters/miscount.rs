@@ -48,9 +48,16 @@ fn differs(reading: &VoterReading) -> bool {
     matches!(&reading.counted, Counted::Voters(voters) if Some(voters) != reading.listed.as_ref())
 }
 
-fn is_checked(member: &Member) -> bool {
+/// It has applied every change of membership. A learner is checked before it is promoted, since
+/// the log that an older leader sends it may be one that it cannot safely replay.
+fn is_checked(cluster: &Cluster, member: &Member) -> bool {
     let is_faulty = member.probe.and_then(|it| minor(&it.version)) == Some(FAULTY);
-    member.is_in_quorum() && member.is_voter() && (is_faulty || member.identity.miscounts)
+    let is_current = match member.entry {
+        Some(entry) if entry.learner => cluster.has_caught_up(member),
+        Some(_) => member.is_in_quorum(),
+        None => false,
+    };
+    is_current && (is_faulty || member.identity.miscounts)
 }
 
 /// Whether it miscounts, unless that is not known.
@@ -72,7 +79,7 @@ fn finding(cluster: &Cluster, member: &Member) -> Option<bool> {
 pub fn judge(cluster: &mut Cluster) {
     for index in 0..cluster.members.len() {
         let member = &cluster.members[index];
-        if is_checked(member)
+        if is_checked(cluster, member)
             && let Some(miscounts) = finding(cluster, member)
         {
             cluster.members[index].identity.miscounts = miscounts;
@@ -94,7 +101,7 @@ fn is_in_doubt(cluster: &Cluster, member: &Member) -> bool {
     let is_open = |last: &VoterReading| {
         last.listed.is_none() || (differs(last) && finding(cluster, member).is_none())
     };
-    is_checked(member) && readings(cluster, member).pop().is_none_or(is_open)
+    is_checked(cluster, member) && readings(cluster, member).pop().is_none_or(is_open)
 }
 
 /// No member comes, goes or restarts while one may be about to pass wrong voters on.
@@ -159,7 +166,7 @@ pub fn due(cluster: &Cluster) -> Vec<ReadVoters> {
     let request = |member: &Member| {
         let (since, last) = (member.pod?.running_since?, readings(cluster, member).pop());
         let is_due = match last {
-            _ if !is_checked(member) => {
+            _ if !is_checked(cluster, member) => {
                 last.is_none_or(|it| it.listed.is_some())
                     && cluster.roster.is_none()
                     && member.state() == State::Sealed
@@ -176,7 +183,7 @@ pub fn due(cluster: &Cluster) -> Vec<ReadVoters> {
         };
         is_due.then(|| ReadVoters {
             member: member.name.clone(),
-            listed: is_checked(member).then(|| listed(cluster)),
+            listed: is_checked(cluster, member).then(|| listed(cluster)),
         })
     };
     cluster.members.iter().filter_map(request).collect()
@@ -198,7 +205,7 @@ pub fn verdict(cluster: &Cluster) -> Option<Verdict> {
         );
         Some(Verdict(false, "LogUnreadable", message))
     };
-    let mut checked = cluster.members.iter().filter(|it| is_checked(it));
+    let mut checked = cluster.members.iter().filter(|it| is_checked(cluster, it));
     checked.find_map(failure).or_else(|| {
         let message = "each member's log shows the voters that it counts".into();
         (cluster.roster.is_some() && hold(cluster).is_none())

@@ -164,7 +164,9 @@ pub(super) fn hold_change(cluster: &Cluster, leaver: Option<Id>) -> Option<Wait>
     };
     // One that is down passes its snapshot as it catches up, before it comes to the change.
     let needs_more = |member: &&Member| {
-        member.is_in_quorum() || goal(cluster, count_of(member)).is_none_or(|it| committed < it)
+        member.is_in_quorum()
+            || cluster.has_caught_up(member)
+            || goal(cluster, count_of(member)).is_none_or(|it| committed < it)
     };
     let own = cluster.members.iter().filter(is_exposed).filter(needs_more);
     let own = own.map(|member| (count_of(member), member.name.clone()));
