@@ -160,6 +160,12 @@ impl Observer {
         }
     }
 
+    /// The EtcdCluster alone, which may be readable when a whole look is not.
+    pub async fn read_cluster(&self) -> Option<EtcdCluster> {
+        let api = Api::namespaced(self.client.clone(), &self.key.namespace);
+        bounded(api.get(&self.key.name)).await.ok()
+    }
+
     /// The look is live if `live` says so, or if the cache cannot tell.
     pub async fn look(
         &mut self,

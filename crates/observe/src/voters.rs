@@ -21,12 +21,13 @@ const TAIL_LINES: i64 = 1000;
 /// For a line to get from each member to its kubelet.
 const LOGGING: Duration = Duration::from_secs(1);
 /// Each log is held whole, and a new operator reads those of every member.
-static READS: Semaphore = Semaphore::const_new(8);
+static UNHURRIED: Semaphore = Semaphore::const_new(4);
 
 #[derive(Default)]
 pub struct VoterReader {
     /// At most one. It is cancelled when this is dropped.
     under_way: JoinSet<Vec<VoterReading>>,
+    is_awaited: bool,
     finished: Vec<VoterReading>,
 }
 
@@ -38,7 +39,9 @@ impl VoterReader {
         api: Api<Pod>,
         probes: &Probes,
     ) {
-        if requests.is_empty() || !self.under_way.is_empty() {
+        let is_awaited = requests.iter().any(|it| it.is_awaited);
+        let is_busy = !self.under_way.is_empty() && (self.is_awaited || !is_awaited);
+        if requests.is_empty() || is_busy {
             return;
         }
         let blank = |request: &ReadVoters| {
@@ -55,8 +58,15 @@ impl VoterReader {
         let readings = requests.iter().filter_map(blank).collect();
         let mut in_quorum = requests.iter().filter(|it| it.listed.is_some());
         let connection = in_quorum.find_map(|it| probes.connection(&it.member));
-        self.under_way
-            .spawn(read_all(api, readings, connection.cloned()));
+        let work = read_all(api, readings, connection.cloned());
+        (self.under_way, self.is_awaited) = (JoinSet::new(), is_awaited);
+        self.under_way.spawn(async move {
+            let _place = match is_awaited {
+                true => None,
+                false => UNHURRIED.acquire().await.ok(),
+            };
+            work.await
+        });
     }
 
     /// The last two of each process that still runs, oldest first.
@@ -111,7 +121,6 @@ async fn read(api: &Api<Pod>, pod: &str, reading: &mut VoterReading) {
         tail_lines: Some(TAIL_LINES),
         ..LogParams::default()
     };
-    let _place = READS.acquire().await;
     reading.at = Timestamp::now();
     reading.counted = match bounded(api.logs(pod, &params)).await {
         Ok(log) => membership::voters_in(&log).map_or(Counted::NotLogged, |voters| {

@@ -166,6 +166,12 @@ impl Worker<'_> {
         let Some((cluster, members)) = self.context.cache.last_seen(&self.key) else {
             return metrics.set(&self.key, None);
         };
+        // The watch may be what is broken, and a write needs the current version.
+        let cluster = self
+            .observer
+            .read_cluster()
+            .await
+            .map_or(cluster, Into::into);
         let now = Timestamp::now();
         let Some(plan) = plan::of_failed_look(&cluster, &members, why, failing_for, now) else {
             return;

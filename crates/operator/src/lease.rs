@@ -47,6 +47,8 @@ pub struct Elector {
     leadership: Arc<Leadership>,
     /// The lease as last read, and since when by our own clock: the holder's may differ.
     last_seen: Option<(Lease, Instant)>,
+    /// As we last wrote it. A renewal is then one call, which a slow API server can answer in time.
+    written: Option<Lease>,
 }
 
 impl Elector {
@@ -62,6 +64,7 @@ impl Elector {
             identity,
             leadership,
             last_seen: None,
+            written: None,
         }
     }
 
@@ -78,7 +81,7 @@ impl Elector {
         let mut was_held = true;
         loop {
             tokio::time::sleep(RETRY).await;
-            let taken = tokio::time::timeout(VALIDITY / 2, self.try_take()).await;
+            let taken = tokio::time::timeout(VALIDITY, self.try_take()).await;
             let is_held = self.leadership.is_held();
             report(is_held);
             match (taken, was_held, is_held) {
@@ -122,7 +125,10 @@ impl Elector {
     }
 
     async fn swap(&mut self) -> Result<bool, observe::Error> {
-        let found = bounded(self.api.get_opt(&self.name)).await?;
+        let found = match self.written.take() {
+            None => bounded(self.api.get_opt(&self.name)).await?,
+            written => written,
+        };
         if found.as_ref().is_some_and(|lease| !self.is_free(lease)) {
             return Ok(false);
         }
@@ -140,10 +146,10 @@ impl Elector {
         spec.renew_time = now;
         spec.lease_duration_seconds = Some(DURATION.as_secs() as i32);
         let params = PostParams::default();
-        match lease.metadata.name.replace(self.name.clone()) {
+        self.written = Some(match lease.metadata.name.replace(self.name.clone()) {
             Some(_) => bounded(self.api.replace(&self.name, &params, &lease)).await?,
             None => bounded(self.api.create(&params, &lease)).await?,
-        };
+        });
         Ok(true)
     }
 

@@ -74,6 +74,8 @@ pub struct ReadVoters {
     pub member: String,
     /// The voters that it has just listed, if it answers.
     pub listed: Option<BTreeSet<Id>>,
+    /// A step waits for it, so it must not queue behind those of other clusters.
+    pub is_awaited: bool,
 }
 
 /// Asks for log entries that change nothing, so that the members take a raft snapshot.

@@ -113,6 +113,7 @@ fn decide(seen: &Observed) -> Plan {
     };
     let step = match (step, security.awaited) {
         (Step::Settled, Some(wait)) => Step::Wait(wait),
+        (step, _) if step.is_brief_wait() => step,
         (Step::Wait(_), Some(wait)) if cluster.certificates.trust.is_none() => Step::Wait(wait),
         (step, _) => step,
     };
@@ -167,7 +168,7 @@ fn decide(seen: &Observed) -> Plan {
     }
     let compare = consistency::due(&cluster);
     let greetings = std::mem::take(&mut cluster.certificates.greetings);
-    let read_voters = voters::miscount::due(&cluster);
+    let read_voters = voters::miscount::due(&cluster, &step);
     let awaits_result = compare.is_some()
         || !greetings.is_empty()
         || cluster.certificates.expects_change

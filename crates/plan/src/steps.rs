@@ -443,7 +443,7 @@ fn restart(cluster: &Cluster, member: &Member) -> Option<Step> {
             other,
         }));
     }
-    let flush = || replay::hold_restart(cluster, member, &cluster.target);
+    let flush = || replay::hold_restart(cluster, member);
     if let Some(wait) = miscount::hold(cluster).or_else(flush) {
         return Some(Step::Wait(wait));
     }

@@ -133,3 +133,16 @@ fn a_learner_that_goes_wrong_on_an_older_leader_s_log_is_never_promoted() {
     }
     assert_ne!(dropped, 0);
 }
+
+#[test]
+fn a_cluster_that_is_rebuilt_from_its_volumes_keeps_its_version_and_count_until_it_is_flushed() {
+    let on_3_5 = [Maintain(Version(0)), Traffic(15_000), Scale(2)];
+    let flushed_long_ago = [Scale(4), Traffic(6000), Scale(3)];
+    for (before, edit) in [
+        (on_3_5, Maintain(Version(1))),
+        (flushed_long_ago, SnapshotCount(5000)),
+    ] {
+        let start = through(healthy(3).recording(), &before);
+        assert_well(&start.after(&[Recreate, edit]).settle());
+    }
+}

@@ -11,13 +11,15 @@ use crate::conditions::Verdict;
 use crate::member::Member;
 use crate::problem::{Problem, Wait};
 use crate::steps::{self, Step};
-use crate::{Counted, ReadVoters, VoterReading, gate};
+use crate::{Counted, ReadVoters, VoterReading, gate, repair};
 
 /// A line can take a moment to reach the kubelet's copy of the log, so one reading condemns no one.
 const CONFIRM_SECONDS: i64 = 2;
 /// While some member miscounts, since a leader passes its voters on with a snapshot.
 const RECHECK_SECONDS: i64 = 10;
 const RETRY_SECONDS: i64 = 60;
+/// For a log that lacks the line again, as under a higher log level. Each try logs an error.
+const RETRY_QUIET_SECONDS: i64 = 24 * 3600;
 /// A member that has run for this long has logged the voters that it started with.
 const STARTED_SECONDS: i64 = 10;
 
@@ -98,10 +100,11 @@ fn wrong_leader<'a>(cluster: &'a Cluster) -> Option<&'a Member<'a>> {
 
 /// It has never been read, or one reading has found a difference that is yet to be confirmed.
 fn is_in_doubt(cluster: &Cluster, member: &Member) -> bool {
-    let is_open = |last: &VoterReading| {
-        last.listed.is_none() || (differs(last) && finding(cluster, member).is_none())
-    };
-    is_checked(cluster, member) && readings(cluster, member).pop().is_none_or(is_open)
+    let readings = readings(cluster, member);
+    let is_unconfirmed =
+        || readings.iter().any(|it| differs(it)) && finding(cluster, member).is_none();
+    is_checked(cluster, member)
+        && (readings.last().is_none_or(|it| it.listed.is_none()) || is_unconfirmed())
 }
 
 /// No member comes, goes or restarts while one may be about to pass wrong voters on.
@@ -137,7 +140,11 @@ pub fn step(cluster: &Cluster) -> Option<Step> {
     let counted = counted(cluster, leader).filter(|it| it.is_subset(&listed(cluster)));
     let is_lacking = |voter: &&Member| {
         let both = counted.zip(voter.entry);
-        both.is_some_and(|(counted, entry)| !counted.contains(&entry.id)) && !voter.obstructed
+        // One that is in a quorum all the same follows another leader, and may hold other writes.
+        both.is_some_and(|(counted, entry)| !counted.contains(&entry.id))
+            && !voter.is_in_quorum()
+            && !voter.obstructed
+            && (repair::is_enabled(cluster) || voter.identity.replace)
     };
     let lacking = cluster.voters().filter(is_lacking);
     Some(match lacking.max_by_key(|voter| voter.state()) {
@@ -160,11 +167,14 @@ pub fn counts_departed_voters(cluster: &Cluster, member: &Member) -> bool {
 }
 
 /// The logs to read now.
-pub fn due(cluster: &Cluster) -> Vec<ReadVoters> {
+pub fn due(cluster: &Cluster, step: &Step) -> Vec<ReadVoters> {
     let age = |time| cluster.seen.now.duration_since(time).as_secs();
     let is_afflicted = cluster.members.iter().any(|it| it.identity.miscounts);
     let request = |member: &Member| {
-        let (since, last) = (member.pod?.running_since?, readings(cluster, member).pop());
+        let (since, readings) = (member.pod?.running_since?, readings(cluster, member));
+        let last = readings.last();
+        let is_quiet =
+            readings.len() > 1 && readings.iter().all(|it| it.counted == Counted::NotLogged);
         let is_due = match last {
             _ if !is_checked(cluster, member) => {
                 last.is_none_or(|it| it.listed.is_some())
@@ -175,15 +185,16 @@ pub fn due(cluster: &Cluster) -> Vec<ReadVoters> {
             }
             None | Some(VoterReading { listed: None, .. }) => true,
             Some(last) => match last.counted {
-                Counted::NotLogged => false,
-                Counted::Unreadable(_) => age(last.at) >= RETRY_SECONDS,
                 _ if is_in_doubt(cluster, member) => age(last.at) >= CONFIRM_SECONDS,
+                Counted::NotLogged if is_quiet => age(last.at) >= RETRY_QUIET_SECONDS,
+                Counted::NotLogged | Counted::Unreadable(_) => age(last.at) >= RETRY_SECONDS,
                 _ => is_afflicted && age(last.at) >= RECHECK_SECONDS,
             },
         };
         is_due.then(|| ReadVoters {
             member: member.name.clone(),
             listed: is_checked(cluster, member).then(|| listed(cluster)),
+            is_awaited: matches!(step, Step::Wait(Wait::VoterCheck(_))),
         })
     };
     cluster.members.iter().filter_map(request).collect()

@@ -197,11 +197,24 @@ fn may_start_with(cluster: &Cluster, member: &Member, settings: &MemberSettings)
     }
 }
 
-/// The flush that must come before a working member is stopped, to start with these settings.
-pub fn hold_restart(cluster: &Cluster, member: &Member, settings: &MemberSettings) -> Option<Wait> {
-    (member.is_in_quorum() && !may_start_with(cluster, member, settings)).then(|| Wait::Flush {
-        member: member.name.clone(),
-        count: count_of(member),
+/// What must happen before a member is stopped, to start with the cluster's settings.
+pub fn hold_restart(cluster: &Cluster, member: &Member) -> Option<Wait> {
+    if may_start_with(cluster, member, &cluster.target) {
+        return None;
+    }
+    let name = member.name.clone();
+    if member.is_in_quorum() {
+        return Some(Wait::Flush {
+            member: name,
+            count: count_of(member),
+        });
+    }
+    // One that is down is no worse off in a new Pod, if that may have the settings.
+    let mut safe = cluster.target.clone();
+    keep_safe(cluster, member, &mut safe);
+    (!member.is_down() || safe != cluster.target).then(|| Wait::OtherVoter {
+        member: "the rest".into(),
+        other: name,
     })
 }
 
@@ -215,15 +228,16 @@ pub fn keep_safe(cluster: &Cluster, member: &Member, settings: &mut MemberSettin
     if may_start_with(cluster, member, settings) || has_them() {
         return;
     }
-    let Some(own) = member.object.map(|object| &object.spec.settings) else {
-        return;
-    };
+    let own = member.object.map(|object| &object.spec.settings);
+    let given = own.map_or(&member.identity.version, |it| &it.version);
     let is_older = |version| minor(version).is_some_and(|it| it < FAULTY);
-    if is_older(version_of(member)) && is_older(&own.version) {
+    if is_older(version_of(member)) && is_older(given) {
+        settings.version.clone_from(given);
         // Flags, and an image that is named outright, go with their version.
-        settings.version.clone_from(&own.version);
-        settings.pod_template.spec = own.pod_template.spec.clone();
-        settings.options.extra_flags = own.options.extra_flags.clone();
+        if let Some(own) = own {
+            settings.pod_template.spec = own.pod_template.spec.clone();
+            settings.options.extra_flags = own.options.extra_flags.clone();
+        }
         return;
     }
     let least = match member.identity.replay {
@@ -235,11 +249,15 @@ pub fn keep_safe(cluster: &Cluster, member: &Member, settings: &mut MemberSettin
     }
 }
 
-/// A member of which nothing is known may be one restart away from the fault.
+/// It may be one restart away from the fault: nothing is known of it, or it runs with a lower
+/// count than is known to be safe.
 pub fn is_at_risk(member: &Member) -> bool {
-    member.identity.replay.is_none()
-        && member.is_in_quorum()
-        && minor(version_of(member)) == Some(FAULTY)
+    let is_unproven = match member.identity.replay {
+        Some(Replay::Flushed { count, .. }) => count > count_of(member),
+        Some(Replay::Founded) => false,
+        None => true,
+    };
+    is_unproven && member.is_in_quorum() && minor(version_of(member)) == Some(FAULTY)
 }
 
 /// The entries to commit now: for the step that waits, or else for a member that is at risk.
