@@ -53,7 +53,9 @@ pub async fn from_start_to_end(settings: &Settings, lab: &SharedLab, tally: &Tal
 
     let steps = async {
         run.play_cards(settings).await;
+        let is_complete = tally.steps() >= settings.steps;
         run.close().await;
+        assert!(is_complete, "out of time; raise CHAOS_MINUTES");
     };
     if let Err(panic) = AssertUnwindSafe(steps).catch_unwind().await {
         // What the clients saw may explain the failure.
@@ -92,11 +94,7 @@ pub async fn sleep_millis(rng: &mut Rng, range: std::ops::Range<u64>) {
 impl Run<'_> {
     async fn play_cards(&mut self, settings: &Settings) {
         let mut lab_faults = self.lab.faults();
-        while self.tally.steps() < settings.steps {
-            assert!(
-                self.tally.elapsed() < settings.limit,
-                "out of time; raise CHAOS_MINUTES"
-            );
+        while self.tally.steps() < settings.steps && self.tally.elapsed() < settings.limit {
             let (card, mut rng) = self.deck.draw();
             let before = self.tally.steps();
             self.play(card, &mut rng).await;
