@@ -6,14 +6,14 @@ use std::sync::Arc;
 use api::{EtcdCluster, Id};
 use k8s_openapi::jiff::Timestamp;
 use plan::{
-    Action, Call, Chain, Comparison, Edit, Failure, Handshake, Images, Kind, Next, Objects,
-    Observed, OutsideView, RosterAges, Site, VoterReading,
+    Action, Call, Chain, Comparison, Failure, Handshake, Images, Next, Objects, Observed,
+    OutsideView, RosterAges, Site, VoterReading,
 };
 
 use crate::api_server::Rejection;
 use crate::probes::{blind_the_gate, compare, is_in_dispute, probes};
-use crate::raft::Refusal;
-use crate::world::{Data, NAME, NAMESPACE, Sabotage, World};
+use crate::record::{describe, in_full};
+use crate::world::{NAME, NAMESPACE, Sabotage, World};
 
 /// The executor refuses to act on an older look.
 const MAX_LOOK_SECONDS: i64 = 20;
@@ -144,6 +144,9 @@ impl Operator {
     fn plan(&mut self, world: &mut World, stored: Stored, looked: Moment) {
         self.stale = world.one_in(16).then(|| stored.clone());
         let plan = plan::plan(&self.observe(world, stored, true));
+        if let Some(plans) = &mut world.plans {
+            plans.push(in_full(&plan));
+        }
         self.failures.clear();
         if let Some(request) = &plan.compare {
             self.comparisons = self
@@ -173,16 +176,13 @@ impl Operator {
             });
             self.handshakes.push(new);
         }
-        let is_request =
-            |action: &Action| !matches!(action, Action::Announce(_) | Action::CheckPod(_));
-        let requests = |chain: Chain| {
-            chain
-                .into_iter()
-                .filter(is_request)
-                .collect::<VecDeque<_>>()
-        };
         if !plan.chains.is_empty() {
-            self.stage = Stage::Acting(plan.chains.into_iter().map(requests).collect(), looked);
+            let mut chains = plan.chains;
+            // So that a run does not depend on the order in which the planner lists them.
+            chains.sort_by_cached_key(|chain| chain.first().map(describe));
+            let mut chains = Vec::from_iter(chains.into_iter().map(Chain::into));
+            chains.iter_mut().for_each(|it| skip_to_write(world, it));
+            self.stage = Stage::Acting(chains, looked);
         } else if has_news || (plan.compare.is_some() && is_in_dispute(world)) {
             // The result arrives within a second, however far the clock is about to jump.
             self.wake.0 = world.seconds;
@@ -339,6 +339,9 @@ impl Operator {
                 .push(action.failure(format!("cannot {action}"), refused));
             self.wake.0 = world.seconds + 1;
         }
+        if result.is_ok() {
+            skip_to_write(world, &mut chains[index]);
+        }
         if result.is_err() || chains[index].is_empty() {
             chains.swap_remove(index);
         }
@@ -360,153 +363,12 @@ impl Operator {
     }
 }
 
-pub fn describe(action: &Action) -> String {
-    let Action::Edit(_, edits) = action else {
-        return action.to_string();
-    };
-    let detail = |edit: &Edit| match edit {
-        Edit::Identity(identity) => format!(
-            "{:?}{}{}",
-            identity.state,
-            if identity.replace { ", to replace" } else { "" },
-            if identity.miscounts {
-                ", miscounts"
-            } else {
-                ""
-            }
-        ),
-        Edit::ClusterStatus(pair) => {
-            format!("{}: {}", pair[1].phase, pair[1].conditions[0].message)
-        }
-        Edit::RecoveryStatus(pair) => {
-            format!("{}: {}", pair[1].phase, pair[1].conditions[0].message)
-        }
-        Edit::RecoveryEnd(end) => format!("{}: {}", end.phase, end.conditions[0].message),
-        Edit::DefragStatus(pair) => format!("{}: {}", pair[1].phase, pair[1].conditions[0].message),
-        Edit::MemberSpec(_) => "spec".into(),
-        Edit::Claim(_) | Edit::Voter(_) | Edit::Serving(_) | Edit::Finalizers(_) => {
-            format!("{edit:?}")
-        }
-        _ => "..".into(),
-    };
-    format!(
-        "{action} ({})",
-        Vec::from_iter(edits.iter().map(detail)).join(", ")
-    )
-}
-
-impl World {
-    /// Carries out one of an operator's requests, between the checks of the invariants.
-    pub fn send(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
-        let (before, forbidden) = (
-            self.before(action, looked),
-            self.forbids(action)
-                .or_else(|| self.forbids_restore(action)),
-        );
-        let result = self.carry_out(action, looked);
-        match result {
-            Ok(()) => match forbidden {
-                Some(violation) => self.violate(violation),
-                None => self.after(action, before, looked),
-            },
-            Err(rejection) => self.note(|| format!("    {rejection:?}")),
-        }
-        result
-    }
-
-    fn carry_out(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
-        match action {
-            Action::Create(object) => self.create(object)?,
-            Action::Edit(target, edits) => self.edit(target, edits)?,
-            Action::Delete(target) => {
-                self.check_deletion(target)?;
-                self.delete(target.kind, &target.name);
-            }
-            Action::Evict(target) => {
-                self.check_deletion(target)
-                    .and(self.check_eviction(&target.name))?;
-                self.delete(Kind::Pod, &target.name);
-            }
-            Action::ForceDelete(target) => {
-                self.check_deletion(target)?;
-                self.force_delete(&target.name);
-            }
-            Action::Etcd { via, call, .. } => self.call_etcd(via, call)?,
-            Action::Account { via, change } => {
-                let group = self.server(via)?.group;
-                self.groups[group].leader.ok_or(Refusal::NoQuorum)?;
-                self.auth.entry(group).or_default().apply(change)?;
-            }
-            Action::Defragment { member, .. } => self.defragment(
-                member,
-                self.server(member)?,
-                looked.surprises == self.surprises,
-            ),
-            Action::WriteSecret(target, draft) => self.write_secret(target.as_ref(), draft)?,
-            Action::CheckPod(_) | Action::Announce(_) => {}
-        }
-        if !matches!(action, Action::Edit(..) | Action::Create(_)) {
-            self.replicate();
-        }
-        Ok(())
-    }
-
-    pub fn server(&self, via: &str) -> Result<Data, Refusal> {
-        let mut sandboxes = self
-            .sandboxes
-            .values()
-            .filter(|sandbox| sandbox.name == via);
-        let etcd = sandboxes.find_map(|sandbox| self.reachable(sandbox));
-        Ok(etcd
-            .or_else(|| self.outsider_at(via))
-            .ok_or(Refusal::NoQuorum)?
-            .data)
-    }
-
-    fn call_etcd(&mut self, via: &str, call: &Call) -> Result<(), Refusal> {
-        let server = self.server(via)?;
-        let link = self.links();
-        let reached = |id: Id| {
-            self.disks
-                .values()
-                .filter_map(|disk| disk.data)
-                .find(|data| data.member == id)
-                .map_or(0, |data| data.index)
-        };
-        let reached = if let Call::Promote(id) = call {
-            reached(*id)
-        } else {
-            0
-        };
-        let group = &mut self.groups[server.group];
-        group.entry(server.member).ok_or(Refusal::NoQuorum)?;
-        match call {
-            Call::AddLearner { peer_url } => group.add_learner(peer_url, &link)?,
-            Call::Promote(id) => group.promote(*id, reached, &link)?,
-            Call::Remove(id) => {
-                group.remove(*id, &link)?;
-                self.check_retirement(*id);
-            }
-            Call::Lock(_) | Call::RenewLock | Call::Unlock => {
-                group.leader.ok_or(Refusal::NoQuorum)?;
-                self.use_lease(call)?;
-            }
-            Call::MoveLeader(id) if group.leader == Some(server.member) => group.leader = Some(*id),
-            Call::DisarmSpace(_) => _ = self.space_alarms.remove(&server.group),
-            Call::EnableDowngrade(target) => self.set_downgrade(server.group, Some(*target))?,
-            Call::CancelDowngrade => self.set_downgrade(server.group, None)?,
-            Call::MoveLeader(_) => return Err(Refusal::NotFound),
-            Call::DisarmCorrupt(id) => group.alarm = group.alarm.filter(|blamed| blamed != id),
-        }
-        Ok(())
-    }
-}
-
-impl From<Refusal> for Rejection {
-    fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::NoQuorum | Refusal::Unhealthy | Refusal::NotInSync => Self::NotYet,
-            _ => Self::Conflict,
+/// Events and dry runs change nothing, so no mishap is spent on them.
+fn skip_to_write(world: &mut World, chain: &mut VecDeque<Action>) {
+    let is_no_write = |it: &mut Action| matches!(it, Action::Announce(_) | Action::CheckPod(_));
+    while let Some(action) = chain.pop_front_if(is_no_write) {
+        if let Action::Announce(event) = action {
+            world.note(|| format!("    Event {}: {}", event.reason, event.note));
         }
     }
 }

@@ -181,6 +181,8 @@ pub struct World {
     pub violation: Option<Violation>,
     /// Kept only when a run is repeated to be shown.
     pub transcript: Option<Vec<String>>,
+    /// Each plan in full. Kept only for a digest.
+    pub plans: Option<Vec<String>>,
 }
 
 /// A running etcd.
@@ -243,6 +245,7 @@ impl World {
             sabotage: None,
             violation: None,
             transcript: None,
+            plans: None,
         }
     }
 

@@ -3,22 +3,32 @@
 use std::ops::Range;
 use std::{env, thread};
 
-use sim::{Sabotage, Violation, random_run};
+use sim::{Sabotage, Sim, Violation, random_script};
+
+fn transcript(seed: u64) -> String {
+    let sim = Sim::new(seed, 3).recording();
+    sim.play(&random_script(seed)).transcript()
+}
+
+fn seeds(default: &str) -> Range<u64> {
+    let range = env::var("SIM_SEEDS").unwrap_or(default.into());
+    let (first, end) = range.split_once("..").expect("SIM_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
 
 fn failures(
     seeds: Range<u64>,
     sabotage: Option<Sabotage>,
 ) -> impl Iterator<Item = (u64, Violation)> {
     seeds.filter_map(move |seed| {
-        Some((seed, random_run(seed, sabotage, false).violation()?.clone()))
+        let sim = sabotage.into_iter().fold(Sim::new(seed, 3), Sim::sabotaged);
+        Some((seed, sim.play(&random_script(seed)).violation()?.clone()))
     })
 }
 
 #[test]
 fn every_seed_keeps_the_promises() {
-    let range = env::var("SIM_SEEDS").unwrap_or("0..10000".into());
-    let (first, end) = range.split_once("..").expect("SIM_SEEDS is FIRST..END");
-    let (first, end): (u64, u64) = (first.parse().unwrap(), end.parse().unwrap());
+    let Range { start: first, end } = seeds("0..10000");
     let threads = thread::available_parallelism().unwrap().get() as u64;
     let share = |index| first + (end - first) * index / threads;
     let failed: Vec<_> = thread::scope(|scope| {
@@ -36,8 +46,9 @@ fn every_seed_keeps_the_promises() {
         .or((end - first == 1).then_some(first))
     {
         println!(
-            "seed {seed}:\n{}",
-            random_run(seed, None, true).transcript()
+            "seed {seed}: {:?}\n{}",
+            random_script(seed),
+            transcript(seed)
         );
     }
     let listed = Vec::from_iter(
@@ -54,26 +65,28 @@ fn every_seed_keeps_the_promises() {
     );
 }
 
-/// These lie beyond the default range, and reach corners of the planner that it does not.
+/// Run it before and after a change that must alter no decision, and compare what it prints.
+/// For a single seed, it prints the plans themselves.
 #[test]
-fn the_rare_seeds_keep_the_promises() {
-    let rare = [
-        18_505, 63_817, 80_647, 91_257, 156_719, 166_018, 295_005, 493_177, 507_616, 583_690,
-        764_410, 887_292,
-    ];
-    let failed = rare
-        .into_iter()
-        .flat_map(|seed| failures(seed..seed + 1, None));
-    assert_eq!(Vec::from_iter(failed), []);
+#[ignore = "a tool, which prints a digest of every plan of each seeded run"]
+fn digest() {
+    let seeds = seeds("0..2000");
+    for seed in seeds.clone() {
+        let sim = Sim::new(seed, 3).recording_plans();
+        let end = sim.play(&random_script(seed));
+        let plans = end.plans().join("\n\n");
+        assert_eq!(end.violation(), None, "seed {seed}");
+        match seeds.end - seeds.start {
+            1 => println!("{plans}"),
+            _ => println!("{seed} {:016x}", api::names::digest(&plans)),
+        }
+    }
 }
 
 #[test]
 fn a_seed_always_gives_the_same_run() {
     for seed in 0..20 {
-        assert_eq!(
-            random_run(seed, None, true).transcript(),
-            random_run(seed, None, true).transcript()
-        );
+        assert_eq!(transcript(seed), transcript(seed));
     }
 }
 

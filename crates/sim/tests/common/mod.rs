@@ -16,7 +16,7 @@ pub fn survives_every_interruption(start: Sim, events: &[Event]) {
             Mishap::Late(4),
             Mishap::Late(45),
         ] {
-            let run = |sim: Sim| sim.with_mishap(step, mishap).settle();
+            let run = |sim: Sim| sim.with_mishap(step, mishap).try_settle();
             let end = run(start.clone());
             let is_well = end.violation().is_none() && end.has_converged();
             assert!(

@@ -1,0 +1,238 @@
+//! Runs that the planner has got wrong, and that few random seeds come near.
+//! Each is played with many different mishaps, so that it outlasts a change of the random draws.
+
+use sim::Backups::*;
+use sim::Event::*;
+use sim::Maintenance::*;
+use sim::Move::*;
+use sim::{Move, Others as Other, Sim};
+
+fn keeps_the_promises(script: &[Move]) {
+    for seed in 0..30 {
+        let play = |sim: Sim| sim.play(script);
+        assert!(
+            play(Sim::new(seed, 3)).violation().is_none(),
+            "seed {seed}:\n{}",
+            play(Sim::new(seed, 3).recording()).transcript()
+        );
+    }
+}
+
+#[test]
+fn a_bad_edit_while_a_memory_member_is_replaced() {
+    keeps_the_promises(&[
+        Replicas(3),
+        InMemory,
+        Do(Backup(Ask(true))),
+        Ticks(&[2, 2, 2, 2, 2]),
+        Rough,
+        Do(DeleteMember(8)),
+        Ticks(&[1, 1, 1]),
+        Do(BadEdit),
+        Ticks(&[2, 1]),
+        Do(Backup(DeleteAgents)),
+    ]);
+}
+
+#[test]
+fn a_pause_after_every_disk_is_lost() {
+    keeps_the_promises(&[
+        Replicas(3),
+        Do(Backup(Ask(true))),
+        SecondOperator,
+        Ticks(&[2, 2, 2, 2, 2]),
+        Rough,
+        Do(Backup(WipeAll)),
+        Ticks(&[1, 1, 25]),
+        Do(Scale(0)),
+        Do(Backup(DeleteAllVolumes)),
+        Ticks(&[1, 25, 5, 25, 1]),
+        Do(Backup(DeleteSnapshots)),
+        Ticks(&[1, 1, 1, 1, 1]),
+    ]);
+}
+
+#[test]
+fn shrinking_during_a_join() {
+    keeps_the_promises(&[
+        Replicas(3),
+        Joining(2),
+        Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+        Rough,
+        Ticks(&[1, 1, 1]),
+        Do(Scale(1)),
+        Ticks(&[1, 1, 2, 1, 1, 5, 2, 1, 1, 1, 1]),
+        Do(Others(Other::Mend)),
+        Ticks(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]),
+    ]);
+}
+
+#[test]
+fn every_disk_is_lost_soon_after_a_rebuild() {
+    keeps_the_promises(&[
+        Replicas(3),
+        Do(Backup(Ask(true))),
+        SecondOperator,
+        Rough,
+        Ticks(&[1]),
+        Do(Recreate),
+        Ticks(&[1]),
+        Do(Backup(StoreDown(false))),
+        Ticks(&[1, 2, 1]),
+        Do(GrowVolumes),
+        Ticks(&[1, 1]),
+        Do(Backup(WipeAll)),
+        Ticks(&[1, 5]),
+        Do(EndPod(49)),
+        Ticks(&[1, 1, 1]),
+    ]);
+}
+
+#[test]
+fn every_pod_is_deleted_during_a_join() {
+    keeps_the_promises(&[
+        Replicas(3),
+        Joining(2),
+        Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+        Rough,
+        Ticks(&[2, 2, 1, 5, 2, 1, 1, 25]),
+        Do(DeleteAllPods),
+        Ticks(&[1]),
+    ]);
+}
+
+#[test]
+fn altered_data_while_shrinking_past_a_lost_node() {
+    keeps_the_promises(&[
+        Replicas(3),
+        Restored,
+        Ticks(&[2, 2, 2, 2, 2]),
+        Rough,
+        Do(GoodEdit),
+        Ticks(&[25, 2, 1, 25, 1]),
+        Do(CrashNode(21)),
+        Ticks(&[5]),
+        Do(HideNode(46)),
+        Ticks(&[5, 25, 1, 25, 2, 2, 1, 1, 2, 5, 5]),
+        Do(Scale(1)),
+        Ticks(&[2, 5, 1]),
+        Do(Alter(33)),
+        Ticks(&[1, 1, 1, 1, 1, 1, 1, 1, 1]),
+    ]);
+}
+
+#[test]
+fn every_volume_is_deleted_twice() {
+    keeps_the_promises(&[
+        Replicas(3),
+        Do(Backup(Ask(true))),
+        Ticks(&[2, 2, 2, 2, 2]),
+        Rough,
+        Ticks(&[2, 1, 1, 5, 5, 1, 2, 25, 1, 5, 1, 1, 2]),
+        Do(Scale(2)),
+        Ticks(&[2]),
+        Do(Backup(DeleteAllVolumes)),
+        Ticks(&[1, 25, 5, 5, 1, 5, 2, 1, 5, 1, 1, 1, 5, 5]),
+        Do(Backup(WipeAll)),
+        Ticks(&[25, 2, 5]),
+        Do(Backup(DeleteAllVolumes)),
+        Ticks(&[25, 5, 1, 2, 1, 5, 1, 2, 1, 1]),
+        Do(Maintain(Version(1))),
+        Ticks(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]),
+    ]);
+}
+
+#[test]
+fn every_disk_is_lost_while_members_are_replaced() {
+    keeps_the_promises(&[
+        Replicas(1),
+        Do(Backup(Ask(true))),
+        SecondOperator,
+        Ticks(&[2, 2, 2, 2, 2]),
+        Rough,
+        Ticks(&[5, 1]),
+        Do(Scale(4)),
+        Ticks(&[2, 2, 1, 2, 2, 1, 1, 25, 5, 25, 5]),
+        Do(DeleteMember(21)),
+        Ticks(&[1, 1]),
+        Do(Backup(WipeAll)),
+        Ticks(&[2, 1, 1]),
+        Do(DeleteMember(27)),
+        Ticks(&[1, 1, 1, 1, 1, 1, 1, 1, 1]),
+    ]);
+}
+
+#[test]
+fn a_full_sole_member_gets_a_bad_edit() {
+    keeps_the_promises(&[
+        Replicas(2),
+        SecondOperator,
+        Ticks(&[2, 2, 2, 2, 2]),
+        Rough,
+        Ticks(&[2]),
+        Do(Scale(1)),
+        Do(Maintain(RequestDefrag)),
+        Ticks(&[25, 1, 1, 1, 1, 5, 1, 5, 1, 2]),
+        Do(Maintain(Fill)),
+        Ticks(&[1, 1, 1, 1, 2, 5]),
+        Do(BadEdit),
+        Ticks(&[5, 5]),
+        Do(DeletePod(33)),
+    ]);
+}
+
+#[test]
+fn a_bad_edit_is_corrected_while_suspended() {
+    keeps_the_promises(&[
+        Replicas(3),
+        Ticks(&[2, 2, 2, 2, 2]),
+        Rough,
+        Ticks(&[25, 2]),
+        Do(BadEdit),
+        Ticks(&[2, 1, 2, 2]),
+        Do(CutNode(20)),
+        Do(Suspend(true)),
+        Ticks(&[1, 2, 2, 5, 1, 1, 5, 2, 2]),
+        Do(Suspend(true)),
+        Ticks(&[25, 25, 2, 1, 1, 1, 1, 2]),
+        Do(GoodEdit),
+        Ticks(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]),
+    ]);
+}
+
+#[test]
+fn faults_and_a_bad_edit_during_the_founding() {
+    keeps_the_promises(&[
+        Replicas(3),
+        SecondOperator,
+        Rough,
+        Do(Wipe(42)),
+        Ticks(&[1]),
+        Do(DeleteMember(3)),
+        Do(Scale(2)),
+        Ticks(&[2, 1, 1]),
+        Do(BadEdit),
+        Ticks(&[25]),
+        Do(Drain(34)),
+        Ticks(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 1]),
+    ]);
+}
+
+#[test]
+fn a_node_and_a_disk_are_lost_during_the_founding() {
+    keeps_the_promises(&[
+        Replicas(5),
+        SecondOperator,
+        Rough,
+        Ticks(&[2, 1, 25, 2, 25, 1, 1, 1, 5, 1, 5, 25, 1]),
+        Do(Scale(2)),
+        Ticks(&[2, 2, 2, 1, 25, 1, 25, 1]),
+        Do(GoodEdit),
+        Ticks(&[2]),
+        Do(CrashNode(58)),
+        Ticks(&[2]),
+        Do(Wipe(0)),
+        Do(GrowVolumes),
+        Ticks(&[1]),
+    ]);
+}
