@@ -6,23 +6,28 @@ use serde_json::Value;
 
 const MAY_USE: &[(&str, &str)] = &[
     ("manager", "agent operator plugin"),
-    ("plugin", "api membership observe plan tls"),
+    ("plugin", "api forecast membership observe plan tls"),
     ("operator", "api membership observe plan tls"),
     ("observe", "api membership plan tls"),
+    ("forecast", "api plan tls"),
     ("plan", "api backup pod tls"),
     ("pod", "api backup"),
-    ("agent", "backup membership tls transport"),
-    ("api", ""),
-    ("backup", ""),
+    ("agent", "backup formats membership tls transport"),
+    ("formats", "backup transport"),
+    ("api", "version"),
+    ("backup", "version"),
     ("membership", "tls"),
     ("tls", ""),
     ("transport", ""),
-    ("sim", "api backup plan tls"),
+    ("version", ""),
+    ("sim", "api backup forecast plan tls"),
     ("e2e", "api"),
 ];
 
 /// These decide or build, and do no I/O.
-const PURE: &[&str] = &["api", "backup", "plan", "pod", "sim", "tls"];
+const PURE: &[&str] = &[
+    "api", "backup", "forecast", "plan", "pod", "sim", "tls", "version",
+];
 const IO: &[&str] = &["aws-sdk-s3", "etcd-client", "tokio"];
 
 #[test]

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use backup::{Report, env};
+use formats::wal::Log;
 use transport::Result;
 use transport::volume::off_thread;
 
 use crate::outcome::ReportArgs;
 use crate::settings::required;
 use crate::stop::Stop;
-use crate::wal::Log;
 
 const DEADLINE_MINUTES: u64 = 10;
 

@@ -1,9 +1,9 @@
 //! Checks a snapshot as it streams by: a bbolt file, then the SHA-256 of that file.
 
+use formats::bbolt::BBOLT_MAGIC;
 use ring::digest::{Context, SHA256};
 
 pub const HASH_BYTES: usize = 32;
-pub const BBOLT_MAGIC: u32 = 0xED0C_DAED;
 const MAGIC_OFFSET: usize = 16;
 const HEAD_BYTES: usize = MAGIC_OFFSET + size_of::<u32>();
 /// Every bbolt page size is a multiple of this, which is how etcd tells that a hash follows.

@@ -17,7 +17,6 @@ mod settings;
 mod snapshot;
 mod stop;
 mod store;
-mod wal;
 
 pub use change_log::{ChangeLogArgs, change_log};
 pub use inspect::{InspectVolumeArgs, inspect_volume};

@@ -7,6 +7,7 @@
 mod admission;
 mod backup;
 mod cluster;
+mod conditions;
 mod crds;
 mod defrag;
 mod duration;
@@ -16,6 +17,7 @@ mod location;
 mod member;
 pub mod names;
 mod quantity;
+mod reason;
 mod recovery;
 mod restore;
 mod schedule;
@@ -24,10 +26,10 @@ mod settings;
 mod snapshot;
 mod template;
 mod user;
-mod version;
 
 pub use backup::*;
 pub use cluster::*;
+pub use conditions::ConditionType;
 pub use crds::crds;
 pub use defrag::*;
 pub use duration::parse_duration;
@@ -36,6 +38,7 @@ pub use identity::*;
 pub use location::*;
 pub use member::*;
 pub use quantity::bytes;
+pub use reason::Reason;
 pub use recovery::*;
 pub use restore::*;
 pub use schedule::Schedule;
@@ -44,7 +47,7 @@ pub use settings::*;
 pub use snapshot::*;
 pub use template::Template;
 pub use user::*;
-pub use version::Version;
+pub use version::{Minor, Version};
 
 /// Zero and false values are left out of stored objects.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -7,11 +7,11 @@ mod layout;
 mod lineage;
 mod manifest;
 mod report;
+mod restorable;
 mod retention;
 mod revision;
 mod segment;
 mod timeline;
-mod version;
 
 pub use cluster_id::{BadClusterId, ClusterId};
 pub use files::{
@@ -22,6 +22,7 @@ pub use layout::{LayoutError, S3Object, VolumeFile};
 pub use lineage::{Lineage, NoHistory, choose_history};
 pub use manifest::{MAX_MANIFEST_BYTES, Manifest, ManifestError};
 pub use report::{Artifact, Drill, EXIT_PERMANENT, FolderState, LogEnd, Report};
+pub use restorable::{NEWEST_TESTED, Unrestorable, check_can_bump, check_restorable};
 pub use retention::{LogFloor, Retention, SegmentFate};
 pub use revision::revision_after_restore;
 pub use segment::{
@@ -29,4 +30,4 @@ pub use segment::{
     SegmentName, SegmentWriter,
 };
 pub use timeline::{Answer, Base, Point, Search, TIME_TOLERANCE_MS, Timeline, Window};
-pub use version::{Minor, NEWEST_TESTED, Unrestorable, Version, check_can_bump, check_restorable};
+pub use version::{Minor, Version};

@@ -3,8 +3,11 @@
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
+use hyper::client::conn::http2::{self, SendRequest};
+use hyper_util::rt::{TokioExecutor, TokioIo};
 use rustls::ClientConfig;
 use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio::time::timeout;
@@ -15,7 +18,6 @@ use tower::BoxError;
 use tower::util::BoxCloneSyncService;
 
 use crate::Error;
-use crate::http2::Sender;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -66,17 +68,18 @@ impl Access {
     }
 }
 
-/// Dials at the first call, and again once the connection has broken.
+/// Dials at the first call, and again once the connection has broken. tonic's own channel does
+/// that too, but through a queue that costs every member 15 KiB.
 struct Line {
     address: String,
     tls: Option<(TlsConnector, ServerName<'static>)>,
     access: Access,
-    open: Mutex<Option<Sender>>,
+    open: Mutex<Option<SendRequest<Body>>>,
 }
 
 impl Line {
     async fn send(self: Arc<Self>, mut request: Request<Body>) -> Result<Response<Body>, BoxError> {
-        let sender = self.sender().await.map_err(tonic::ConnectError)?;
+        let mut sender = self.sender().await.map_err(tonic::ConnectError)?;
         // A stale token would fail the very call that replaces it.
         if !request.uri().path().ends_with("/Authenticate") {
             let token = self
@@ -92,12 +95,12 @@ impl Line {
         let scheme = if self.tls.is_some() { "https" } else { "http" };
         *request.uri_mut() =
             format!("{scheme}://{}{}", self.address, request.uri().path()).parse()?;
-        Ok(sender.send(request).await?)
+        Ok(sender.send_request(request).await?.map(Body::new))
     }
 
-    async fn sender(&self) -> Result<Sender, BoxError> {
+    async fn sender(&self) -> Result<SendRequest<Body>, BoxError> {
         let mut open = self.open.lock().await;
-        if let Some(sender) = open.as_ref().filter(|it| it.is_open()) {
+        if let Some(sender) = open.as_ref().filter(|it| !it.is_closed()) {
             return Ok(sender.clone());
         }
         // Boxed, or every call would make room for a TLS handshake.
@@ -106,14 +109,21 @@ impl Line {
         Ok(open.insert(sender).clone())
     }
 
-    async fn dial(&self) -> std::io::Result<Sender> {
+    async fn dial(&self) -> Result<SendRequest<Body>, BoxError> {
         let stream = TcpStream::connect(&self.address).await?;
         stream.set_nodelay(true)?;
         match &self.tls {
-            Some((connector, name)) => {
-                Sender::over(connector.connect(name.clone(), stream).await?).await
-            }
-            None => Sender::over(stream).await,
+            Some((connector, name)) => speak(connector.connect(name.clone(), stream).await?).await,
+            None => speak(stream).await,
         }
     }
+}
+
+async fn speak(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+) -> Result<SendRequest<Body>, BoxError> {
+    let (sender, connection) = http2::handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
+    // It ends with the last sender and the last stream.
+    tokio::spawn(connection);
+    Ok(sender)
 }

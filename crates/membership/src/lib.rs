@@ -4,7 +4,6 @@ mod auth;
 mod channel;
 mod error;
 mod greeting;
-mod http2;
 mod lock;
 mod metrics;
 mod voters;

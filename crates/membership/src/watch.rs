@@ -1,6 +1,7 @@
 //! A watch of every key, over raw gRPC: etcd-client does not show where fragments end.
 
 use futures::{StreamExt, stream};
+use tokio::sync::oneshot;
 use tonic::codegen::http::uri::PathAndQuery;
 use tonic::metadata::MetadataValue;
 use tonic::{Code, Status, Streaming};
@@ -96,7 +97,11 @@ pub enum WatchEnd {
     Broken(Error),
 }
 
-pub struct Watch(Streaming<Response>);
+pub struct Watch {
+    responses: Streaming<Response>,
+    /// Ends the stream of requests. A call is cancelled only once both its directions are dropped.
+    _open: oneshot::Sender<()>,
+}
 
 impl Connection {
     /// It ends when the member loses its leader.
@@ -107,7 +112,9 @@ impl Connection {
             start_revision,
             fragment: true,
         });
-        let requests = stream::iter([Request { create }]).chain(stream::pending());
+        let (_open, dropped) = oneshot::channel();
+        let requests =
+            stream::iter([Request { create }]).chain(stream::pending().take_until(dropped));
         let mut request = tonic::Request::new(requests);
         let required = MetadataValue::from_static("true");
         request.metadata_mut().insert("hasleader", required);
@@ -119,7 +126,8 @@ impl Connection {
                 .map_err(|error| Status::unavailable(error.to_string()))?;
             let path = PathAndQuery::from_static("/etcdserverpb.Watch/Watch");
             let reply = grpc.streaming(request, path, tonic_prost::ProstCodec::default());
-            Ok(Watch(reply.await?.into_inner()))
+            let responses = reply.await?.into_inner();
+            Ok(Watch { responses, _open })
         })
         .await
     }
@@ -129,7 +137,7 @@ impl Watch {
     /// Waits without a deadline, since a cluster may be idle.
     pub async fn next(&mut self) -> Result<Watched, WatchEnd> {
         let broken = |status| WatchEnd::Broken(etcd_client::Error::GRpcStatus(status).into());
-        let response = match self.0.message().await {
+        let response = match self.responses.message().await {
             Ok(Some(response)) => response,
             Ok(None) => return Err(broken(Status::unavailable("etcd ended the watch"))),
             Err(status) if status.code() == Code::OutOfRange => return Err(WatchEnd::TooLarge),

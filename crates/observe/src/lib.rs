@@ -1,13 +1,10 @@
-//! Gathers what the planner sees from Kubernetes and from etcd. It decides nothing.
+//! Gathers what the planner sees from Kubernetes and from etcd. It decides nothing, and writes nothing.
 
 mod accounts;
 mod cache;
 mod comparisons;
-mod defragmenter;
-mod flusher;
 mod handshakes;
 mod live;
-mod lock;
 mod nodes;
 mod outages;
 mod probes;
@@ -24,7 +21,7 @@ use api::EtcdCluster;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client};
-use plan::{Failure, Images, Observed, Plan, RosterAges, Site};
+use plan::{Defragmentation, Failure, Images, Observed, Plan, RosterAges, Site};
 
 pub use cache::{Cache, Change};
 pub use probes::Probes;
@@ -86,6 +83,16 @@ fn decoded<K>(guarded: Guarded<K>) -> Result<K, Error> {
     })
 }
 
+/// What the executor knows of its own work, as of before the look.
+#[derive(Default)]
+pub struct Recalled {
+    pub has_turn: bool,
+    pub failures: Vec<Failure>,
+    pub defragmentation: Option<Defragmentation>,
+    /// When this process last took or renewed the lock among the operators.
+    pub locked_at: Option<Instant>,
+}
+
 /// Looks at one cluster, again and again, over the same etcd connections.
 pub struct Observer {
     client: Client,
@@ -102,11 +109,8 @@ pub struct Observer {
     handshakes: handshakes::Handshakes,
     signatures: secrets::SignatureCache,
     pub probes: Probes,
-    pub defragmenter: defragmenter::Defragmenter,
     pub monitor: vitals::Monitor,
-    pub lock: lock::Lock,
     comparisons: comparisons::Comparisons,
-    flusher: flusher::Flusher,
     rosters: RosterAges,
     voters: voters::VoterReader,
 }
@@ -124,11 +128,8 @@ impl Observer {
             handshakes: Default::default(),
             signatures: Default::default(),
             probes: Probes::default(),
-            defragmenter: Default::default(),
             monitor: Default::default(),
-            lock: Default::default(),
             comparisons: comparisons::Comparisons::default(),
-            flusher: Default::default(),
             rosters: RosterAges::default(),
             voters: Default::default(),
         }
@@ -139,22 +140,9 @@ impl Observer {
         if let Some(request) = &plan.compare {
             self.comparisons.start(request, &self.probes);
         }
-        if let Some(request) = &plan.flush
-            && let Some(connection) = self.probes.connection(&request.via)
-        {
-            self.flusher.start(request, connection.clone());
-        }
         let pods = Api::namespaced(self.client.clone(), &self.key.namespace);
         self.voters
             .start(&plan.read_voters, &seen.objects.pods, pods, &self.probes);
-        let voter = plan.nudge.as_ref();
-        if let Some(voter) = voter.and_then(|it| self.probes.connection(it)).cloned() {
-            tokio::spawn(async move {
-                if let Err(error) = voter.nudge().await {
-                    tracing::debug!(%error, "cannot nudge the log");
-                }
-            });
-        }
         for request in &plan.greetings {
             self.handshakes.start(request, &seen.objects.pods);
         }
@@ -171,12 +159,14 @@ impl Observer {
         &mut self,
         cache: &Cache,
         live: bool,
-        has_turn: bool,
-        failures: Vec<Failure>,
+        recalled: Recalled,
     ) -> Result<Observed, Error> {
-        // Before etcd is asked, so that a finished call comes with the sizes from after it.
-        let defragmentation = self.defragmenter.latest();
-        self.flusher.begin_look();
+        let Recalled {
+            has_turn,
+            failures,
+            defragmentation,
+            locked_at,
+        } = recalled;
         let cached = if live { None } else { cache.get(&self.key) };
         let live = cached.is_none();
         let mut permit = None;
@@ -208,8 +198,6 @@ impl Observer {
             .as_ref()
             .filter(|_| self.proposed.is_none())
             .and_then(|it| plan::outside(it, &objects, &credentials));
-        // Before etcd is asked, so that a lock is used only with answers from after it was taken.
-        let locked_at = self.lock.taken_at();
         self.asked_etcd = Instant::now();
         let (nodes, answers) = tokio::join!(
             live::nodes(&self.client, pods),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use api::{Id, names};
 use futures::future::join_all;
 use membership::{Connection, Error, Member, Status};
-use plan::{Accounts, Credentials, Entry, Lockout, Outside, OutsideView, PodView, Probe, is_url};
+use plan::{Accounts, Credentials, Endpoint, Entry, Lockout, Outside, OutsideView, PodView, Probe};
 
 use crate::accounts::AccountReader;
 use crate::session::Session;
@@ -15,7 +15,7 @@ use crate::session::Session;
 /// One connection per Pod, and per URL of a member that others run, kept between looks.
 #[derive(Default)]
 pub struct Probes {
-    links: BTreeMap<String, Link>,
+    links: BTreeMap<Endpoint, Link>,
     session: Session,
     /// For the URLs, which may have other CAs and other tokens.
     outside_session: Session,
@@ -35,16 +35,15 @@ struct Link {
 
 #[derive(Default)]
 pub(crate) struct Answers {
-    pub probes: BTreeMap<String, Probe>,
-    pub denials: BTreeSet<String>,
+    pub probes: BTreeMap<Endpoint, Probe>,
+    pub denials: BTreeSet<Endpoint>,
     pub accounts: Option<Arc<Accounts>>,
     pub lockout: Option<Lockout>,
     pub outside: OutsideView,
 }
 
 impl Probes {
-    /// By a Pod's name, or by a URL.
-    pub fn connection(&self, member: &str) -> Option<&Connection> {
+    pub fn connection(&self, member: &Endpoint) -> Option<&Connection> {
         self.links.get(member).map(|link| &link.connection)
     }
 
@@ -77,9 +76,9 @@ impl Probes {
         // A silent connection may be one whose other end is gone without a word, and one that
         // is locked out may have been made with a certificate that has since been replaced.
         let is_open =
-            |name: &String| answers.probes.contains_key(name) || answers.denials.contains(name);
-        let is_locked_out = |name: &str| {
-            if is_url(name) {
+            |name: &Endpoint| answers.probes.contains_key(name) || answers.denials.contains(name);
+        let is_locked_out = |name: &Endpoint| {
+            if name.url().is_some() {
                 self.outside_session.lockout.is_some()
             } else {
                 answers.lockout.is_some()
@@ -107,8 +106,8 @@ impl Probes {
         let denials = answers
             .denials
             .iter()
-            .filter(|it| is_url(it))
-            .map(|url| (url.clone(), refusal.into()));
+            .filter_map(Endpoint::url)
+            .map(|url| (url.into(), refusal.into()));
         answers
             .outside
             .silences
@@ -123,7 +122,7 @@ impl Probes {
         } else {
             &mut self.session
         };
-        let is_its = |name: &&String| is_url(name) == is_outside;
+        let is_its = |name: &&Endpoint| name.url().is_some() == is_outside;
         if !answers.denials.iter().any(|name| is_its(&name)) {
             session.lockout = None;
             // etcd holds a call until its log has reached the token's index, which after a
@@ -165,8 +164,8 @@ impl Probes {
                 .extend(probe.map(|probe| (name.clone(), probe)));
             match reply.error {
                 Some(Error::Denied(_)) => _ = answers.denials.insert(name.clone()),
-                Some(Error::Unanswered(why) | Error::Refused(why)) if is_url(name) => {
-                    _ = answers.outside.silences.insert(name.clone(), why)
+                Some(Error::Unanswered(why) | Error::Refused(why)) if name.url().is_some() => {
+                    _ = answers.outside.silences.insert(name.to_string(), why)
                 }
                 _ => {}
             }
@@ -188,7 +187,7 @@ impl Probes {
             {
                 Ok(accounts) => answers.accounts = Some(accounts),
                 Err(Error::Denied(_)) => _ = answers.denials.insert(name.clone()),
-                Err(error) => tracing::debug!(pod = name, %error, "cannot read the users"),
+                Err(error) => tracing::debug!(pod = %name, %error, "cannot read the users"),
             }
         }
         answers
@@ -196,7 +195,8 @@ impl Probes {
 
     /// Pods are dialled by address: looking a name up before it exists gets "no such name" cached.
     async fn connect(&mut self, pods: &[Arc<PodView>]) {
-        let mut old = BTreeMap::from_iter(self.links.extract_if(.., |name, _| !is_url(name)));
+        let mut old =
+            BTreeMap::from_iter(self.links.extract_if(.., |name, _| name.pod().is_some()));
         for pod in pods.iter().filter(|pod| pod.running_since.is_some()) {
             let ip = pod.ip.as_ref().and_then(|ip| ip.parse::<IpAddr>().ok());
             let Some((ip, identity)) = ip.zip(pod.meta.identity()) else {
@@ -205,7 +205,8 @@ impl Probes {
             let address = SocketAddr::new(ip, names::CLIENT_PORT);
             let address = *self.detours.get(&pod.meta.name).unwrap_or(&address);
             let url = names::with_tls(format!("http://{address}"), pod.trust.serves_clients);
-            let connection = match old.remove(&pod.meta.name).filter(|link| link.url == url) {
+            let endpoint = Endpoint::Pod(pod.meta.name.clone());
+            let connection = match old.remove(&endpoint).filter(|link| link.url == url) {
                 Some(link) => Ok(link.connection),
                 None => {
                     Connection::open_with(&url, Some(identity.host()), &self.session.access).await
@@ -214,7 +215,7 @@ impl Probes {
             if let Ok(connection) = connection {
                 let epoch = Some(identity.epoch);
                 self.links.insert(
-                    pod.meta.name.clone(),
+                    endpoint,
                     Link {
                         url,
                         epoch,
@@ -228,16 +229,17 @@ impl Probes {
     /// Returns the URLs that cannot even be dialled, and why.
     async fn connect_outside(&mut self) -> Vec<(String, String)> {
         self.links
-            .retain(|name, _| !is_url(name) || self.urls.contains(name));
+            .retain(|name, _| name.url().is_none_or(|url| self.urls.contains(url)));
         let mut unopened = Vec::new();
         for url in &self.urls {
-            if self.links.contains_key(url) {
+            let endpoint = Endpoint::Url(url.clone());
+            if self.links.contains_key(&endpoint) {
                 continue;
             }
             match Connection::open_with(url, None, &self.outside_session.access).await {
                 Ok(connection) => {
                     _ = self.links.insert(
-                        url.clone(),
+                        endpoint,
                         Link {
                             url: url.clone(),
                             epoch: None,
@@ -258,7 +260,7 @@ async fn objection(outside: Option<&Outside>, answers: &Answers) -> Option<(Stri
         .probes
         .iter()
         .filter_map(|(key, it)| Some((key, it.roster.as_ref()?)))
-        .find(|(key, _)| is_url(key))?;
+        .find(|(key, _)| key.url().is_some())?;
     let ask = async |entry: &Entry| {
         let why = membership::peer_objection(&entry.peer_url, authorities, identity).await?;
         Some((entry.peer_url.clone(), why))
@@ -279,7 +281,7 @@ struct Reply {
     error: Option<Error>,
 }
 
-async fn ask(name: &str, link: &Link) -> Reply {
+async fn ask(name: &Endpoint, link: &Link) -> Reply {
     let mut reply = Reply::default();
     let calls = async {
         if !reply
@@ -292,7 +294,7 @@ async fn ask(name: &str, link: &Link) -> Reply {
         Ok::<_, Error>(())
     };
     if let Err(error) = calls.await {
-        tracing::debug!(pod = name, %error, "probe failed");
+        tracing::debug!(pod = %name, %error, "probe failed");
         reply.error = Some(error);
     }
     reply
@@ -347,6 +349,6 @@ fn blamed(status: &Status, kind: &str) -> Vec<Id> {
         .collect()
 }
 
-fn minor(version: &str) -> Option<plan::Minor> {
+fn minor(version: &str) -> Option<api::Minor> {
     api::Version::parse(version).map(api::Version::minor)
 }

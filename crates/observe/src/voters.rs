@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::Api;
 use kube::api::LogParams;
 use membership::Connection;
-use plan::{Counted, PodView, ReadVoters, VoterReading};
+use plan::{Counted, Endpoint, PodView, ReadVoters, VoterReading};
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 
@@ -57,7 +57,8 @@ impl VoterReader {
         };
         let readings = requests.iter().filter_map(blank).collect();
         let mut in_quorum = requests.iter().filter(|it| it.listed.is_some());
-        let connection = in_quorum.find_map(|it| probes.connection(&it.member));
+        let connection =
+            in_quorum.find_map(|it| probes.connection(&Endpoint::Pod(it.member.clone())));
         let work = read_all(api, readings, connection.cloned());
         (self.under_way, self.is_awaited) = (JoinSet::new(), is_awaited);
         self.under_way.spawn(async move {

@@ -15,6 +15,7 @@ use plan::{Action, Failure, Next, Plan, Target};
 use serde_json::json;
 
 use crate::Context;
+use crate::background::Background;
 use crate::execute::Executor;
 use crate::metrics::Reading;
 use crate::pace::{Pace, Pass};
@@ -34,6 +35,7 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
             key.clone(),
         ),
         key,
+        background: Background::default(),
         failures: Vec::new(),
         look_live: false,
         reported: Vec::new(),
@@ -59,6 +61,7 @@ struct Worker<'a> {
     context: &'a Context,
     key: Key,
     observer: Observer,
+    background: Background,
     failures: Vec<Failure>,
     look_live: bool,
     /// What the last pass wrote to, if it did nothing but report.
@@ -103,13 +106,10 @@ impl Worker<'_> {
 
     async fn pass(&mut self) -> Result<Pass, observe::Error> {
         let Context { cache, turns, .. } = self.context;
-        let look = self.observer.look(
-            cache,
-            self.look_live,
-            turns.is_of(&self.key),
-            self.failures.clone(),
-        );
-        let seen = look.await?;
+        let recalled = self
+            .background
+            .recall(turns.is_of(&self.key), self.failures.clone());
+        let seen = self.observer.look(cache, self.look_live, recalled).await?;
         let plan = plan::plan(&seen);
         turns.set(&self.key, plan.wants_turn);
         // A cache that is behind would bring the old leader back, and count as two more changes.
@@ -119,10 +119,11 @@ impl Worker<'_> {
         }
         if self.context.leadership.is_held() {
             self.observer.enquire(&seen, &plan);
+            self.background.commit_no_ops(&plan, &self.observer.probes);
         }
         // After a write, the cache is known to be behind.
-        self.look_live = plan.next == Next::LookLive || !plan.chains.is_empty();
-        if plan.chains.is_empty() {
+        self.look_live = plan.next == Next::LookLive || plan.has_requests();
+        if !plan.has_requests() {
             if plan.next != Next::LookLive {
                 self.failures.clear();
             }
@@ -143,7 +144,7 @@ impl Worker<'_> {
             return Ok(Pass::Failed);
         }
         let actions = || plan.chains.iter().flatten();
-        if actions().all(Action::is_report) {
+        if plan.disruption.is_none() && actions().all(Action::is_report) {
             self.reported = actions().filter_map(Action::target).cloned().collect();
             self.look_live = false;
         }
@@ -156,8 +157,10 @@ impl Worker<'_> {
             namespace: &self.key.namespace,
             cluster,
             observer: &self.observer,
+            background: &self.background,
         };
-        let results = join_all(plan.chains.iter().map(|chain| executor.run(chain))).await;
+        let requests = plan.requests();
+        let results = join_all(requests.iter().map(|chain| executor.run(chain))).await;
         results.into_iter().flatten().collect()
     }
 

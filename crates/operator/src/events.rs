@@ -15,9 +15,10 @@ const MAX_NOTE_BYTES: usize = 1024;
 
 /// Best effort: a lost Event never fails a step.
 pub async fn publish(context: &Context, regarding: ObjectReference, event: &plan::Event) {
+    let reason: &str = event.reason.into();
     match event.warning {
-        true => tracing::warn!(reason = event.reason, "{}", event.note),
-        false => tracing::info!(reason = event.reason, "{}", event.note),
+        true => tracing::warn!(reason, "{}", event.note),
+        false => tracing::info!(reason, "{}", event.note),
     }
     let api = Api::namespaced(
         context.client.clone(),
@@ -29,7 +30,7 @@ pub async fn publish(context: &Context, regarding: ObjectReference, event: &plan
             ..ObjectMeta::default()
         },
         type_: Some(if event.warning { "Warning" } else { "Normal" }.into()),
-        reason: Some(event.reason.into()),
+        reason: Some(reason.into()),
         action: Some("Reconcile".into()),
         note: Some(event.note[..event.note.floor_char_boundary(MAX_NOTE_BYTES)].into()),
         event_time: Some(MicroTime(Timestamp::now())),

@@ -11,9 +11,12 @@ use kube::api::{
 };
 use kube::{Api, Resource};
 use observe::{Observer, bounded};
-use plan::{Action, Call, Chain, Draft, Edit, Failure, Kind, Object, Target};
+use plan::{
+    Action, Call, Disruptive, Draft, Edit, Endpoint, Failure, Kind, Object, Request, Target,
+};
 use serde_json::json;
 
+use crate::background::Background;
 use crate::{Context, accounts, events, secrets};
 
 /// A process that was frozen or starved must look again before it acts.
@@ -26,6 +29,7 @@ pub struct Executor<'a> {
     /// What Events are about.
     pub cluster: Option<&'a EtcdCluster>,
     pub observer: &'a Observer,
+    pub background: &'a Background,
 }
 
 enum Setback {
@@ -36,25 +40,25 @@ enum Setback {
 }
 
 impl Executor<'_> {
-    pub async fn run(&self, chain: &Chain) -> Option<Failure> {
-        for action in chain {
-            let (why, refused) = match self.send(action).await {
+    pub async fn run(&self, chain: &[Request]) -> Option<Failure> {
+        for request in chain {
+            let (why, refused) = match self.send(request).await {
                 Ok(()) => continue,
                 Err(Setback::Outdated) => return None,
                 Err(Setback::Delayed(why)) => (why, false),
                 Err(Setback::Refused(why)) => (why, true),
             };
             let message = format!(
-                "cannot {action}{}: {why}",
+                "cannot {request}{}: {why}",
                 if refused { "" } else { " yet" }
             );
-            return Some(action.failure(message, refused));
+            return Some(request.failure(message, refused));
         }
         None
     }
 
     /// A report is guarded by its object's version, and may be what says that reads are slow.
-    fn check_freshness(&self, action: &Action) -> Result<(), Setback> {
+    fn check_freshness(&self, request: &Request) -> Result<(), Setback> {
         if !self.context.leadership.is_held() {
             return Err(Setback::Delayed(
                 "the operator's lease has not been renewed".into(),
@@ -63,7 +67,7 @@ impl Executor<'_> {
         let Observer {
             began, asked_etcd, ..
         } = self.observer;
-        let look = if action.is_report() {
+        let look = if request.is_report() {
             asked_etcd
         } else {
             began
@@ -76,9 +80,37 @@ impl Executor<'_> {
         Ok(())
     }
 
-    async fn send(&self, action: &Action) -> Result<(), Setback> {
-        self.check_freshness(action)?;
-        tracing::debug!("{action}");
+    async fn send(&self, request: &Request) -> Result<(), Setback> {
+        self.check_freshness(request)?;
+        tracing::debug!("{request}");
+        match request {
+            Request::Harmless(action) => self.act(action).await,
+            Request::Disruptive(request) => self.disrupt(request).await,
+        }
+    }
+
+    async fn disrupt(&self, request: &Disruptive) -> Result<(), Setback> {
+        match request {
+            Disruptive::Evict(pod) => {
+                let params = EvictParams {
+                    delete_options: Some(guarded(pod)),
+                    post_options: PostParams::default(),
+                };
+                call(self.pods().evict(&pod.name, &params)).await
+            }
+            Disruptive::DeletePod(pod) => call(self.pods().delete(&pod.name, &guarded(pod))).await,
+            Disruptive::Remove { via, id, .. } => Ok(self.connection(via)?.remove(id.0).await?),
+            Disruptive::Defragment { member, since } => {
+                let connection = self.connection(&Endpoint::Pod(member.clone()))?.clone();
+                self.background
+                    .defragmenter
+                    .start(member, *since, connection);
+                Ok(())
+            }
+        }
+    }
+
+    async fn act(&self, action: &Action) -> Result<(), Setback> {
         let post = PostParams {
             dry_run: false,
             field_manager: Some(FIELD_MANAGER.into()),
@@ -105,6 +137,11 @@ impl Executor<'_> {
                     _ => call(api.patch(name, &patch, &Patch::Merge(body))).await,
                 }
             }
+            Action::DiscardPod(pod, why) => {
+                call(self.pods().delete(&pod.name, &guarded(pod))).await?;
+                tracing::info!("deleted Pod {}: {why}", pod.name);
+                Ok(())
+            }
             Action::Delete(target) => {
                 call(self.api(target.kind).delete(&target.name, &guarded(target))).await
             }
@@ -115,22 +152,9 @@ impl Executor<'_> {
                 )
                 .await
             }
-            Action::Evict(target) => {
-                let params = EvictParams {
-                    delete_options: Some(guarded(target)),
-                    post_options: PostParams::default(),
-                };
-                call(self.pods().evict(&target.name, &params)).await
-            }
             Action::Etcd { via, call, .. } => self.tell_etcd(via, call).await,
             Action::Account { via, change } => {
                 Ok(accounts::send(self.connection(via)?, change).await?)
-            }
-            Action::Defragment { member, since } => {
-                self.observer
-                    .defragmenter
-                    .start(member, *since, self.connection(member)?.clone());
-                Ok(())
             }
             Action::WriteSecret(target, draft) => {
                 self.write_secret(target.as_ref(), draft, &post, &patch)
@@ -145,7 +169,7 @@ impl Executor<'_> {
         }
     }
 
-    fn connection(&self, member: &str) -> Result<&membership::Connection, Setback> {
+    fn connection(&self, member: &Endpoint) -> Result<&membership::Connection, Setback> {
         self.observer
             .probes
             .connection(member)
@@ -253,20 +277,16 @@ impl Executor<'_> {
         }
     }
 
-    async fn tell_etcd(&self, via: &str, call: &Call) -> Result<(), Setback> {
+    async fn tell_etcd(&self, via: &Endpoint, call: &Call) -> Result<(), Setback> {
         let connection = self.connection(via)?;
-        let (lock, now) = (&self.observer.lock, Instant::now());
+        let (lock, now) = (&self.background.lock, Instant::now());
         let result = match call {
             Call::AddLearner { peer_url } => connection.add_learner(peer_url).await,
             Call::Promote(id) => connection.promote(id.0).await,
-            Call::Remove(id) => connection.remove(id.0).await,
+            Call::RemoveLearner(id) => connection.remove(id.0).await,
             Call::DisarmCorrupt(id) => connection.disarm_corrupt(id.0).await,
             Call::DisarmSpace(id) => connection.disarm_space(id.0).await,
-            Call::EnableDowngrade((major, minor)) => {
-                connection
-                    .enable_downgrade(&format!("{major}.{minor}"))
-                    .await
-            }
+            Call::EnableDowngrade(to) => connection.enable_downgrade(&to.to_string()).await,
             Call::CancelDowngrade => connection.cancel_downgrade().await,
             Call::Lock(seconds) => connection
                 .lock(*seconds)

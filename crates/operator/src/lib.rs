@@ -2,6 +2,7 @@
 
 mod accounts;
 mod args;
+mod background;
 mod clusters;
 mod events;
 mod execute;

@@ -1,7 +1,9 @@
 //! `backup` and `backups`.
 
 use anyhow::{Result, ensure};
-use api::{EtcdCluster, EtcdSnapshot, EtcdSnapshotSpec, LocalRef, SnapshotPhase, names};
+use api::{
+    ConditionType, EtcdCluster, EtcdSnapshot, EtcdSnapshotSpec, LocalRef, SnapshotPhase, names,
+};
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use serde_json::json;
@@ -10,7 +12,7 @@ use crate::args::Backup;
 use crate::follow::{self, Follower};
 use crate::location;
 use crate::output::{self, Cell, Tone, moment, or_blank, row, size};
-use crate::target::{Target, condition, message, reported};
+use crate::target::{Target, message, reported};
 
 pub async fn take(target: &Target<'_>, args: &Backup) -> Result<()> {
     let (cluster, global) = (target.cluster()?, target.global());
@@ -122,7 +124,7 @@ pub fn summary(cluster: &EtcdCluster, now: Timestamp) -> Vec<Vec<Cell>> {
     let folder = Some(backup.uri).filter(|it| !it.is_empty());
     let folder = folder.unwrap_or_else(|| spec.destination.to_string());
     let mut rows = vec![row!["Schedule", format!("{schedule} to {folder}")]];
-    if let Some(health) = condition(&status.conditions, "BackupHealthy") {
+    if let Some(health) = ConditionType::BackupHealthy.find(&status.conditions) {
         let tone = if health.status == "True" {
             Tone::Good
         } else {

@@ -174,7 +174,7 @@ pub async fn move_leader(target: &Target<'_>, to: Option<&str>, wait: &Wait) -> 
         let new = reported(&now).leader;
         let refusal = events
             .iter()
-            .find(|it| it.reason.as_deref() == Some("LeaderNotMoved"));
+            .find(|it| it.reason.as_deref() == Some(api::Reason::LeaderNotMoved.into()));
         let is_late = answered
             .get_or_insert_with(Instant::now)
             .elapsed()

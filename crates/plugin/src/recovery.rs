@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail, ensure};
 use api::{
-    Bootstrap, ClientAuth, ClientTls, EtcdCluster, EtcdClusterSpec, EtcdRecovery, EtcdRecoverySpec,
-    EtcdSnapshot, FromSurvivor, LocalRef, ManagedClientTls, ManagedTls, Medium, PeerTls, Restore,
-    RestoreTarget,
+    Bootstrap, ClientAuth, ClientTls, ConditionType, EtcdCluster, EtcdClusterSpec, EtcdRecovery,
+    EtcdRecoverySpec, EtcdSnapshot, FromSurvivor, LocalRef, ManagedClientTls, ManagedTls, Medium,
+    PeerTls, Restore, RestoreTarget,
 };
 use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
@@ -14,7 +14,7 @@ use crate::args::{self, Wait};
 use crate::follow::{self, Follower};
 use crate::location;
 use crate::output::{self, or_blank};
-use crate::target::{Target, condition, reported};
+use crate::target::{Target, reported};
 use crate::terminal::{confirm, tell};
 
 pub async fn restore(target: &Target<'_>, args: &args::Restore) -> Result<()> {
@@ -42,7 +42,7 @@ pub async fn restore(target: &Target<'_>, args: &args::Restore) -> Result<()> {
 pub async fn recover(target: &Target<'_>, args: &args::Recover) -> Result<()> {
     let conditions = reported(target.cluster()?).conditions;
     ensure!(
-        condition(&conditions, "Available").is_none_or(|it| it.status != "True"),
+        !ConditionType::Available.holds(&conditions),
         "the operator reports that {} has quorum, so it needs no recovery; use replace for a broken member, or restore to go back in time",
         target.name
     );

@@ -1,7 +1,7 @@
 //! The cluster that a command is about, and its objects.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use api::{EtcdCluster, EtcdClusterStatus, EtcdMember, EtcdSnapshot, Phase, names};
+use api::{ConditionType, EtcdCluster, EtcdClusterStatus, EtcdMember, EtcdSnapshot, Phase, names};
 use k8s_openapi::api::core::v1::{Event, Pod};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
@@ -221,12 +221,9 @@ pub fn phase(cluster: &EtcdCluster) -> Option<Phase> {
     status.phase.parse().ok().filter(|_| is_current)
 }
 
-pub fn condition<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
-    conditions.iter().find(|it| it.type_ == kind)
-}
-
 /// What the condition Ready says.
 pub fn message(conditions: &[Condition]) -> String {
-    condition(conditions, "Ready")
+    ConditionType::Ready
+        .find(conditions)
         .map_or("waiting for the operator".into(), |it| it.message.clone())
 }

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use api::{EtcdRecovery, EtcdUser, names};
+use api::{EtcdRecovery, EtcdUser};
+use forecast::apply;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference, Time};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use plan::{
-    CertificateView, Edit, Kind, MemberView, Meta, Object, PodView, Seal, Target, VolumeView,
-};
+use plan::{Edit, Kind, MemberView, Meta, Object, PodView, Seal, Target, VolumeView};
 
 use crate::kubelet::{BAD_SNAPSHOT_COUNT, GRACE_SECONDS};
 use crate::replay::Program;
@@ -80,66 +79,16 @@ impl World {
         {
             return Err(Rejection::Refused);
         }
-        match object.clone() {
-            Object::Member(mut member) => {
-                self.stamp(&mut member.metadata);
-                self.objects
-                    .members
-                    .push(Arc::new(MemberView::from(&*member)));
-            }
-            Object::Volume(mut claim) => {
-                self.stamp(&mut claim.metadata);
-                self.objects
-                    .volumes
-                    .push(Arc::new(VolumeView::from(&*claim)));
-            }
-            Object::Pod(mut pod) => {
-                self.stamp(&mut pod.metadata);
-                match pod
-                    .metadata
-                    .labels
-                    .iter()
-                    .any(|it| it.contains_key(names::BACKUP_LABEL))
-                {
-                    true => self.objects.agents.push(Arc::new((&*pod).into())),
-                    false => self.create_pod(&pod),
-                }
-            }
-            Object::Snapshot(mut snapshot) => {
-                self.stamp(&mut snapshot.metadata);
-                self.objects.snapshots.push(Arc::new((&*snapshot).into()));
-            }
-            Object::Recovery(mut recovery) => {
-                self.stamp(&mut recovery.metadata);
-                self.objects.recoveries.push(recovery.into());
-            }
-            Object::Service(mut service) => {
-                self.stamp(&mut service.metadata);
-                self.objects.services.push(service.into());
-            }
-            Object::Defrag(mut defrag) => {
-                self.stamp(&mut defrag.metadata);
-                self.objects.defrags.push(defrag.into());
-            }
-            Object::Certificate(parts) => {
-                let (mut metadata, spec) = *parts;
-                self.stamp(&mut metadata);
-                let view = CertificateView::new(&metadata, &serde_json::json!({"spec": spec}));
-                self.objects
-                    .certificates
-                    .get_or_insert_default()
-                    .push(view.into());
-            }
-            Object::Budget(mut budget) => {
-                self.stamp(&mut budget.metadata);
-                self.objects.budgets.push(budget.into());
-            }
+        let (mut object, before) = (object.clone(), self.objects.pods.len());
+        self.stamp(apply::metadata_mut(&mut object));
+        apply::create(&mut self.objects, object.clone());
+        if let (Object::Pod(pod), Some(view)) = (object, self.objects.pods.get(before).cloned()) {
+            self.create_sandbox(&pod, &view);
         }
         Ok(())
     }
 
-    fn create_pod(&mut self, pod: &Pod) {
-        let view = PodView::from(pod);
+    fn create_sandbox(&mut self, pod: &Pod, view: &PodView) {
         let spec = pod.spec.iter();
         let volumes = spec.clone().flat_map(|spec| spec.volumes.iter().flatten());
         let tag = spec.clone().find_map(|spec| {
@@ -162,7 +111,10 @@ impl World {
             is_misconfigured: flags.any(|flag| *flag == bad_flag),
             restores: view.restore_digest.is_some(),
             version: tag.unwrap_or(api::Version(0, 0, 0)),
-            program: Program::new(tag.map_or((0, 0), api::Version::minor), view.snapshot_count),
+            program: Program::new(
+                tag.map(api::Version::minor).unwrap_or_default(),
+                view.snapshot_count,
+            ),
             trust: view.trust.clone(),
             mounted: None,
             came_late: false,
@@ -171,25 +123,12 @@ impl World {
             next_start: 0,
         };
         self.sandboxes.insert(view.meta.uid.clone(), sandbox);
-        self.objects.pods.push(Arc::new(view));
     }
 
     /// Every caller writes to what this returns, so the resource version moves on.
     fn meta_mut(&mut self, kind: Kind, name: &str) -> Option<&mut Meta> {
         let version = self.next_version();
-        let objects = &mut self.objects;
-        let meta = match kind {
-            Kind::EtcdMember => &mut take(&mut objects.members, |it| it.meta.name == name)?.meta,
-            Kind::PersistentVolumeClaim => {
-                &mut take(&mut objects.volumes, |it| it.meta.name == name)?.meta
-            }
-            Kind::Pod => &mut take(&mut objects.pods, |it| it.meta.name == name)?.meta,
-            Kind::Secret => &mut take(&mut objects.secrets, |it| it.meta.name == name)?.meta,
-            Kind::Certificate => {
-                &mut take(objects.certificates.as_mut()?, |it| it.meta.name == name)?.meta
-            }
-            _ => return None,
-        };
+        let meta = apply::view_meta(&mut self.objects, kind, name)?;
         meta.version = version;
         Some(meta)
     }
@@ -246,100 +185,38 @@ impl World {
     }
 
     fn apply(&mut self, target: &Target, edit: Edit) -> Option<()> {
-        let Target { kind, name, .. } = target;
-        match edit {
-            Edit::Identity(identity) => {
-                self.meta_mut(*kind, name)?.identity = Some(Ok(*identity));
-                if let Some(sandbox) = self.sandboxes.get_mut(&target.uid) {
-                    sandbox.has_seal_patch = false;
-                }
+        let version = self.next_version();
+        apply::edit(
+            &mut self.cluster,
+            &mut self.objects,
+            target,
+            edit.clone(),
+            version,
+        )?;
+        // What others do about it at once.
+        let is_named = |meta: &Meta| meta.name == target.name;
+        match (edit, self.sandboxes.get_mut(&target.uid)) {
+            (Edit::Identity(_), Some(sandbox)) => sandbox.has_seal_patch = false,
+            (Edit::Seal(..), sandbox) => sandbox?.has_seal_patch = true,
+            (Edit::Size(size), _) => {
+                take(&mut self.objects.volumes, |it| is_named(&it.meta))?.capacity_bytes =
+                    api::bytes(&size)
             }
-            Edit::Labels(_) => self.meta_mut(*kind, name)?.has_labels = true,
-            Edit::Extra(_, extra) => self.meta_mut(*kind, name)?.extra = extra,
-            Edit::Owners(owners) => self.meta_mut(*kind, name)?.owners = owners,
-            Edit::Annotations(pairs) if *kind == Kind::EtcdCluster => self.annotate(pairs)?,
-            Edit::Annotations(_) => _ = self.meta_mut(*kind, name)?,
-            Edit::Trust(tls) => {
-                let trust = &mut self.pod_mut(name)?.trust;
-                trust.client = tls.client_authorities.as_deref().map(tls::fingerprints);
-                trust.peer = tls.peer_authorities.as_deref().map(tls::fingerprints);
+            (Edit::CertificateSpec(_), _) => {
+                take(self.objects.certificates.as_mut()?, |it| is_named(&it.meta))?.unready =
+                    Some("issuing".into())
             }
-            Edit::Finalizers(finalizers) if *kind == Kind::EtcdCluster => {
-                let meta = &mut self.cluster_mut()?.metadata;
-                let is_gone = finalizers.is_empty() && meta.deletion_timestamp.is_some();
-                meta.finalizers = Some(finalizers);
-                self.cluster.take_if(|_| is_gone);
+            (Edit::Finalizers(left), _) if target.kind == Kind::EtcdCluster && left.is_empty() => {
+                self.cluster
+                    .take_if(|it| it.metadata.deletion_timestamp.is_some());
             }
-            Edit::Finalizers(finalizers) => self.member_mut(name)?.finalizers = finalizers,
-            Edit::Seal(_, at) => {
-                self.pod_mut(name)?.seal = Seal::Since(at);
-                self.sandboxes.get_mut(&target.uid)?.has_seal_patch = true;
-            }
-            Edit::Voter(on) => self.pod_mut(name)?.voter = on,
-            Edit::Serving(on) => self.pod_mut(name)?.serving = on,
-            Edit::Size(size) => {
-                let volume = self.volume_mut(name)?;
-                (volume.requested_bytes, volume.capacity_bytes) =
-                    (api::bytes(&size)?, api::bytes(&size));
-            }
-            Edit::Claim(claim) => self.annotate(vec![(
-                names::CLAIM_ANNOTATION,
-                claim.map(|it| it.annotation()),
-            )])?,
-            Edit::MemberSpec(pair) => {
-                let (member, [_, spec]) = (self.member_mut(name)?, *pair);
-                (member.spec, member.generation) = (spec, member.generation + 1);
-            }
-            Edit::MemberStatus(pair) => [_, self.member_mut(name)?.status] = *pair,
-            Edit::ClusterStatus(pair) => self.cluster_mut()?.status = pair.into_iter().last(),
-            Edit::RecoveryStatus(pair) => self.recovery_mut(name)?.status = pair.into_iter().last(),
-            Edit::RecoveryEnd(end) => {
-                let patch = plan::patch::merge_patch(target, &[Edit::RecoveryEnd(end)]);
-                let text = patch["metadata"]["annotations"][names::END_ANNOTATION].as_str()?;
-                self.recovery_mut(name)?.metadata.annotations =
-                    Some([(names::END_ANNOTATION.into(), text.into())].into());
-            }
-            Edit::DefragStatus(pair) => {
-                let version = self.next_version();
-                let defrag = take(&mut self.objects.defrags, |it| {
-                    it.metadata.name.as_ref() == Some(name)
-                })?;
-                (defrag.metadata.resource_version, defrag.status) =
-                    (Some(version), pair.into_iter().last());
-            }
-            Edit::UserStatus(pair) => self.user_mut(name)?.status = pair.into_iter().last(),
-            Edit::Renewed(mark) => self.pod_mut(name)?.renewed = Some(mark),
-            Edit::CertificateSpec(spec) => {
-                self.meta_mut(*kind, name)?;
-                let certificate = take(self.objects.certificates.as_mut()?, |it| {
-                    it.meta.name == *name
-                })?;
-                (certificate.spec, certificate.unready) = (spec, Some("issuing".into()));
-            }
-            Edit::Service(_, mut service) => {
-                service.metadata.resource_version = Some(self.next_version());
-                *take(&mut self.objects.services, |it| {
-                    it.metadata.name.as_ref() == Some(name)
-                })? = *service;
-            }
-            Edit::Budget(_, mut budget) => {
-                budget.metadata.resource_version = Some(self.next_version());
-                self.objects.budgets = vec![budget.into()];
-            }
+            _ => {}
         }
         Some(())
     }
 
     pub fn annotate(&mut self, pairs: Vec<(&str, Option<String>)>) -> Option<()> {
-        let annotations = self
-            .cluster_mut()?
-            .metadata
-            .annotations
-            .get_or_insert_default();
-        for (key, value) in pairs {
-            annotations.remove(key);
-            annotations.extend(value.map(|value| (key.into(), value)));
-        }
+        apply::annotate(&mut self.cluster_mut()?.metadata, pairs);
         Some(())
     }
 
@@ -357,7 +234,6 @@ impl World {
 
     pub fn delete(&mut self, kind: Kind, name: &str) {
         let grace_ends = k8s_openapi::jiff::Timestamp::constant(self.seconds + GRACE_SECONDS, 0);
-        let is_other = |meta: &ObjectMeta| meta.name.as_deref() != Some(name);
         match kind {
             Kind::EtcdCluster => {
                 let now = Time(self.now());
@@ -366,26 +242,13 @@ impl World {
                     .into_iter()
                     .for_each(|it| it.metadata.deletion_timestamp = Some(now.clone()));
             }
-            Kind::EtcdRecovery => self.objects.recoveries.retain(|it| is_other(&it.metadata)),
-            Kind::Service => self.objects.services.retain(|it| is_other(&it.metadata)),
-            Kind::PodDisruptionBudget => self.objects.budgets.clear(),
-            Kind::EtcdDefrag => self.objects.defrags.retain(|it| is_other(&it.metadata)),
-            Kind::EtcdUser => self.objects.users.retain(|it| is_other(&it.metadata)),
-            Kind::EtcdSnapshot => self.objects.snapshots.retain(|it| it.meta.name != name),
-            Kind::Pod if self.pod(name).is_none() => {
-                self.objects.agents.retain(|it| it.pod.meta.name != name)
-            }
-            Kind::Secret => self.objects.secrets.retain(|it| it.meta.name != name),
-            Kind::Certificate => self
-                .objects
-                .certificates
-                .iter_mut()
-                .for_each(|all| all.retain(|it| it.meta.name != name)),
-            _ => {
+            Kind::Pod if self.pod(name).is_none() => apply::remove(&mut self.objects, kind, name),
+            Kind::Pod | Kind::EtcdMember | Kind::PersistentVolumeClaim => {
                 _ = self
                     .meta_mut(kind, name)
                     .map(|meta| *meta.deleted_at.get_or_insert(grace_ends))
             }
+            _ => apply::remove(&mut self.objects, kind, name),
         }
         self.version += 1;
         // A kubelet that hears of it stops etcd at once.

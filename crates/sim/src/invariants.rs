@@ -1,7 +1,7 @@
 //! The promises, stated against the model's truth and in none of the planner's terms.
 
 use api::{Id, State, names};
-use plan::{Action, Call, Edit, Entry, Kind, Object};
+use plan::{Action, Call, Disruptive, Edit, Entry, Kind, Object, Request, Target};
 
 use crate::operator::Moment;
 use crate::raft::Link;
@@ -20,6 +20,8 @@ pub enum Violation {
     /// A voter was stopped or removed while another was down.
     TwoVotersDown(Id),
     QuorumBroken,
+    /// A Pod was deleted with neither a permit nor a stated reason to need none.
+    PodDeletedPastTheGate,
     /// A volume was deleted although it was to be kept for the user.
     KeptVolumeDeleted,
     /// A recovery that names an earlier cluster took effect.
@@ -51,7 +53,50 @@ pub enum Violation {
     NeverRests,
 }
 
-/// What an action was about to meet.
+/// What a request does to a member.
+enum Effect<'a> {
+    Deletes(&'a Target),
+    Removes,
+    Promotes,
+}
+
+/// It names every request, so that a new one cannot pass unchecked.
+fn effect(request: &Request) -> Option<Effect<'_>> {
+    match request {
+        Request::Disruptive(request) => match request {
+            Disruptive::Evict(pod) | Disruptive::DeletePod(pod) => Some(Effect::Deletes(pod)),
+            Disruptive::Remove { .. } => Some(Effect::Removes),
+            // `World::defragment` has checks of its own.
+            Disruptive::Defragment { .. } => None,
+        },
+        Request::Harmless(action) => match action {
+            Action::Delete(it) | Action::DiscardPod(it, _) | Action::ForceDelete(it) => {
+                Some(Effect::Deletes(it))
+            }
+            Action::Etcd { call, .. } => match call {
+                Call::RemoveLearner(_) => Some(Effect::Removes),
+                Call::Promote(_) => Some(Effect::Promotes),
+                Call::AddLearner { .. }
+                | Call::MoveLeader(_)
+                | Call::DisarmCorrupt(_)
+                | Call::DisarmSpace(_)
+                | Call::EnableDowngrade(_)
+                | Call::CancelDowngrade
+                | Call::Lock(_)
+                | Call::RenewLock
+                | Call::Unlock => None,
+            },
+            Action::Create(_)
+            | Action::CheckPod(_)
+            | Action::Edit(..)
+            | Action::Account { .. }
+            | Action::WriteSecret(..)
+            | Action::Announce(_) => None,
+        },
+    }
+}
+
+/// What a request was about to meet.
 pub struct Before {
     /// The data of the member that it stops, removes or destroys.
     victim: Option<Data>,
@@ -64,7 +109,18 @@ pub struct Before {
 
 impl World {
     /// What is wrong with an action whatever the members are doing, once it has succeeded.
-    pub fn forbids(&self, action: &Action) -> Option<Violation> {
+    pub fn forbids(&self, request: &Request) -> Option<Violation> {
+        let Request::Harmless(action) = request else {
+            return None;
+        };
+        if matches!(action, Action::Delete(target) if target.kind == Kind::Pod) {
+            return Some(Violation::PodDeletedPastTheGate);
+        }
+        self.forbids_for_volume(action)
+            .or_else(|| self.forbids_restore(action))
+    }
+
+    fn forbids_for_volume(&self, action: &Action) -> Option<Violation> {
         let target = action
             .target()
             .filter(|it| it.kind == Kind::PersistentVolumeClaim)?;
@@ -107,36 +163,29 @@ impl World {
         members.any(|etcd| self.groups[etcd.data.group].leader.is_some())
     }
 
-    pub fn before(&self, action: &Action, looked: Moment) -> Option<Before> {
-        let (disk, destroys_data) = match action {
-            Action::Delete(target) | Action::Evict(target) | Action::ForceDelete(target) => {
-                match target.kind {
-                    Kind::PersistentVolumeClaim => (self.claim_uid(&target.name).cloned(), true),
-                    Kind::Pod => {
-                        let uid = &self
-                            .pod(&target.name)
-                            .filter(|pod| pod.task.is_none())?
-                            .meta
-                            .uid;
-                        (
-                            Some(self.sandboxes[uid].disk.clone()),
-                            self.sandboxes[uid].claims.is_empty(),
-                        )
-                    }
-                    _ => return None,
+    pub fn before(&self, request: &Request, looked: Moment) -> Option<Before> {
+        let (disk, destroys_data) = match effect(request)? {
+            Effect::Deletes(target) => match target.kind {
+                Kind::PersistentVolumeClaim => (self.claim_uid(&target.name).cloned(), true),
+                Kind::Pod => {
+                    let uid = &self
+                        .pod(&target.name)
+                        .filter(|pod| pod.task.is_none())?
+                        .meta
+                        .uid;
+                    (
+                        Some(self.sandboxes[uid].disk.clone()),
+                        self.sandboxes[uid].claims.is_empty(),
+                    )
                 }
-            }
-            Action::Etcd {
-                member,
-                call: Call::Remove(_) | Call::Promote(_),
-                ..
-            } => (self.disk_of(member), false),
-            _ => return None,
+                _ => return None,
+            },
+            Effect::Removes | Effect::Promotes => (self.disk_of(request.subject()), false),
         };
         let victim = disk.and_then(|disk| self.disks.get(&disk)?.data);
-        let victim = victim.or_else(|| self.outsider_named(action.subject()));
+        let victim = victim.or_else(|| self.outsider_named(request.subject()));
         let is_stopping = self
-            .pod(action.subject())
+            .pod(request.subject())
             .is_some_and(|pod| pod.meta.is_deleting());
         let link = self.links();
         let voters = victim
@@ -160,10 +209,10 @@ impl World {
         })
     }
 
-    pub fn after(&mut self, action: &Action, before: Option<Before>, looked: Moment) {
+    pub fn after(&mut self, request: &Request, before: Option<Before>, looked: Moment) {
         // No one can be blamed for what happened between the look and the write.
         let was_foreseeable = looked.surprises == self.surprises;
-        if let Action::Edit(_, edits) = action
+        if let Request::Harmless(Action::Edit(_, edits)) = request
             && let [Edit::ClusterStatus(pair)] = edits.as_slice()
             && pair[1].phase == "Running"
             && was_foreseeable
@@ -172,7 +221,7 @@ impl World {
         {
             self.violate(Violation::ReadyWhileDown);
         }
-        if let Action::Edit(target, edits) = action
+        if let Request::Harmless(Action::Edit(target, edits)) = request
             && edits.iter().any(|edit| matches!(edit, Edit::Serving(true)))
             && was_foreseeable
             && self.wants_auth()
@@ -208,7 +257,7 @@ impl World {
         let (group, id) = (&self.groups[victim.group], victim.member);
         let is_asked_for =
             self.stop_is_asked_for(before.voters) || self.has_successor(victim.group);
-        let is_volume = action
+        let is_volume = request
             .target()
             .is_some_and(|target| target.kind == Kind::PersistentVolumeClaim);
         let violation =
@@ -219,13 +268,7 @@ impl World {
             } else if is_volume {
                 (before.voters_up < before.voters && !self.others_are_at_work())
                     .then_some(Violation::VolumeDeletedTooSoon(id))
-            } else if matches!(
-                action,
-                Action::Etcd {
-                    call: Call::Promote(_),
-                    ..
-                }
-            ) {
+            } else if matches!(effect(request), Some(Effect::Promotes)) {
                 (self.links()(id) == Link::Down).then_some(Violation::DeadLearnerPromoted(id))
             } else if before.victim_was_working
                 && before.voters_up < before.voters
@@ -234,7 +277,8 @@ impl World {
                 Some(Violation::TwoVotersDown(id))
             } else {
                 // One or two voters cannot restart without a pause.
-                let may_pause = before.voters <= 2 && !matches!(action, Action::Etcd { .. });
+                let may_pause =
+                    before.voters <= 2 && matches!(effect(request), Some(Effect::Deletes(_)));
                 (before.victim_was_working && group.leader.is_none() && !may_pause)
                     .then_some(Violation::QuorumBroken)
             };
@@ -245,10 +289,10 @@ impl World {
 
     /// The limit of the third promise: a creation takes no precondition, so one that outlasts the
     /// whole life of a Memory member's Pod starts it again, empty.
-    pub fn would_revive_memory_member(&self, late: &Action) -> bool {
+    pub fn would_revive_memory_member(&self, late: &Request) -> bool {
         let has_served = |entry: &Entry| self.served.contains(&entry.id);
         let mut entries = self.groups.iter().flat_map(|group| &group.roster);
-        matches!(late, Action::Create(Object::Pod(_)))
+        matches!(late, Request::Harmless(Action::Create(Object::Pod(_))))
             && self.is_in_memory()
             && entries.any(|entry| entry.name == late.subject() && has_served(entry))
     }

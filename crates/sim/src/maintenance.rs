@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use api::Minor;
 use api::{DefragRule, EtcdDefrag, EtcdDefragSpec, Id, LocalRef, UpdateStrategy, Version};
-use plan::Minor;
 
 use crate::Violation;
 use crate::raft::{Link, Refusal};

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use api::{EtcdCluster, Id};
 use k8s_openapi::jiff::Timestamp;
 use plan::{
-    Action, Call, Chain, Comparison, Failure, Handshake, Images, Next, Objects, Observed,
-    OutsideView, RosterAges, Site, VoterReading,
+    Action, Call, Comparison, Disruptive, Endpoint, Failure, Handshake, Images, Next, Objects,
+    Observed, OutsideView, Request, RosterAges, Site, VoterReading,
 };
 
 use crate::api_server::Rejection;
@@ -39,7 +39,7 @@ pub struct Moment {
 #[derive(Clone)]
 pub struct LateWrite {
     pub lands_at: i64,
-    pub action: Action,
+    pub request: Request,
     pub looked: Moment,
 }
 
@@ -51,7 +51,7 @@ enum Stage {
     Idle,
     /// It has read Kubernetes, and is yet to ask etcd.
     Read(Box<Stored>, Moment),
-    Acting(Vec<VecDeque<Action>>, Moment),
+    Acting(Vec<VecDeque<Request>>, Moment),
 }
 
 #[derive(Clone)]
@@ -122,7 +122,7 @@ impl Operator {
     fn read(&mut self, world: &mut World) {
         if let Some(stale) = self.stale.take() {
             let plan = plan::plan(&self.observe(world, stale, false));
-            if !plan.chains.is_empty() {
+            if plan.has_requests() {
                 world.violate(crate::Violation::ActedOnCache);
             }
             if plan.next != Next::LookLive {
@@ -176,11 +176,11 @@ impl Operator {
             });
             self.handshakes.push(new);
         }
-        if !plan.chains.is_empty() {
-            let mut chains = plan.chains;
+        if plan.has_requests() {
+            let mut chains = plan.requests();
             // So that a run does not depend on the order in which the planner lists them.
             chains.sort_by_cached_key(|chain| chain.first().map(describe));
-            let mut chains = Vec::from_iter(chains.into_iter().map(Chain::into));
+            let mut chains = Vec::from_iter(chains.into_iter().map(VecDeque::from));
             chains.iter_mut().for_each(|it| skip_to_write(world, it));
             self.stage = Stage::Acting(chains, looked);
         } else if has_news || (plan.compare.is_some() && is_in_dispute(world)) {
@@ -209,7 +209,7 @@ impl Operator {
         !new.is_empty()
     }
 
-    fn observe(
+    pub fn observe(
         &mut self,
         world: &mut World,
         (cluster, mut objects): Stored,
@@ -289,7 +289,7 @@ impl Operator {
     fn act(
         &mut self,
         world: &mut World,
-        mut chains: Vec<VecDeque<Action>>,
+        mut chains: Vec<VecDeque<Request>>,
         looked: Moment,
         mishap: Option<Mishap>,
     ) -> Option<LateWrite> {
@@ -297,46 +297,39 @@ impl Operator {
             return None;
         }
         let index = world.rng.usize(..chains.len());
-        let action = chains[index].pop_front()?;
+        let request = chains[index].pop_front()?;
         let number = self.number;
         world.note(|| {
             format!(
                 "operator {number}: {}{}",
-                describe(&action),
+                describe(&request),
                 mishap.map(|it| format!("  [{it:?}]")).unwrap_or_default()
             )
         });
         let result = match mishap {
             Some(Mishap::Late(_)) => Err(Rejection::NotYet),
-            Some(_) => world.send(&action, looked).and(Err(Rejection::NotYet)),
-            None => world.send(&action, looked),
+            Some(_) => world.send(&request, looked).and(Err(Rejection::NotYet)),
+            None => world.send(&request, looked),
         };
-        if let (Action::Defragment { member, since }, Ok(())) = (&action, result) {
+        if let (Request::Disruptive(Disruptive::Defragment { member, since }), Ok(())) =
+            (&request, result)
+        {
             self.defragmentation = world
-                .server(member)
+                .server(&Endpoint::Pod(member.clone()))
                 .ok()
                 .map(|data| (member.clone(), data.member, *since));
         }
-        match (&action, result) {
-            (
-                Action::Etcd {
-                    call: Call::Lock(_) | Call::RenewLock,
-                    ..
-                },
-                Ok(()),
-            ) => self.locked_at = Some(world.seconds),
-            (
-                Action::Etcd {
-                    call: Call::Unlock, ..
-                },
-                _,
-            ) => self.locked_at = None,
-            _ => {}
+        if let Request::Harmless(Action::Etcd { call, .. }) = &request {
+            match (call, result) {
+                (Call::Lock(_) | Call::RenewLock, Ok(())) => self.locked_at = Some(world.seconds),
+                (Call::Unlock, _) => self.locked_at = None,
+                _ => {}
+            }
         }
         if let Err(rejection @ (Rejection::NotYet | Rejection::Refused)) = result {
             let refused = rejection == Rejection::Refused;
             self.failures
-                .push(action.failure(format!("cannot {action}"), refused));
+                .push(request.failure(format!("cannot {request}"), refused));
             self.wake.0 = world.seconds + 1;
         }
         if result.is_ok() {
@@ -354,7 +347,7 @@ impl Operator {
             Mishap::Late(seconds) => {
                 return Some(LateWrite {
                     lands_at: world.seconds + seconds,
-                    action,
+                    request,
                     looked,
                 });
             }
@@ -364,10 +357,15 @@ impl Operator {
 }
 
 /// Events and dry runs change nothing, so no mishap is spent on them.
-fn skip_to_write(world: &mut World, chain: &mut VecDeque<Action>) {
-    let is_no_write = |it: &mut Action| matches!(it, Action::Announce(_) | Action::CheckPod(_));
-    while let Some(action) = chain.pop_front_if(is_no_write) {
-        if let Action::Announce(event) = action {
+fn skip_to_write(world: &mut World, chain: &mut VecDeque<Request>) {
+    let is_no_write = |it: &mut Request| {
+        matches!(
+            it,
+            Request::Harmless(Action::Announce(_) | Action::CheckPod(_))
+        )
+    };
+    while let Some(request) = chain.pop_front_if(is_no_write) {
+        if let Request::Harmless(Action::Announce(event)) = request {
             world.note(|| format!("    Event {}: {}", event.reason, event.note));
         }
     }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use api::Minor;
 use api::{Advertise, Bootstrap, Id, Join, Slot};
-use plan::{Call, Kind, Outside, Probe};
+use plan::{Call, Endpoint, Kind, Outside, Probe};
 
 use crate::Violation;
 use crate::maintenance::VERSIONS;
@@ -55,7 +56,7 @@ pub struct Outsider {
 
 impl Outsider {
     pub fn program(&self) -> Program {
-        Program::new((3, 6), None)
+        Program::new(Minor(3, 6), None)
     }
 }
 
@@ -94,7 +95,7 @@ impl World {
                 was_named: false,
             });
         }
-        group.log_first_version((3, 6));
+        group.log_first_version(Minor(3, 6));
         self.groups.push(group);
         self.tokens.push("outside".into());
         let join = Join {
@@ -218,14 +219,14 @@ impl World {
     }
 
     /// As the real look does, it follows the member list from the endpoints.
-    pub fn probe_outsiders(&self, outside: &Outside, probes: &mut BTreeMap<String, Probe>) {
+    pub fn probe_outsiders(&self, outside: &Outside, probes: &mut BTreeMap<Endpoint, Probe>) {
         let version = api::Version::parse(VERSIONS[1]).expect("a version");
         for _ in 0..2 {
             for url in outside.urls(probes) {
                 let answer = self
                     .outsider_at(&url)
                     .map(|etcd| self.probe(etcd.data, version, &mut None));
-                probes.extend(answer.map(|probe| (url, probe)));
+                probes.extend(answer.map(|probe| (Endpoint::Url(url), probe)));
             }
         }
     }

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use api::Version;
-use plan::{Compare, Comparison, Credentials, Entry, Hash, Lockout, Objects, Probe};
+use api::{Minor, Version};
+use plan::{Compare, Comparison, Credentials, Endpoint, Entry, Hash, Lockout, Objects, Probe};
 
 use crate::maintenance::{BLOATED_BYTES, QUOTA_BYTES};
 use crate::world::{Data, World};
@@ -17,7 +17,7 @@ impl World {
         let version = self
             .versions
             .get(&data.group)
-            .filter(|_| runs.minor() > (3, 5));
+            .filter(|_| runs.minor() > Minor(3, 5));
         Probe {
             cluster_id: group.id,
             member_id: data.member,
@@ -50,8 +50,8 @@ pub fn probes(
     world: &World,
     objects: &Objects,
     credentials: &Credentials,
-    denials: &mut BTreeMap<String, Option<Lockout>>,
-) -> BTreeMap<String, Probe> {
+    denials: &mut BTreeMap<Endpoint, Option<Lockout>>,
+) -> BTreeMap<Endpoint, Probe> {
     let mut rosters = vec![None; world.groups.len()];
     let mut ask = |uid| {
         let sandbox = world
@@ -65,7 +65,7 @@ pub fn probes(
         })?;
         let admission = world.admit(sandbox, etcd.data.group, credentials);
         admission
-            .map_err(|lockout| denials.insert(sandbox.name.clone(), lockout))
+            .map_err(|lockout| denials.insert(Endpoint::Pod(sandbox.name.clone()), lockout))
             .ok()?;
         Some(world.probe(etcd.data, sandbox.version, &mut rosters[etcd.data.group]))
     };
@@ -74,7 +74,7 @@ pub fn probes(
         .iter()
         .filter(|pod| pod.running_since.is_some() && pod.meta.identity.is_some());
     running
-        .filter_map(|pod| Some((pod.meta.name.clone(), ask(&pod.meta.uid)?)))
+        .filter_map(|pod| Some((Endpoint::Pod(pod.meta.name.clone()), ask(&pod.meta.uid)?)))
         .collect()
 }
 
@@ -85,10 +85,13 @@ pub fn is_in_dispute(world: &World) -> bool {
 }
 
 pub fn compare(world: &World, request: &Compare) -> Comparison {
-    let asked = world
-        .sandboxes
-        .values()
-        .filter(|sandbox| request.members.contains(&sandbox.name) && !world.is_hidden(sandbox));
+    let asked = world.sandboxes.values().filter(|sandbox| {
+        request
+            .members
+            .iter()
+            .any(|it| it.pod() == Some(&sandbox.name))
+            && !world.is_hidden(sandbox)
+    });
     let hash = |data: Data| {
         (
             data.member,
@@ -107,7 +110,7 @@ pub fn compare(world: &World, request: &Compare) -> Comparison {
                 request
                     .members
                     .iter()
-                    .filter(|it| plan::is_url(it))
+                    .filter_map(Endpoint::url)
                     .filter_map(|url| world.outsider_at(url)),
             )
             .map(|etcd| hash(etcd.data))
@@ -115,7 +118,7 @@ pub fn compare(world: &World, request: &Compare) -> Comparison {
     }
 }
 
-pub fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<String, Probe>) {
+pub fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<Endpoint, Probe>) {
     let Some(healthy) = probes
         .values()
         .find(|probe| probe.roster.is_some())
@@ -132,7 +135,7 @@ pub fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<String, Probe
         {
             pod.unready_since = None;
             probes.insert(
-                pod.meta.name.clone(),
+                Endpoint::Pod(pod.meta.name.clone()),
                 Probe {
                     member_id,
                     ..healthy.clone()

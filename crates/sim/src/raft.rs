@@ -1,7 +1,8 @@
 //! etcd's membership rules and its commit index. A contract test holds this to real etcd.
 
 use api::Id;
-use plan::{Entry, Minor};
+use api::Minor;
+use plan::Entry;
 
 use crate::replay::{History, UNDECIDED};
 

@@ -1,11 +1,11 @@
 //! Writes down what the operator does: in short for a reader, and in full for a digest.
 
-use plan::{Action, Edit, Object, Plan};
-use serde_json::json;
+use plan::{Action, Disruptive, Edit, Object, Plan, Request};
+use serde_json::{Value, json};
 
-pub fn describe(action: &Action) -> String {
-    let Action::Edit(_, edits) = action else {
-        return action.to_string();
+pub fn describe(request: &Request) -> String {
+    let Request::Harmless(Action::Edit(_, edits)) = request else {
+        return request.to_string();
     };
     let detail = |edit: &Edit| match edit {
         Edit::Identity(identity) => format!(
@@ -33,32 +33,44 @@ pub fn describe(action: &Action) -> String {
         _ => "..".into(),
     };
     format!(
-        "{action} ({})",
+        "{request} ({})",
         Vec::from_iter(edits.iter().map(detail)).join(", ")
     )
 }
 
 /// All that a plan holds. The order of its chains means nothing, and is left out.
 pub fn in_full(plan: &Plan) -> String {
-    let chain = |chain: &Vec<Action>| Vec::from_iter(chain.iter().map(with_body)).join(" then ");
-    let mut lines = Vec::from_iter(plan.chains.iter().map(chain));
+    let chain = |chain: &Vec<Request>| Vec::from_iter(chain.iter().map(with_body)).join(" then ");
+    let mut lines = Vec::from_iter(plan.requests().iter().map(chain));
     lines.sort();
     let handshakes = plan.greetings.iter();
     let handshakes =
         handshakes.map(|it| format!("{} {} {}", it.member, it.port, it.identities.len()));
     let background = json!({
-        "hashes": plan.compare.as_ref().map(|it| (it.revision, &it.members)),
+        "hashes": plan.compare.as_ref().map(|it| (it.revision, Vec::from_iter(it.members.iter().map(ToString::to_string)))),
         "handshakes": Vec::from_iter(handshakes),
         "voters": Vec::from_iter(plan.read_voters.iter().map(|it| (&it.member, &it.listed, it.is_awaited))),
-        "flush": plan.flush.as_ref().map(|it| (&it.via, it.entries, it.is_awaited)),
-        "no-op": plan.nudge,
+        "flush": plan.flush.as_ref().map(|it| (it.via.to_string(), it.entries, it.is_awaited)),
+        "no-op": plan.nudge.as_ref().map(ToString::to_string),
     });
     lines.push(format!("{background} {} {:?}", plan.wants_turn, plan.next));
     lines.join("\n")
 }
 
-fn with_body(action: &Action) -> String {
-    let body = match action {
+fn with_body(request: &Request) -> String {
+    let body = match request {
+        Request::Harmless(action) => body(action),
+        Request::Disruptive(Disruptive::Evict(pod) | Disruptive::DeletePod(pod)) => {
+            json!([pod.uid, pod.version])
+        }
+        Request::Disruptive(Disruptive::Remove { via, .. }) => json!(via.to_string()),
+        Request::Disruptive(Disruptive::Defragment { since, .. }) => json!(since),
+    };
+    format!("{request} {body}")
+}
+
+fn body(action: &Action) -> Value {
+    match action {
         Action::Create(object) => match object {
             Object::Member(it) => json!(it),
             Object::Volume(it) => json!(it),
@@ -72,15 +84,15 @@ fn with_body(action: &Action) -> String {
         },
         Action::CheckPod(pod) => json!(pod),
         Action::Edit(target, edits) => plan::patch::merge_patch(target, edits),
-        Action::Delete(target) | Action::Evict(target) => json!([target.uid, target.version]),
+        Action::Delete(target) | Action::DiscardPod(target, _) => {
+            json!([target.uid, target.version])
+        }
         Action::ForceDelete(target) => json!([target.uid, target.version, "at once"]),
-        Action::Etcd { via, .. } | Action::Account { via, .. } => json!(via),
-        Action::Defragment { since, .. } => json!(since),
+        Action::Etcd { via, .. } | Action::Account { via, .. } => json!(via.to_string()),
         Action::WriteSecret(_, draft) => {
             let keys = Vec::from_iter(draft.entries.keys());
             json!([draft.metadata, keys, draft.fresh.len(), draft.dropped])
         }
         Action::Announce(event) => json!(event.warning),
-    };
-    format!("{action} {body}")
+    }
 }

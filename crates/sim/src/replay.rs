@@ -4,12 +4,12 @@
 use std::collections::BTreeSet;
 
 use api::Id;
-use plan::Minor;
+use api::Minor;
 
 /// What a leader keeps of its log for a member that is behind.
 const CATCH_UP_ENTRIES: u64 = 5000;
 /// How the cluster version begins if the first leader has not heard from every founder.
-pub const UNDECIDED: Minor = (3, 0);
+pub const UNDECIDED: Minor = Minor(3, 0);
 
 /// The entries of a cluster's log that matter to a replay.
 #[derive(Clone, Debug, Default)]
@@ -29,7 +29,7 @@ pub struct Program {
 
 impl Program {
     pub fn new(minor: Minor, flag: Option<u64>) -> Self {
-        let default = if minor < (3, 6) { 100_000 } else { 10_000 };
+        let default = if minor < Minor(3, 6) { 100_000 } else { 10_000 };
         Self {
             minor,
             snapshot_count: flag.unwrap_or(default),
@@ -86,7 +86,7 @@ impl Raft {
         let downgrades = history.versions.windows(2).filter(|it| it[1].1 < it[0].1);
         let forced = downgrades
             .map(|it| it[1].0)
-            .rfind(|index| from < *index && *index <= to && program.minor >= (3, 6));
+            .rfind(|index| from < *index && *index <= to && program.minor >= Minor(3, 6));
         let start = forced.unwrap_or(0).max(self.snapshot);
         match last_due(start, to, program) {
             index if index > self.snapshot => self.snapshotted(index, index),
@@ -97,7 +97,7 @@ impl Raft {
     /// Starts on a disk whose database has applied this index. Each snapshot is taken at the very
     /// entry that calls for it, which is the worst that real etcd does.
     pub fn restart(mut self, history: &History, program: Program, applied: u64) -> Self {
-        if program.minor >= (3, 7) {
+        if program.minor >= Minor(3, 7) {
             self.missed = (0, 0);
             self.listed_at = self.snapshot;
         } else if self.listed_at > self.snapshot {
@@ -115,11 +115,11 @@ impl Raft {
         let current = logged.clone().next_back().map(|(_, minor)| *minor);
         let mut lower =
             logged.filter(|(index, minor)| *index > self.snapshot && Some(*minor) < current);
-        let forced = lower.next().filter(|_| program.minor >= (3, 6));
+        let forced = lower.next().filter(|_| program.minor >= Minor(3, 6));
         let start = forced.map_or(self.snapshot, |(index, _)| *index);
         match last_due(start, applied, program) {
             index if index == self.snapshot => self,
-            index if program.minor == (3, 6) => self.snapshotted(index, applied),
+            index if program.minor == Minor(3, 6) => self.snapshotted(index, applied),
             index => self.snapshotted(index, index),
         }
     }

@@ -1,7 +1,7 @@
 //! Carries an operator's requests out in the model.
 
 use api::Id;
-use plan::{Action, Call, Kind};
+use plan::{Action, Call, Disruptive, Endpoint, Kind, Request};
 
 use crate::api_server::Rejection;
 use crate::operator::Moment;
@@ -10,35 +10,52 @@ use crate::world::{Data, World};
 
 impl World {
     /// Carries out one of an operator's requests, between the checks of the invariants.
-    pub fn send(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
-        let (before, forbidden) = (
-            self.before(action, looked),
-            self.forbids(action)
-                .or_else(|| self.forbids_restore(action)),
-        );
-        let result = self.carry_out(action, looked);
-        match result {
-            Ok(()) => match forbidden {
-                Some(violation) => self.violate(violation),
-                None => self.after(action, before, looked),
-            },
-            Err(rejection) => self.note(|| format!("    {rejection:?}")),
+    pub fn send(&mut self, request: &Request, looked: Moment) -> Result<(), Rejection> {
+        let (before, forbidden) = (self.before(request, looked), self.forbids(request));
+        let result = match request {
+            Request::Harmless(action) => self.carry_out(action),
+            Request::Disruptive(request) => self.disrupt(request, looked),
+        };
+        match (result, forbidden) {
+            (Ok(()), Some(violation)) => self.violate(violation),
+            (Ok(()), None) => self.after(request, before, looked),
+            (Err(rejection), _) => self.note(|| format!("    {rejection:?}")),
+        }
+        if let (Ok(()), Some(sent)) = (result, &mut self.sent) {
+            sent.push(request.clone());
         }
         result
     }
 
-    fn carry_out(&mut self, action: &Action, looked: Moment) -> Result<(), Rejection> {
+    fn disrupt(&mut self, request: &Disruptive, looked: Moment) -> Result<(), Rejection> {
+        match request {
+            Disruptive::Evict(pod) => {
+                self.check_deletion(pod)
+                    .and(self.check_eviction(&pod.name))?;
+                self.delete(Kind::Pod, &pod.name);
+            }
+            Disruptive::DeletePod(pod) => {
+                self.check_deletion(pod)?;
+                self.delete(Kind::Pod, &pod.name);
+            }
+            // etcd has one call for voters and learners.
+            Disruptive::Remove { via, id, .. } => self.call_etcd(via, &Call::RemoveLearner(*id))?,
+            Disruptive::Defragment { member, .. } => {
+                let server = self.server(&Endpoint::Pod(member.clone()))?;
+                self.defragment(member, server, looked.surprises == self.surprises);
+            }
+        }
+        self.replicate();
+        Ok(())
+    }
+
+    fn carry_out(&mut self, action: &Action) -> Result<(), Rejection> {
         match action {
-            Action::Create(object) => self.create(object)?,
-            Action::Edit(target, edits) => self.edit(target, edits)?,
-            Action::Delete(target) => {
+            Action::Create(object) => return self.create(object),
+            Action::Edit(target, edits) => return self.edit(target, edits),
+            Action::Delete(target) | Action::DiscardPod(target, _) => {
                 self.check_deletion(target)?;
                 self.delete(target.kind, &target.name);
-            }
-            Action::Evict(target) => {
-                self.check_deletion(target)
-                    .and(self.check_eviction(&target.name))?;
-                self.delete(Kind::Pod, &target.name);
             }
             Action::ForceDelete(target) => {
                 self.check_deletion(target)?;
@@ -50,33 +67,25 @@ impl World {
                 self.groups[group].leader.ok_or(Refusal::NoQuorum)?;
                 self.auth.entry(group).or_default().apply(change)?;
             }
-            Action::Defragment { member, .. } => self.defragment(
-                member,
-                self.server(member)?,
-                looked.surprises == self.surprises,
-            ),
             Action::WriteSecret(target, draft) => self.write_secret(target.as_ref(), draft)?,
             Action::CheckPod(_) | Action::Announce(_) => {}
         }
-        if !matches!(action, Action::Edit(..) | Action::Create(_)) {
-            self.replicate();
-        }
+        self.replicate();
         Ok(())
     }
 
-    pub fn server(&self, via: &str) -> Result<Data, Refusal> {
-        let mut sandboxes = self
-            .sandboxes
-            .values()
-            .filter(|sandbox| sandbox.name == via);
-        let etcd = sandboxes.find_map(|sandbox| self.reachable(sandbox));
-        Ok(etcd
-            .or_else(|| self.outsider_at(via))
-            .ok_or(Refusal::NoQuorum)?
-            .data)
+    pub fn server(&self, via: &Endpoint) -> Result<Data, Refusal> {
+        let etcd = match via {
+            Endpoint::Pod(name) => {
+                let mut named = self.sandboxes.values().filter(|it| it.name == *name);
+                named.find_map(|sandbox| self.reachable(sandbox))
+            }
+            Endpoint::Url(url) => self.outsider_at(url),
+        };
+        Ok(etcd.ok_or(Refusal::NoQuorum)?.data)
     }
 
-    fn call_etcd(&mut self, via: &str, call: &Call) -> Result<(), Refusal> {
+    fn call_etcd(&mut self, via: &Endpoint, call: &Call) -> Result<(), Refusal> {
         let server = self.server(via)?;
         let link = self.links();
         let reached = |id: Id| {
@@ -96,7 +105,7 @@ impl World {
         match call {
             Call::AddLearner { peer_url } => group.add_learner(peer_url, &link)?,
             Call::Promote(id) => group.promote(*id, reached, &link)?,
-            Call::Remove(id) => {
+            Call::RemoveLearner(id) => {
                 group.remove(*id, &link)?;
                 self.check_retirement(*id);
             }

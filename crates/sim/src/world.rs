@@ -181,6 +181,8 @@ pub struct World {
     pub violation: Option<Violation>,
     /// Kept only when a run is repeated to be shown.
     pub transcript: Option<Vec<String>>,
+    /// The requests that have taken effect. Kept with the transcript.
+    pub sent: Option<Vec<plan::Request>>,
     /// Each plan in full. Kept only for a digest.
     pub plans: Option<Vec<String>>,
 }
@@ -245,6 +247,7 @@ impl World {
             sabotage: None,
             violation: None,
             transcript: None,
+            sent: None,
             plans: None,
         }
     }

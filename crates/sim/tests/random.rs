@@ -13,7 +13,7 @@ fn transcript(seed: u64) -> String {
 fn seeds(default: &str) -> Range<u64> {
     let range = env::var("SIM_SEEDS").unwrap_or(default.into());
     let (first, end) = range.split_once("..").expect("SIM_SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
+    first.parse().expect("a number")..end.parse().expect("a number")
 }
 
 fn failures(

@@ -32,7 +32,7 @@ fn tell(name: &str, summary: &str, start: Sim, acts: &[&[Event]]) {
     let story = format!("#{summary}\n\n{}", String::from_iter(lines));
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/stories/{name}.txt"));
     if env::var_os("UPDATE_STORIES").is_some() {
-        fs::write(&path, &story).unwrap();
+        fs::write(&path, &story).expect("the folder is writable");
     }
     let stored = fs::read_to_string(&path).unwrap_or_default();
     let difference = stored

@@ -129,10 +129,7 @@ pub async fn build(
         (etcdutl.restore(&snapshot.file, data_dir, member, bump, &output)).await?;
         // Otherwise the operator disarms them, once the cluster runs.
         if etcdutl.is_known() {
-            backend::clear_alarms(&output).await?;
-        }
-        if let Some(leases) = leases {
-            backend::set_leases(&output, leases).await?;
+            backend::edit(etcdutl, &output, leases).await?;
         }
         Ok(Built {
             uri: name,

@@ -44,7 +44,7 @@ impl Etcdutl {
 
     /// Whether we may write this etcd's database and log, whose formats are its own affair.
     pub fn is_known(&self) -> bool {
-        self.version.minor <= backup::NEWEST_TESTED
+        self.version.minor() <= backup::NEWEST_TESTED
     }
 
     pub fn check_known(&self, source: &str, way_out: &str) -> Result<()> {
@@ -89,7 +89,25 @@ impl Etcdutl {
             "--".into(),
             snapshot.into(),
         ];
-        let Output { status, stderr, .. } = run(&self.path, &arguments).await?;
+        self.carry_out(&arguments, output, "could not restore the snapshot")
+            .await
+    }
+
+    /// Has etcd's own bbolt walk every page of a database that we have written to.
+    pub async fn check_edited(&self, database: &Path) -> Result<()> {
+        let arguments = [
+            "snapshot".into(),
+            "status".into(),
+            "--".into(),
+            database.into(),
+        ];
+        let failure = "finds the database damaged after its alarms and leases were set, so it is not used; try another snapshot, and report this";
+        self.carry_out(&arguments, database, failure).await
+    }
+
+    /// `failure` completes "etcdutl ...".
+    async fn carry_out(&self, arguments: &[OsString], output: &Path, failure: &str) -> Result<()> {
+        let Output { status, stderr, .. } = run(&self.path, arguments).await?;
         if status.success() {
             return Ok(());
         }
@@ -103,7 +121,7 @@ impl Etcdutl {
             ))
         } else {
             Error::Permanent(format!(
-                "etcdutl {} could not restore the snapshot: {}",
+                "etcdutl {} {failure}: {}",
                 self.version,
                 last_words(&log)
             ))

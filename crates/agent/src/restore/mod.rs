@@ -1,9 +1,7 @@
 //! Turns a backup or a survivor into the data directory of a new cluster's first member.
 
 mod backend;
-mod bbolt;
 mod build;
-mod contents;
 mod data_dir;
 mod drill;
 mod etcdutl;
@@ -21,6 +19,7 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use backup::{Report, env};
+use formats::{Contents, bbolt};
 use transport::volume::off_thread;
 use transport::{Error, Result};
 
@@ -29,7 +28,6 @@ use crate::outcome::ReportArgs;
 use crate::settings::{given, required};
 use crate::stop::Stop;
 use build::{SourceArgs, build};
-use contents::Contents;
 use data_dir::DataDir;
 pub use drill::{DrillArgs, drill};
 use etcdutl::Member;

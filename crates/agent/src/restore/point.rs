@@ -1,10 +1,10 @@
 //! Fetches the snapshot that leads to a target, and says what must be replayed on it.
 
 use backup::{Answer, ClusterId, Manifest, Point};
+use formats::Contents;
 use jiff::Timestamp;
 use transport::{Error, Result};
 
-use super::contents::Contents;
 use super::data_dir::DataDir;
 use super::fetch::fetch;
 use super::log::Log;

@@ -70,7 +70,7 @@ impl Reading {
         let versions = members.iter().map(|it| it.status.version.as_str());
         reading.add_drift(desired, versions);
         let answers = members.iter().filter_map(|member| {
-            let probe = seen.probes.get(&member.meta.name)?;
+            let probe = seen.probe_of(&member.meta.name)?;
             // Addresses get reused, so a stranger may have answered.
             (probe.member_id.to_string() == member.status.member_id).then(|| space(member, probe))
         });

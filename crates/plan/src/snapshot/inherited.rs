@@ -13,7 +13,7 @@ pub fn is_inherited(job: &Job, snapshot: &EtcdSnapshot) -> bool {
 }
 
 /// From the line `snapshot uploaded: uri="<uri>" size=<n> sha256=<hex>`.
-pub(super) fn artifact(log: &str) -> Option<backup::Artifact> {
+pub fn artifact(log: &str) -> Option<backup::Artifact> {
     let line = log
         .lines()
         .rev()

@@ -7,21 +7,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use api::{
-    Artifact, EtcdCluster, EtcdMember, EtcdSnapshot, EtcdSnapshotStatus, FolderStatus,
-    SnapshotPhase, names,
+    Artifact, ConditionType, EtcdCluster, EtcdMember, EtcdSnapshot, EtcdSnapshotStatus,
+    FolderStatus, Reason, SnapshotPhase, names,
 };
 use backup::Report;
-use k8s_openapi::api::batch::v1::{Job, JobCondition};
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
+use pod::Site;
+
+use crate::input::pod_status::{lingers, reports, trouble};
+use crate::input::{Trouble, pod_status, remembered};
+use crate::output::{Conditions, Event, Next};
 
 pub use self::inherited::is_inherited;
-use self::start::start;
-use crate::conditions::Conditions;
-use crate::views::{lingers, reports, trouble};
-use crate::{Event, Next, Site, Trouble};
 
 const EDITED: &str = "; the spec was edited after the Job had been created, and takes effect only in a new EtcdSnapshot";
 
@@ -54,22 +55,22 @@ pub struct Plan {
     pub next: Next,
 }
 
-struct Outcome(SnapshotPhase, &'static str, String);
+pub struct Outcome(SnapshotPhase, Reason, String);
 
 pub fn plan(seen: &Observed) -> Plan {
     let mut stored = None;
     let mut job = None;
     let is_its_own = |job: &&Job| {
         job.labels().get(names::SNAPSHOT_LABEL) == seen.snapshot.metadata.uid.as_ref()
-            || is_inherited(job, &seen.snapshot)
+            || inherited::is_inherited(job, &seen.snapshot)
     };
     let own_job = seen.job.as_ref().filter(is_its_own);
     let Outcome(phase, reason, mut message) = match own_job {
         Some(job) => follow(seen, job, &mut stored),
-        None => start(seen, &mut job),
+        None => start::start(seen, &mut job),
     };
 
-    let old = seen.snapshot.status.clone().unwrap_or_default();
+    let old = remembered::snapshot_report(&seen.snapshot);
     let generation = seen.snapshot.metadata.generation.unwrap_or_default();
     let built_from = own_job.and_then(|job| job.annotations().get(names::GENERATION_ANNOTATION));
     if built_from.is_some_and(|built_from| *built_from != generation.to_string())
@@ -85,7 +86,7 @@ pub fn plan(seen: &Observed) -> Plan {
     };
     let mut conditions = Conditions::new(earlier, generation, seen.now);
     conditions.set(
-        "Ready",
+        ConditionType::Ready,
         phase == SnapshotPhase::Complete,
         reason,
         message.clone(),
@@ -102,6 +103,7 @@ pub fn plan(seen: &Observed) -> Plan {
             warning: phase == SnapshotPhase::Failed,
             reason,
             note: message,
+            intent: None,
         }),
         status: (status != old).then_some(status),
         job,
@@ -141,7 +143,7 @@ fn folder(state: backup::FolderState) -> FolderStatus {
     }
 }
 
-fn age_seconds(seen: &Observed) -> i64 {
+pub fn age_seconds(seen: &Observed) -> i64 {
     let created = seen.snapshot.creation_timestamp();
     created.map_or(0, |created| seen.now.duration_since(created.0).as_secs())
 }
@@ -157,7 +159,7 @@ fn follow(seen: &Observed, job: &Job, result: &mut Option<backup::Artifact>) -> 
             Report::Stored(stored) => {
                 let message = format!("stored {} bytes at {}", stored.size_bytes, stored.uri);
                 *result = Some(stored);
-                return Outcome(Complete, "SnapshotStored", message);
+                return Outcome(Complete, Reason::SnapshotStored, message);
             }
             Report::Failed { message } => last_failure = Some(message),
             Report::Restored { .. } | Report::Inspected { .. } | Report::Drilled(_) => {}
@@ -171,24 +173,14 @@ fn follow(seen: &Observed, job: &Job, result: &mut Option<backup::Artifact>) -> 
             _ => None,
         })
     });
-    let is_pending = |pod: &&Pod| {
-        pod.status
-            .as_ref()
-            .and_then(|status| status.phase.as_deref())
-            == Some("Pending")
-    };
-    if let Some(failed) = job_condition(job, &["Failed", "FailureTarget"]) {
+    if let Some(failed) = pod_status::job_condition(job, &["Failed", "FailureTarget"]) {
         // A Job that runs out of time deletes its Pod, and the cause with it.
-        let before = seen
-            .snapshot
-            .status
-            .iter()
-            .flat_map(|status| &status.conditions)
-            .map(|it| it.message.clone());
+        let before = remembered::snapshot_report(&seen.snapshot).conditions;
+        let before = before.into_iter().map(|it| it.message);
         let said = Vec::from_iter(failed.message.clone().into_iter().chain(before));
         return Outcome(
             Failed,
-            "JobFailed",
+            Reason::JobFailed,
             last_failure.unwrap_or(said.join("; before that, ")),
         );
     }
@@ -196,14 +188,14 @@ fn follow(seen: &Observed, job: &Job, result: &mut Option<backup::Artifact>) -> 
     if seen.pods.iter().any(lingers) {
         return Outcome(
             Failed,
-            "JobFailed",
+            Reason::JobFailed,
             last_failure.unwrap_or(format!("the agent of Job {name} was killed")),
         );
     }
-    if job_condition(job, &["Complete"]).is_some() {
+    if pod_status::job_condition(job, &["Complete"]).is_some() {
         return Outcome(
             Failed,
-            "SnapshotJobLost",
+            Reason::SnapshotJobLost,
             format!(
                 "the Pod of Job {name} was deleted before its result was read; create another EtcdSnapshot"
             ),
@@ -212,27 +204,28 @@ fn follow(seen: &Observed, job: &Job, result: &mut Option<backup::Artifact>) -> 
     match (pods.last().map(|pod| trouble(pod)), last_failure) {
         (None, _) => Outcome(
             Started,
-            "JobCreated",
+            Reason::JobCreated,
             format!("Job {name} has no Pod yet; if this lasts, see its Events"),
         ),
         (Some(Some(Trouble::Unschedulable(why) | Trouble::CannotStart(why))), _) => Outcome(
             Started,
-            "JobCreated",
+            Reason::JobCreated,
             format!("the Pod of Job {name} cannot start: {why}"),
         ),
-        (_, Some(why)) => Outcome(Started, "JobRunning", format!("trying again, since {why}")),
-        _ if pods.last().is_some_and(is_pending) => Outcome(
+        (_, Some(why)) => Outcome(
             Started,
-            "JobCreated",
+            Reason::JobRunning,
+            format!("trying again, since {why}"),
+        ),
+        _ if pods.last().is_some_and(|it| pod_status::is_pending(it)) => Outcome(
+            Started,
+            Reason::JobCreated,
             format!("the Pod of Job {name} is starting; if this lasts, see its Events"),
         ),
-        _ => Outcome(Started, "JobRunning", format!("Job {name} is running")),
+        _ => Outcome(
+            Started,
+            Reason::JobRunning,
+            format!("Job {name} is running"),
+        ),
     }
-}
-
-fn job_condition<'a>(job: &'a Job, kinds: &[&str]) -> Option<&'a JobCondition> {
-    let conditions = job.status.as_ref()?.conditions.as_ref()?;
-    conditions
-        .iter()
-        .find(|it| it.status == "True" && kinds.contains(&it.type_.as_str()))
 }

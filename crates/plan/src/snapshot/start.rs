@@ -1,12 +1,12 @@
 //! Builds a snapshot's Job, or says why it cannot have one.
 
-use api::{EtcdCluster, EtcdMember, Id, Identity, SnapshotPhase, names};
+use api::{EtcdCluster, EtcdMember, Id, Identity, Reason, SnapshotPhase, names};
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use pod::metadata::annotation;
 
-use super::{Observed, Outcome, age_seconds};
-use crate::conditions;
+use crate::input::remembered;
+use crate::snapshot::{self, Observed, Outcome};
 
 /// A cluster and its snapshot may be applied together, in either order.
 const CLUSTER_GRACE_SECONDS: i64 = 15;
@@ -16,7 +16,7 @@ const AUTH_GRACE_SECONDS: i64 = 15 * 60;
 /// A scheduled snapshot that has no status this long after its time has lost it, or is a copy.
 const START_SECONDS: i64 = 60;
 
-pub(super) fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
+pub fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
     use SnapshotPhase::{Failed, Pending, Started};
     let snapshot = &seen.snapshot;
     let (name, job_name) = (
@@ -26,14 +26,14 @@ pub(super) fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
     if snapshot.phase() == Some(Started) {
         return Outcome(
             Failed,
-            "SnapshotJobLost",
+            Reason::SnapshotJobLost,
             format!("Job {job_name} was deleted before it finished; create another EtcdSnapshot"),
         );
     }
     if seen.job.is_some() {
         return Outcome(
             Pending,
-            "NotOurs",
+            Reason::NotOurs,
             format!(
                 "Job {job_name} belongs to something else; delete it, or give the snapshot another name"
             ),
@@ -42,40 +42,38 @@ pub(super) fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
     let Some(image) = &seen.operator_image else {
         return Outcome(
             Failed,
-            "OperatorImageNotConfigured",
+            Reason::OperatorImageNotConfigured,
             "a snapshot needs the operator's image; start the operator with --operator-image"
                 .into(),
         );
     };
     let Some(cluster) = &seen.cluster else {
-        let phase = if age_seconds(seen) < CLUSTER_GRACE_SECONDS {
+        let phase = if snapshot::age_seconds(seen) < CLUSTER_GRACE_SECONDS {
             Pending
         } else {
             Failed
         };
         return Outcome(
             phase,
-            "ClusterNotFound",
+            Reason::ClusterNotFound,
             format!(
                 "there is no valid EtcdCluster {name} in this namespace; check spec.clusterRef.name"
             ),
         );
     };
-    if cluster.spec.root_secret().is_some()
-        && !cluster.status.as_ref().is_some_and(|it| it.auth_enabled)
-    {
+    if cluster.spec.root_secret().is_some() && !remembered::had_auth(cluster) {
         let message =
             format!("EtcdCluster {name} asks for auth, which is not on yet; see its status");
-        return match age_seconds(seen) < AUTH_GRACE_SECONDS {
-            true => Outcome(Pending, "ClusterNotReady", message),
-            false => Outcome(Failed, "AuthLatchTimeout", message),
+        return match snapshot::age_seconds(seen) < AUTH_GRACE_SECONDS {
+            true => Outcome(Pending, Reason::ClusterNotReady, message),
+            false => Outcome(Failed, Reason::AuthLatchTimeout, message),
         };
     }
     let endpoints = &sources(cluster, &seen.members);
     if endpoints.is_empty() {
         return Outcome(
             Pending,
-            "ClusterNotReady",
+            Reason::ClusterNotReady,
             format!("waiting for EtcdCluster {name} to have a ready member"),
         );
     }
@@ -95,8 +93,12 @@ pub(super) fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
         .build(),
     );
     match &seen.failure {
-        Some(why) => Outcome(Pending, "RequestRefused", why.clone()),
-        None => Outcome(Pending, "CreatingJob", format!("creating Job {job_name}")),
+        Some(why) => Outcome(Pending, Reason::RequestRefused, why.clone()),
+        None => Outcome(
+            Pending,
+            Reason::CreatingJob,
+            format!("creating Job {job_name}"),
+        ),
     }
 }
 
@@ -112,7 +114,7 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
     let Some(destination) = own.destination.clone().or(folder) else {
         return Err(Outcome(
             Failed,
-            "NoDestination",
+            Reason::NoDestination,
             format!(
                 "EtcdCluster {name} has no spec.backup; create another EtcdSnapshot with spec.destination"
             ),
@@ -126,17 +128,14 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
         None => (&own.pod_template, "spec.podTemplate"),
     };
     pod::template::check_agent(template, field)
-        .map_err(|why| Outcome(Failed, "InvalidSpec", why))?;
+        .map_err(|why| Outcome(Failed, Reason::InvalidSpec, why))?;
 
-    let id = cluster
-        .status
-        .as_ref()
-        .and_then(|it| Id::typed(&it.cluster_id));
+    let id = remembered::cluster_id(cluster).and_then(Id::typed);
     let in_folder = own.destination.is_none();
     if in_folder && id.is_none() {
         return Err(Outcome(
             Pending,
-            "ClusterNotReady",
+            Reason::ClusterNotReady,
             format!("waiting for EtcdCluster {name} to have an ID"),
         ));
     }
@@ -154,7 +153,7 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
                 .to_string()
                 != asked
         {
-            return Err(Outcome(Failed, "Superseded", "it was scheduled for an earlier time or another folder; the schedule takes another".into()));
+            return Err(Outcome(Failed, Reason::Superseded, "it was scheduled for an earlier time or another folder; the schedule takes another".into()));
         }
     }
     let identities = seen.members.iter().filter_map(identity);
@@ -180,19 +179,8 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
 
 /// Followers first: streaming a large database slows its source down.
 fn sources(cluster: &EtcdCluster, members: &[EtcdMember]) -> Vec<String> {
-    let is_ready = |member: &&EtcdMember| {
-        member
-            .status
-            .as_ref()
-            .is_some_and(|status| conditions::holds(&status.conditions, "Ready"))
-    };
-    let mut ready = Vec::from_iter(members.iter().filter(is_ready));
-    ready.sort_by_key(|member| {
-        cluster
-            .status
-            .as_ref()
-            .is_some_and(|status| status.leader == member.name_any())
-    });
+    let mut ready = Vec::from_iter(members.iter().filter(|it| remembered::member_was_ready(it)));
+    ready.sort_by_key(|it| remembered::leader(cluster) == Some(&it.name_any()));
     // One without an identity is yet to be taken over, and the cluster's Secrets to be written.
     let url = |member: &EtcdMember| {
         Some(identity(member)?.local_client_url(cluster.spec.client_tls().is_some()))

@@ -8,7 +8,7 @@ use api::{EtcdCluster, names};
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, ResourceExt};
-use observe::{Cache, Key, Observer};
+use observe::{Cache, Key, Observer, Recalled};
 use plan::{Images, Observed, Site};
 
 use crate::keys::etcd_container;
@@ -64,7 +64,14 @@ pub async fn at(
         .collect();
     let mut look = async || {
         let seen = observer
-            .look(&Cache::default(), true, true, Vec::new())
+            .look(
+                &Cache::default(),
+                true,
+                Recalled {
+                    has_turn: true,
+                    ..Recalled::default()
+                },
+            )
             .await;
         seen.map_err(|error| {
             anyhow!(
@@ -82,7 +89,7 @@ pub async fn at(
         Vec::from_iter(
             ready
                 .map(|it| it.meta.name.clone())
-                .filter(|it| !seen.probes.contains_key(it)),
+                .filter(|it| seen.probe_of(it).is_none()),
         )
     };
     let mut seen = look().await?;

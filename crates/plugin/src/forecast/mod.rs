@@ -1,40 +1,23 @@
 //! `plan`: runs the operator's planner on the live cluster under a new spec, in memory.
 
-mod etcd;
 mod look;
 mod manifest;
-mod model;
-mod steps;
-mod store;
 mod trials;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
 use api::{EtcdCluster, Phase};
+use forecast::{Outcome, Step};
 use kube::ResourceExt;
 use serde::Serialize;
 
 pub use self::manifest::LAST_APPLIED;
 use self::manifest::{Change, Manifest};
-use self::steps::Step;
 use crate::args::Plan;
 use crate::kubernetes::Kubernetes;
 use crate::output::{self, Page, Tone, row};
 use crate::target::{message, phase, reported};
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-enum Outcome {
-    /// The spec comes into force.
-    #[default]
-    Done,
-    /// The API server does not take the manifest.
-    Refused,
-    /// The operator stops until the user acts.
-    Blocked,
-    /// It needs something that cannot be foreseen, such as a member that is down now.
-    Waits,
-}
 
 #[derive(Default, Serialize)]
 struct Forecast {
@@ -108,7 +91,7 @@ async fn foresee(
     let mut seen = look::at(kube, admitted, &mut forecast.notes).await?;
     manifest.add_secrets(&mut seen);
     let existing = Vec::from_iter(seen.objects.pods.iter().map(|it| it.meta.name.clone()));
-    let mut run = model::run(seen);
+    let mut run = forecast::run(seen);
     if let Some((index, refusal)) =
         trials::first_refusal(kube, &run.trials, &existing, &mut forecast.notes).await
     {

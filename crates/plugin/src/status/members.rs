@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use api::{EtcdMember, Id};
+use api::{ConditionType, EtcdMember, Id};
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
@@ -10,7 +10,7 @@ use plan::{PodView, Trouble};
 use serde::Serialize;
 
 use crate::etcd::Etcd;
-use crate::target::{Target, condition};
+use crate::target::Target;
 
 const ROLES: [&str; 3] = ["leader", "follower", "learner"];
 
@@ -136,7 +136,7 @@ fn member(name: String, object: Option<&EtcdMember>, pod: Option<&Pod>, etcd: &E
     let (link, view) = (etcd.link(&name), pod.map(PodView::from));
     let status = link.and_then(|it| it.status.as_ref());
     let reported = object.and_then(|it| it.status.as_ref());
-    let verdict = reported.and_then(|it| condition(&it.conditions, "Ready"));
+    let verdict = reported.and_then(|it| ConditionType::Ready.find(&it.conditions));
     let ailment = verdict
         .filter(|it| it.status != "True")
         .map(|it| it.message.replacen(&format!("{name} "), "it ", 1));

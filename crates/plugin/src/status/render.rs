@@ -1,12 +1,12 @@
 //! The status on one screen.
 
-use api::{PortStatus, names};
+use api::{ConditionType, Phase, PortStatus, Reason, names};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Member, Status};
 use crate::backups;
 use crate::output::{Cell, Page, Tone, known_size, or_blank, relative, row, size};
-use crate::target::{condition, message};
+use crate::target::message;
 
 pub fn render(status: &Status, mut page: Page, now: Timestamp) -> Page {
     page.rows("", heading(status));
@@ -50,9 +50,9 @@ fn heading(status: &Status) -> Vec<Vec<Cell>> {
         Tone::Bold.on(format!("{namespace}/{name}"))
     ]];
     if let Some(cluster) = &status.cluster {
-        let tone = match reported.phase.as_str() {
-            "Running" => Tone::Good,
-            "Degraded" | "QuorumLost" | "Blocked" => Tone::Bad,
+        let tone = match reported.phase.parse() {
+            Ok(Phase::Running) => Tone::Good,
+            Ok(Phase::Degraded | Phase::QuorumLost | Phase::Blocked) => Tone::Bad,
             _ => Tone::Warning,
         };
         let phase = if reported.phase.is_empty() {
@@ -172,10 +172,12 @@ fn attention(status: &Status) -> Vec<Vec<Cell>> {
     let conditions = &status.reported.conditions;
     let shown = message(conditions);
     for it in conditions.iter().filter(|it| it.message != shown) {
-        let is_bad = match it.type_.as_str() {
+        let is_bad = match ConditionType::of(it) {
             // The phase, the activity and the backups show these.
-            "Ready" | "Progressing" | "BackupHealthy" => false,
-            "Degraded" => it.status == "True",
+            Some(
+                ConditionType::Ready | ConditionType::Progressing | ConditionType::BackupHealthy,
+            ) => false,
+            Some(ConditionType::Degraded) => it.status == "True",
             _ => it.status == "False",
         };
         rows.extend(is_bad.then(|| row![Tone::Warning.on(&it.reason), &it.message]));
@@ -192,9 +194,10 @@ fn attention(status: &Status) -> Vec<Vec<Cell>> {
 
 fn activity(status: &Status) -> Vec<Vec<Cell>> {
     let conditions = &status.reported.conditions;
-    let progress = condition(conditions, "Progressing");
-    let progress =
-        progress.filter(|it| it.reason != "Reconciled" && it.message != message(conditions));
+    let progress = ConditionType::Progressing.find(conditions);
+    let progress = progress.filter(|it| {
+        Reason::of(it) != Some(Reason::Reconciled) && it.message != message(conditions)
+    });
     let all = progress
         .map(|it| &it.message)
         .into_iter()

@@ -5,7 +5,7 @@ pub mod script;
 
 use api::{Bootstrap, EtcdClusterSpec, EtcdClusterStatus, Medium};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
-use plan::{Action, Call};
+use plan::{Action, Call, Observed, Request};
 
 use crate::events::backup;
 use crate::maintenance::VERSIONS;
@@ -108,7 +108,24 @@ impl Sim {
 
     pub fn recording(mut self) -> Self {
         self.world.transcript = Some(Vec::new());
+        self.world.sent = Some(Vec::new());
         self
+    }
+
+    /// The requests that have taken effect since the recording began.
+    pub fn sent(&self) -> &[Request] {
+        self.world.sent.as_deref().unwrap_or_default()
+    }
+
+    /// What the operator would see now.
+    pub fn observed(&self) -> Observed {
+        let Self {
+            mut world,
+            mut operators,
+            ..
+        } = self.clone();
+        let stored = (world.cluster.clone(), world.objects.clone());
+        operators[0].observe(&mut world, stored, true)
     }
 
     /// Keeps every plan in full from now on.
@@ -219,30 +236,30 @@ impl Sim {
         world.seconds += if is_hurried { 1 } else { seconds };
         let now = world.seconds;
         for write in self.late.extract_if(.., |write| write.lands_at <= now) {
-            if world.would_revive_memory_member(&write.action) {
+            if world.would_revive_memory_member(&write.request) {
                 continue;
             }
             // No lock covers a write that outlives its lease, and etcd's own calls end within 10 s.
             if !world.outsiders.is_empty() && now - write.looked.seconds > 30 {
                 world.surprises += 1;
                 if matches!(
-                    write.action,
-                    Action::Etcd {
+                    write.request,
+                    Request::Harmless(Action::Etcd {
                         call: Call::RenewLock | Call::Unlock,
                         ..
-                    }
+                    })
                 ) {
                     continue;
                 }
             }
-            world.note(|| format!("late: {}", describe(&write.action)));
-            if let (Ok(()), Action::Create(plan::Object::Pod(_))) =
-                (world.send(&write.action, write.looked), &write.action)
+            world.note(|| format!("late: {}", describe(&write.request)));
+            if let (Ok(()), Request::Harmless(Action::Create(plan::Object::Pod(_)))) =
+                (world.send(&write.request, write.looked), &write.request)
             {
                 let named = world
                     .sandboxes
                     .values_mut()
-                    .filter(|it| it.name == write.action.subject());
+                    .filter(|it| it.name == write.request.subject());
                 named.for_each(|sandbox| sandbox.came_late = true);
             }
         }

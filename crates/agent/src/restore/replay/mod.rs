@@ -4,9 +4,10 @@ mod batch;
 mod player;
 mod txn;
 
+use formats::buckets::Leases;
 use transport::{Error, Result};
 
-use super::backend::{self, Leases};
+use super::backend;
 use super::data_dir::DataDir;
 use super::etcdutl::{Etcdutl, LONE_MEMBER, flag};
 use super::log::{Log, ReadAhead};
@@ -33,8 +34,7 @@ pub async fn replay(
     let (copy, file) = (data_dir.scratch_copy(), data_dir.scratch_download());
     (etcdutl.restore(&base.file, data_dir, &LONE_MEMBER, 0, &copy)).await?;
     data_dir.remove_download().await?;
-    backend::clear_alarms(&copy).await?;
-    let leases = backend::hold_leases(&copy).await?;
+    let leases = backend::hold_leases(etcdutl, &copy).await?;
 
     let flags = [
         // Room for the largest revision that the log takes.

@@ -5,12 +5,13 @@ use etcd_client::{
     Client, CompactionOptions, Compare, CompareOp, KvClient, LeaseGrantOptions,
     LeaseTimeToLiveOptions, Txn, TxnOp,
 };
+use formats::buckets::Leases;
 use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use membership::{is_timeout, is_too_large};
 use transport::{Error, Result};
 
-use super::super::backend::{HELD_SECONDS, Leases};
+use super::super::backend::HELD_SECONDS;
 use super::super::loopback::cannot;
 use super::{batch, txn};
 

@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use formats::raft_snapshot;
+use formats::wal::{self, Log, unreadable};
 use transport::{Error, Result};
 
-use super::{log, unusable, voters};
-use crate::wal::{self, Log, unreadable};
+use super::unusable;
 
 const SNAP_DIRECTORY: &str = "member/snap";
 const BUFFER_BYTES: usize = 1 << 20;
@@ -58,12 +59,12 @@ impl Files {
                 mend_voters(&copy).map_err(|error| Error::writing(&copy, &error))?;
             }
         }
-        log::copy(&self.log, cluster_id, &wal)
+        wal::copy(&self.log, cluster_id, &wal)
     }
 }
 
 fn mend_voters(copy: &Path) -> io::Result<()> {
-    let Some(mended) = voters::mended(&fs::read(copy)?) else {
+    let Some(mended) = raft_snapshot::mended(&fs::read(copy)?) else {
         return Ok(());
     };
     tracing::warn!("{} had other voters than its member list", copy.display());

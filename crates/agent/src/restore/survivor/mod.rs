@@ -2,8 +2,6 @@
 //! apply that log, so it runs for a moment on a copy.
 
 mod files;
-mod log;
-mod voters;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -37,7 +35,7 @@ pub async fn fetch(survivor: &Path, etcdutl: &Etcdutl, data_dir: &DataDir) -> Re
     off_thread(move || files.copy_to(&copy, cluster_id)).await?;
 
     let mut flags = vec![flag("force-new-cluster", "true")];
-    if etcdutl.version.minor >= FIRST_WITH_MAX_LEARNERS {
+    if etcdutl.version.minor() >= FIRST_WITH_MAX_LEARNERS {
         flags.push(flag("max-learners", "1000"));
     }
     let etcd = Etcd::start(&etcdutl.etcd_beside(), &data_dir.scratch_copy(), &flags)?;

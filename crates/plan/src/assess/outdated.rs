@@ -1,0 +1,119 @@
+//! Which members need a new Pod, a larger volume or a successor.
+
+use api::{State, UpdateStrategy, names};
+
+use crate::assess::{Assessment, Goal, desired, diagnosis};
+use crate::facts::held::is_held;
+use crate::facts::{Facts, Member, slots};
+use crate::input::{PodView, Trouble, VolumeView};
+
+/// The member's Pod is not the one that would be built today.
+pub fn is_outdated(cluster: &Assessment, member: &Member) -> bool {
+    let Some(pod) = member.pod else { return false };
+    // A seed's Pod holds on to the snapshot's volume or Secret. It sheds them when that is free.
+    let restore_is_outdated = match (pod.restore_digest, member.state()) {
+        (None, _) => false,
+        (digest, State::Founding) => {
+            digest != desired::restore(cluster, &member.identity).map(|it| it.digest())
+        }
+        _ => cluster.voter_count() >= 3 || pod.is_stuck(),
+    };
+    let trust_is_outdated = cluster
+        .certificates
+        .trust
+        .as_ref()
+        .is_some_and(|it| *it != pod.trust && !awaits_trust(pod));
+    let settings_are_outdated =
+        pod.settings_digest != Some(cluster.goal.digest) && !is_held(cluster, member);
+    settings_are_outdated || restore_is_outdated || trust_is_outdated
+}
+
+/// An inherited Pod mounts its source's Secret, and has yet to be given a note of what that held.
+pub fn awaits_trust(pod: &PodView) -> bool {
+    pod.inherited.is_some() && pod.trust.client.is_none() && pod.trust.peer.is_none()
+}
+
+/// While the spec is held back, a working member gets a new Pod only for its certificates' sake.
+pub fn is_due(cluster: &Assessment, member: &Member) -> bool {
+    let keeps_settings = member
+        .pod
+        .is_some_and(|pod| pod.settings_digest == Some(cluster.goal.digest));
+    is_outdated(cluster, member)
+        && (!cluster.goal.is_stand_in || keeps_settings || is_held(cluster, member))
+}
+
+/// Another member has been given the cluster's settings and cannot start, perhaps because of them.
+pub fn target_is_suspect(cluster: &Assessment, member: &Member) -> bool {
+    let has_failed = |pod: &PodView| {
+        let blames_disk = match &pod.trouble {
+            Some(Trouble::Crashed { words, .. }) => words.disk.is_some(),
+            // The scheduler also names the volume when the settings rule its node out. Only a
+            // member that is stuck already can afford that doubt.
+            Some(Trouble::Unschedulable(why)) => {
+                diagnosis::blames_volume(why) && member.pod.is_some_and(PodView::is_stuck)
+            }
+            _ => false,
+        };
+        pod.settings_digest == Some(cluster.goal.digest) && pod.is_stuck() && !blames_disk
+    };
+    let is_proven = |other: &Member| {
+        other.probe.is_some()
+            && other
+                .pod
+                .is_some_and(|pod| pod.settings_digest == Some(cluster.goal.digest))
+    };
+    let others = || {
+        cluster
+            .members
+            .iter()
+            .filter(|other| other.name != member.name)
+    };
+    member.state() >= State::Sealed
+        && !others().any(is_proven)
+        && others().any(|other| {
+            matches!(other.state(), State::Joining | State::Sealed)
+                && other.pod.is_some_and(has_failed)
+        })
+}
+
+/// The member works, but only a new one can be what the user asked for.
+pub fn wants_replacement(cluster: &Assessment, member: &Member) -> bool {
+    let is_sealed = member.state() >= State::Sealed;
+    let restart_would_lose_it = member.identity.in_memory && is_sealed;
+    // One that is down loses nothing by a restart.
+    let surges = cluster.spec.update_strategy == Some(UpdateStrategy::Surge)
+        && is_sealed
+        && !member.is_down();
+    member.identity.replace
+        || (member.identity.miscounts && diagnosis::repair_is_enabled(cluster))
+        || member.volume_is_going()
+        || has_wrong_volume(&cluster.goal, member)
+        || slots::is_misplaced(cluster, member)
+        || (restart_would_lose_it
+            && !member.is_down()
+            && diagnosis::is_leaving_node(cluster, member))
+        || ((restart_would_lose_it || surges) && is_due(cluster, member))
+}
+
+pub fn has_wrong_volume(goal: &Goal, member: &Member) -> bool {
+    let storage = &goal.settings.storage;
+    member.volume.is_some_and(|volume| {
+        (storage.storage_class_name.is_some() && volume.class != storage.storage_class_name)
+            || (!goal.is_stand_in && volume.template_digest != pod::claim_digest(storage))
+    })
+}
+
+/// The member's volume, if it is yet to be asked for the size in the spec.
+pub fn volume_to_grow<'a>(cluster: &Facts, member: &Member<'a>) -> Option<&'a VolumeView> {
+    let volume = member
+        .volume
+        .filter(|it| it.capacity_bytes.is_some() && !it.meta.is_deleting())?;
+    let is_too_small =
+        Some(volume.requested_bytes) < api::bytes(&cluster.spec.settings.storage.size);
+    (is_too_small && member.state() == State::Sealed && !is_held(cluster, member)).then_some(volume)
+}
+
+pub fn is_growing(cluster: &Assessment, volume: &str) -> bool {
+    let member = names::member_of_volume(volume).and_then(|name| cluster.member(name));
+    member.is_some_and(|member| volume_to_grow(cluster, member).is_some())
+}

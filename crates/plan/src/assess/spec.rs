@@ -1,0 +1,147 @@
+//! Finds what the spec asks for that cannot be done, and the settings to go by instead.
+
+use api::{Identity, Medium, MemberSettings};
+
+use crate::assess::{Preparation, defrag_policy, join, versions};
+use crate::facts::{Facts, Member, ownership, slots};
+use crate::output::Problem;
+
+/// The settings that every member should have.
+pub struct Goal {
+    pub settings: MemberSettings,
+    pub digest: u64,
+    /// The spec cannot be taken yet, so `settings` stand in for it, and no working member gets them.
+    pub is_stand_in: bool,
+    pub preparation: Preparation,
+}
+
+pub struct SpecCheck {
+    pub goal: Goal,
+    pub problems: Vec<Problem>,
+    pub is_halted: bool,
+}
+
+pub fn check(cluster: &Facts) -> SpecCheck {
+    let asked = &cluster.spec.settings;
+    let template_fault = pod::template::check(asked).err();
+    let stand_in = template_fault
+        .as_ref()
+        .and_then(|_| with_working_templates(cluster));
+    let is_known = |it: &&Member| cluster.id.is_some() || it.identity.held_for.is_some();
+    let first = cluster.members.first().filter(is_known);
+    // Each problem, and whether it halts the cluster.
+    let found = [
+        (late_auto_tls(cluster), false),
+        (slots::check(cluster).err().map(Problem::InvalidSpec), false),
+        (join::recent_failure(cluster), false),
+        (medium_mismatch(cluster), true),
+        (template_fault.map(Problem::InvalidSpec), stand_in.is_none()),
+        (defrag_policy::check_schedule(cluster).err(), false),
+        (peer_tls_mismatch(cluster), true),
+        (first.and_then(|it| unmeant_volumes(cluster, it)), true),
+    ];
+    let is_ambiguous = |it: &Problem| matches!(it, Problem::AmbiguousVolumes { .. });
+    let is_halted = cluster.misfits.iter().any(is_ambiguous)
+        || found
+            .iter()
+            .any(|(problem, halts)| problem.is_some() && *halts);
+
+    let has_bad_template = stand_in.is_some();
+    let settings = stand_in.unwrap_or_else(|| asked.clone());
+    let version = first
+        .and_then(|_| versions::review(cluster, &settings, is_halted))
+        .unwrap_or_default();
+    let is_stand_in = has_bad_template || version.stand_in.is_some();
+    let settings = version.stand_in.unwrap_or(settings);
+    SpecCheck {
+        goal: Goal {
+            digest: pod::settings_digest(&settings),
+            settings,
+            is_stand_in,
+            preparation: version.preparation,
+        },
+        problems: found
+            .into_iter()
+            .filter_map(|(it, _)| it)
+            .chain(version.problem)
+            .collect(),
+        is_halted,
+    }
+}
+
+fn late_auto_tls(cluster: &Facts) -> Option<Problem> {
+    let why =
+        "the annotation peer-auto-tls cannot be added to a cluster that has members; remove it";
+    (cluster.asks_for_auto_tls() && !cluster.has_peer_tls())
+        .then(|| Problem::InvalidSpec(why.into()))
+}
+
+fn medium_mismatch(cluster: &Facts) -> Option<Problem> {
+    let wants_memory = cluster.spec.settings.storage.medium == Medium::Memory;
+    let differs = |member: &Member| member.identity.in_memory != wants_memory;
+    cluster
+        .members
+        .iter()
+        .any(differs)
+        .then_some(Problem::MediumMismatch)
+}
+
+fn peer_tls_mismatch(cluster: &Facts) -> Option<Problem> {
+    let wants_tls = cluster.spec.peer_tls().is_some();
+    let has_tls = |it: &Identity| it.peer_url.starts_with("https:") && !it.peer_auto_tls;
+    let differs = cluster
+        .members
+        .iter()
+        .any(|it| has_tls(&it.identity) != wants_tls);
+    differs.then_some(Problem::PeerTlsMismatch(if wants_tls {
+        "without"
+    } else {
+        "with"
+    }))
+}
+
+/// The spec with the templates of a member that works, for a new member to take after.
+fn with_working_templates(cluster: &Facts) -> Option<MemberSettings> {
+    let copies = cluster
+        .members
+        .iter()
+        .filter_map(|it| Some((it.is_down(), &it.object?.spec.settings)));
+    let (_, kept) = copies
+        .filter(|(_, it)| pod::template::check(it).is_ok())
+        .min_by_key(|(is_down, _)| *is_down)?;
+    let mut settings = cluster.spec.settings.clone();
+    settings.pod_template.spec = kept.pod_template.spec.clone();
+    settings.options.extra_flags = kept.options.extra_flags.clone();
+    settings.storage.volume_claim_template.spec = kept.storage.volume_claim_template.spec.clone();
+    Some(settings)
+}
+
+/// A new EtcdCluster takes up the volumes that an earlier one left, if that is surely meant.
+fn unmeant_volumes(cluster: &Facts, first: &Member) -> Option<Problem> {
+    let members = || cluster.members.iter();
+    if cluster.reported_id().is_some()
+        || members().any(|it| ownership::is_attached(cluster.parent, it))
+    {
+        return None;
+    }
+    if members().any(Member::volume_is_going) {
+        return Some(Problem::VolumesBeingDeleted);
+    }
+    if cluster.spec.join().is_some()
+        && members().all(|it| it.identity.side.is_none() && it.identity.slot.is_none())
+    {
+        return Some(Problem::JoinOverData);
+    }
+    let is_standing_order = cluster
+        .spec
+        .restore()
+        .is_some_and(api::Restore::is_standing_order);
+    let asked = cluster
+        .birth()
+        .filter(|it| !is_standing_order && Some(it) != first.identity.born_from.as_ref())?;
+    Some(Problem::RestoreOverData {
+        asked,
+        namespace: cluster.parent.namespace.into(),
+        cluster: cluster.parent.name.into(),
+    })
+}

@@ -1,0 +1,136 @@
+//! Keeps the change log running, and runs drills. A drill's Pod stays as the record of it, so
+//! deleting that Pod asks for another drill.
+
+use api::{Version, names};
+use backup::Report;
+use k8s_openapi::api::core::v1::Pod;
+use pod::metadata::annotation;
+
+use crate::assess::{Assessment, Backups};
+use crate::input::{AgentView, Kind, remembered};
+use crate::output::{Action, Chain, Discard, Object, Target};
+
+/// After its grace period. It holds no data, and two change logs at once do no harm.
+const FORCE_SECONDS: i64 = 10;
+
+const RETRY_SECONDS: i64 = 3600;
+
+pub fn stop_all(cluster: &Assessment) -> Vec<Chain> {
+    let agents = cluster.seen.objects.agents.iter();
+    let own = agents.filter(|it| {
+        it.pod
+            .meta
+            .owners
+            .iter()
+            .any(|owner| owner.uid == cluster.parent.uid)
+    });
+    own.filter_map(|agent| stop(cluster, agent)).collect()
+}
+
+fn stop(cluster: &Assessment, agent: &AgentView) -> Option<Chain> {
+    let target = Target::of(Kind::Pod, &agent.pod.meta);
+    match agent.pod.meta.deleted_at {
+        None => Some(vec![Action::DiscardPod(target, Discard::Agent)]),
+        Some(end) => (cluster.seen.now.duration_since(end).as_secs() >= FORCE_SECONDS)
+            .then(|| vec![Action::ForceDelete(target)]),
+    }
+}
+
+fn is_as_built(agent: &AgentView, pod: &Pod) -> bool {
+    let digest = annotation(&pod.metadata, names::SETTINGS_ANNOTATION);
+    agent.pod.settings_digest == digest.and_then(|it| it.parse().ok())
+}
+
+impl<'a> Backups<'a> {
+    pub(super) fn agents(&self) -> Vec<Chain> {
+        let seen = self.cluster.seen;
+        let Some(operator_image) = &seen.images.operator else {
+            return Vec::new();
+        };
+        let builder = pod::BackupPods {
+            parent: self.cluster.parent,
+            cluster: self.cluster.spec,
+            backup: self.spec,
+            history: pod::History {
+                id: Some(self.id),
+                ancestors: self.cluster.lineage(),
+            },
+            operator_image,
+            site: &seen.site,
+        };
+        self.keep_logging(&builder)
+            .into_iter()
+            .chain(self.keep_drilling(&builder))
+            .collect()
+    }
+
+    /// It starts after the first snapshot, which it would otherwise take a second time.
+    fn keep_logging(&self, builder: &pod::BackupPods) -> Option<Chain> {
+        let continuous = self
+            .spec
+            .continuous
+            .as_ref()
+            .filter(|_| !self.cluster.is_paused());
+        let wanted = continuous.map(|it| builder.change_log(it));
+        let Some(agent) = self.change_log() else {
+            self.last_good()?;
+            return Some(vec![Action::Create(Object::Pod(wanted?.into()))]);
+        };
+        let stays = wanted.is_some_and(|pod| is_as_built(agent, &pod))
+            && !agent.has_ended()
+            && !agent.pod.meta.is_deleting();
+        stop(self.cluster, agent).filter(|_| !stays)
+    }
+
+    fn keep_drilling(&self, builder: &pod::BackupPods) -> Option<Chain> {
+        let cluster = self.cluster;
+        let build = || {
+            builder.drill(
+                &cluster.seen.images,
+                &cluster.goal.settings,
+                self.last_good().and_then(|it| it.digest),
+            )
+        };
+        let minor = Version::parse(&cluster.goal.settings.version).map(Version::minor);
+        // In the middle of a change of version it would prove the wrong thing.
+        let latest = self
+            .last_good()
+            .filter(|it| it.etcd_version.map(Version::minor) == minor);
+        let (time, Some(agent)) = (self.drill_time().ok()?, self.drill()) else {
+            // The snapshot that is on its way may prune the one that the drill would read.
+            let is_calm =
+                self.snapshots.iter().all(|it| it.is_finished()) && self.reason_to_take().is_none();
+            self.spec
+                .verify
+                .as_ref()
+                .and(latest)
+                .filter(|_| is_calm && !cluster.is_paused())?;
+            return Some(vec![Action::Create(Object::Pod(build().into()))]);
+        };
+        let began = agent.pod.meta.created_at;
+        let Some(time) =
+            time.filter(|_| agent.folder == self.folder && !agent.pod.meta.is_deleting())
+        else {
+            return stop(cluster, agent);
+        };
+        let is_due = match &agent.report {
+            Some(Report::Drilled(_)) => began < time || !self.is_of_todays_kind(agent),
+            None if !agent.has_ended() => {
+                !is_as_built(agent, &build())
+                    || self.seconds_since(began) > pod::DRILL_SECONDS + RETRY_SECONDS
+            }
+            _ => {
+                began < time
+                    || latest.is_some_and(|it| it.requested > began)
+                    || self.seconds_since(began) >= RETRY_SECONDS
+                    || !is_as_built(agent, &build())
+            }
+        };
+        // Its result must be in the status before the record goes.
+        let recorded = remembered::last_drill(cluster.object);
+        let is_recorded = self
+            .drill_result()
+            .is_none_or(|result| Some(&result) == recorded);
+        stop(cluster, agent).filter(|_| is_due && is_recorded)
+    }
+}

@@ -1,0 +1,42 @@
+//! Members that were taken over stay as they are until the user edits the spec.
+
+use api::{Identity, MemberSettings, State, names};
+
+use crate::facts::{Facts, Member};
+
+pub fn digest(settings: &MemberSettings) -> String {
+    let (of_pods, size) = (
+        pod::settings_digest(settings),
+        api::bytes(&settings.storage.size),
+    );
+    format!(
+        "{:016x}",
+        names::digest(&format!("{of_pods}/{}", size.unwrap_or(0)))
+    )
+}
+
+/// One that has never got to work has nothing to keep, and may be stuck on a spec that has since been corrected.
+pub fn is_held(cluster: &Facts, member: &Member) -> bool {
+    let is_stuck_outside = || {
+        let has_no_vote =
+            member.state() < State::Sealed || member.entry.is_some_and(|it| it.learner);
+        has_no_vote && member.pod.is_none_or(|pod| pod.is_stuck())
+    };
+    member
+        .identity
+        .held_for
+        .as_ref()
+        .is_some_and(|it| *it == digest(&cluster.spec.settings))
+        && !is_stuck_outside()
+}
+
+/// The first edit ends the hold for good, so that reverting it is an edit too.
+pub fn release(cluster: &Facts, identity: &mut Identity) {
+    if let Some(held_for) = identity
+        .held_for
+        .as_mut()
+        .filter(|it| !it.is_empty() && **it != digest(&cluster.spec.settings))
+    {
+        held_for.clear();
+    }
+}

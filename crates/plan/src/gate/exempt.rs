@@ -1,0 +1,98 @@
+//! When a member's Pod is deleted with no permit: it serves no one, or the user asked to stop it.
+
+use api::{Identity, State};
+
+use crate::assess::{Assessment, Stage, defrag, outdated, start};
+use crate::facts::{Member, foundings, quorum, replay};
+use crate::input::{Disk, PodView, Seal, Trouble};
+use crate::output::Discard;
+
+/// A member that has been down for this long, while the others work, is not merely starting.
+const START_SECONDS: i64 = 60;
+
+/// `identity` is the one that the member is to have after this plan.
+pub fn reason_to_discard(
+    cluster: &Assessment,
+    member: &Member,
+    identity: &Identity,
+    pod: &PodView,
+) -> Option<Discard> {
+    if cluster.is_paused() {
+        return (cluster.unknown_claim.is_none()).then_some(Discard::Paused);
+    }
+    if cluster.recovery.stage == Stage::Fenced {
+        return Some(Discard::Fenced);
+    }
+    let holds_data = identity.state >= State::Sealed && member.data_goes_with_pod();
+    let may_be_up = !member.is_down() || member.answers();
+    if holds_data || may_be_up || identity.state >= State::Retired {
+        return None;
+    }
+    if matches!(pod.trouble, Some(Trouble::Ended(_))) {
+        return Some(Discard::Ended);
+    }
+    // Until its turn to be dropped, its Pod is the proof that its volume was never used.
+    if start::is_being_dropped(cluster, &cluster.goal) {
+        return None;
+    }
+    if cluster.certificates.stranded.contains(&member.name) {
+        return Some(Discard::Stranded);
+    }
+    if pod.inherited.is_some()
+        && cluster.certificates.trust.is_some()
+        && matches!(
+            pod.trouble,
+            Some(Trouble::Crashed {
+                repeatedly: true,
+                ..
+            })
+        )
+    {
+        return Some(Discard::Inherited);
+    }
+    if came_too_soon(pod, identity) {
+        return Some(Discard::SealedTooSoon);
+    }
+    let has_old_peers = pod
+        .meta
+        .identity()
+        .is_some_and(|old| old.peers != identity.peers);
+    if identity.state == State::Joining
+        && has_old_peers
+        && pod.running_since.is_none()
+        && pod.has_run
+    {
+        return Some(Discard::OldPeers);
+    }
+    // A quorum that has just returned may rest on a member whose kubelet has yet to say so.
+    let rest_have_quorum = || {
+        cluster.all_voters().filter(|it| it.is_in_quorum()).count() >= quorum(cluster.voter_count())
+    };
+    let cannot_hurt = match cluster.roster {
+        Some(_) => {
+            member.down_for(cluster.seen.now, START_SECONDS)
+                && rest_have_quorum()
+                && !defrag::is_claimed(cluster, member)
+        }
+        None => !cluster.has_formed() && !foundings::can_form(cluster),
+    };
+    // If what the spec asks for has failed, going back to the stand-in would only repeat that.
+    let is_as_asked = cluster.goal.is_stand_in
+        && pod.settings_digest == Some(pod::settings_digest(&cluster.spec.settings));
+    let has_all_it_may_get = || {
+        let mut safe = cluster.goal.settings.clone();
+        replay::keep_safe(cluster, member, &mut safe);
+        safe != cluster.goal.settings && pod.settings_digest == Some(pod::settings_digest(&safe))
+    };
+    let may_help = outdated::is_outdated(cluster, member)
+        && !is_as_asked
+        && !outdated::target_is_suspect(cluster, member)
+        && !has_all_it_may_get();
+    (may_help && (pod.is_stuck() || cannot_hurt)).then_some(Discard::Outdated)
+}
+
+/// etcd has never run on this disk, and in this Pod it never will.
+fn came_too_soon(pod: &PodView, identity: &Identity) -> bool {
+    let found_no_data = matches!(&pod.trouble, Some(Trouble::Crashed { words, .. }) if words.disk == Some(Disk::Empty));
+    found_no_data && identity.state < State::Sealed && matches!(pod.seal, Seal::Since(_))
+}

@@ -1,0 +1,146 @@
+//! Every read of a status that the operator has written earlier.
+//!
+//! A status can be wiped at any time, so each answer here may be missing. None of them justifies
+//! deleting data. docs/architecture.md lists what is lost with each.
+
+use api::{
+    ConditionType, DrillStatus, EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot,
+    EtcdUser, ExternalMemberStatus, Phase,
+};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use k8s_openapi::jiff::Timestamp;
+
+use crate::input::MemberView;
+
+use api::{
+    EtcdClusterStatus, EtcdDefragStatus, EtcdMemberStatus, EtcdRecoveryStatus, EtcdSnapshotStatus,
+    EtcdUserStatus,
+};
+
+/// To patch from, and for the next report to carry over what cannot be seen just now.
+pub fn cluster_report(cluster: &EtcdCluster) -> Option<&EtcdClusterStatus> {
+    cluster.status.as_ref()
+}
+
+pub fn cluster_id(cluster: &EtcdCluster) -> Option<&str> {
+    Some(cluster_report(cluster)?.cluster_id.as_str()).filter(|id| !id.is_empty())
+}
+
+/// There is a status, and it names no cluster ID.
+pub fn has_never_formed(cluster: &EtcdCluster) -> bool {
+    cluster_report(cluster).is_some_and(|it| it.cluster_id.is_empty())
+}
+
+/// A change was under way, and nothing was wrong.
+pub fn was_updating(cluster: &EtcdCluster) -> bool {
+    cluster_report(cluster).is_some_and(|it| it.phase.parse() == Ok(Phase::Updating))
+}
+
+pub fn external_members(cluster: &EtcdCluster) -> &[ExternalMemberStatus] {
+    cluster_report(cluster).map_or(&[], |it| &it.external_members)
+}
+
+pub fn had_external_voters(cluster: &EtcdCluster) -> bool {
+    external_members(cluster).iter().any(|it| it.is_voter)
+}
+
+pub fn had_auth(cluster: &EtcdCluster) -> bool {
+    cluster_report(cluster).is_some_and(|it| it.auth_enabled)
+}
+
+pub fn leader(cluster: &EtcdCluster) -> Option<&str> {
+    Some(&cluster_report(cluster)?.leader)
+}
+
+pub fn last_drill(cluster: &EtcdCluster) -> Option<&DrillStatus> {
+    cluster_report(cluster)?
+        .backup
+        .as_ref()?
+        .last_drill
+        .as_ref()
+}
+
+/// When the cluster last came up, or went down.
+pub fn availability_changed_at(cluster: &EtcdCluster) -> Option<Timestamp> {
+    let available = ConditionType::Available.find(&cluster_report(cluster)?.conditions)?;
+    Some(available.last_transition_time.0)
+}
+
+/// To patch from, and for the next report to carry over what cannot be seen just now.
+pub fn member_report(member: &MemberView) -> &EtcdMemberStatus {
+    &member.status
+}
+
+/// The version that it last answered with. Empty if it never has.
+pub fn member_version(member: &MemberView) -> &str {
+    &member.status.version
+}
+
+/// These three read what the Go operator wrote, during a takeover.
+pub fn had_member_id(member: &MemberView) -> bool {
+    !member.status.member_id.is_empty()
+}
+
+pub fn had_pod(member: &MemberView) -> bool {
+    !member.status.pod_uid.is_empty()
+}
+
+pub fn was_voter(member: &MemberView) -> bool {
+    member.status.is_voter
+}
+
+pub fn member_was_ready(member: &EtcdMember) -> bool {
+    member
+        .status
+        .iter()
+        .any(|it| ConditionType::Ready.holds(&it.conditions))
+}
+
+pub fn user_report(user: &EtcdUser) -> EtcdUserStatus {
+    user.status.clone().unwrap_or_default()
+}
+
+/// With the spec that it has now.
+pub fn user_was_ready(user: &EtcdUser) -> bool {
+    let is_current = |it: &Condition| it.observed_generation == user.metadata.generation;
+    user.status.iter().any(|it| {
+        ConditionType::Ready.holds(&it.conditions)
+            && ConditionType::Ready
+                .find(&it.conditions)
+                .is_some_and(is_current)
+    })
+}
+
+/// It is also the record of which members have been defragmented.
+pub fn defrag_report(defrag: &EtcdDefrag) -> EtcdDefragStatus {
+    defrag.status.clone().unwrap_or_default()
+}
+
+pub fn defrag_ended_at(defrag: &EtcdDefrag) -> Option<Timestamp> {
+    Some(defrag.status.as_ref()?.completed_at.as_ref()?.0)
+}
+
+pub fn defrag_message(defrag: &EtcdDefrag) -> Option<&str> {
+    Some(&defrag.status.as_ref()?.conditions.first()?.message)
+}
+
+pub fn recovery_report(recovery: &EtcdRecovery) -> EtcdRecoveryStatus {
+    recovery.status.clone().unwrap_or_default()
+}
+
+pub fn recovery_failed_at(recovery: &EtcdRecovery) -> Option<Timestamp> {
+    Some(
+        recovery
+            .status
+            .as_ref()?
+            .conditions
+            .first()?
+            .last_transition_time
+            .0,
+    )
+}
+
+/// It is also the record of what a finished snapshot has stored.
+pub fn snapshot_report(snapshot: &EtcdSnapshot) -> EtcdSnapshotStatus {
+    snapshot.status.clone().unwrap_or_default()
+}
