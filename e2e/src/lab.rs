@@ -79,16 +79,27 @@ pub async fn load_etcd(folder: &str, image: &str) {
 /// Installs the chart, or puts its values back to those of the test run, plus `settings`.
 pub async fn install_operator(settings: &[&str]) {
     let chart = format!("{}/charts/etcd-operator", variable("ROOT"));
-    let (repository, tag) = (
-        variable("OPERATOR_IMAGE_REPOSITORY"),
-        variable("OPERATOR_IMAGE_TAG"),
-    );
+    install(&chart, &variable("OPERATOR_IMAGE_TAG"), settings).await;
+}
+
+/// Its own chart and image. hack/test builds them for a scenario with "last_release" in its name.
+pub async fn install_last_release() {
+    install(
+        &variable("LAST_RELEASE_CHART"),
+        &variable("LAST_RELEASE"),
+        &[],
+    )
+    .await;
+}
+
+async fn install(chart: &str, tag: &str, settings: &[&str]) {
+    let repository = variable("OPERATOR_IMAGE_REPOSITORY");
     let image = format!("--set-string=image.repository={repository},image.tag={tag}");
     let mut args = vec![
         "upgrade",
         "--install",
         "etcd-operator",
-        &chart,
+        chart,
         "-n",
         OPERATOR_NAMESPACE,
         &image,

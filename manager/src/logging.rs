@@ -51,7 +51,8 @@ impl Logging {
         let (ours, theirs) = (self.log_level, self.log_level.min(Level::WARN));
         let crates = ["manager", "operator", "observe", "agent", "transport"]
             .map(|name| format!("{name}={ours}"));
-        // It would print a refusal of a token as it came. `transport` reports that without the token.
+        // It would print a refusal of a token as it came. `transport` reports that without the
+        // token.
         let theirs = format!("{theirs},aws_config=off");
         let filter = EnvFilter::try_from_default_env()
             .unwrap_or_else(|_| EnvFilter::new(format!("{theirs},{}", crates.join(","))));

@@ -3,7 +3,7 @@ use serde::{Deserialize, Serialize};
 /// An agent exits with this code when trying again cannot help, so that its Job fails at once.
 pub const EXIT_PERMANENT: u8 = 3;
 
-/// An agent's last words. It writes them as JSON to its container's termination message, which
+/// What an agent reports when it ends. It writes this as JSON to its container's termination message, which
 /// the operator reads from the Pod's status without any right to logs.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -1,4 +1,5 @@
-//! Applies a write to the objects that a look holds. The simulator's API server uses this too.
+//! Applies a write to the objects that an observation holds. The simulator's API server uses this
+//! too.
 
 use std::sync::Arc;
 

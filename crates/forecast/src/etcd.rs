@@ -22,7 +22,7 @@ const STOP_SECONDS: i64 = 30;
 #[derive(Default)]
 pub struct Etcd {
     id: Option<Id>,
-    pub roster: Vec<Entry>,
+    pub member_list: Vec<Entry>,
     pub leader: Option<Id>,
     downgrade: Option<Minor>,
     /// The version that each Pod's etcd runs, if it does.
@@ -42,7 +42,7 @@ impl Etcd {
         let sample = seen
             .probes
             .values()
-            .max_by_key(|it| (it.roster.is_some(), it.commit_index));
+            .max_by_key(|it| (it.member_list.is_some(), it.commit_index));
         let volumes = seen.objects.volumes.iter().map(|it| &it.meta);
         let metas = volumes.chain(seen.objects.members.iter().map(|it| &it.meta));
         let is_member = |it: &&Identity| (State::Sealed..=State::Leaving).contains(&it.state);
@@ -77,8 +77,8 @@ impl Etcd {
                 .find_map(|it| it.cluster_id)
                 .or(sample.map(|it| it.cluster_id))
                 .or(shared_id),
-            roster: match sample.and_then(|it| it.roster.as_deref()) {
-                Some(roster) => roster.into(),
+            member_list: match sample.and_then(|it| it.member_list.as_deref()) {
+                Some(member_list) => member_list.into(),
                 None => BTreeMap::from_iter(remembered.chain(others))
                     .into_values()
                     .collect(),
@@ -93,7 +93,7 @@ impl Etcd {
             cut_off: seen
                 .probes
                 .iter()
-                .filter(|(_, it)| it.roster.is_none())
+                .filter(|(_, it)| it.member_list.is_none())
                 .map(|(name, _)| name.clone())
                 .collect(),
             externals: reported.external_members,
@@ -132,16 +132,16 @@ impl Etcd {
 
     pub fn entry(&self, pod: &PodView) -> Option<&Entry> {
         let identity = pod.meta.identity()?;
-        self.roster
+        self.member_list
             .iter()
             .find(|it| it.peer_url == identity.peer_url)
     }
 
     pub fn voters(&self) -> usize {
-        self.roster.iter().filter(|it| !it.learner).count()
+        self.member_list.iter().filter(|it| !it.learner).count()
     }
 
-    /// Fills in what a look would hear now.
+    /// Fills in what an observation would hear now.
     pub fn answer(&mut self, seen: &mut Observed) {
         let pods = &seen.objects.pods;
         self.running
@@ -163,7 +163,7 @@ impl Etcd {
                     .filter_map(|it| it.split_once('=')),
             )
             .into_values();
-            self.roster = urls.map(|url| voter(Id(names::digest(url)), url)).collect();
+            self.member_list = urls.map(|url| voter(Id(names::digest(url)), url)).collect();
             self.id = Some(Id(names::digest(&founder.token)));
         }
         let Some(cluster_id) = self.id else { return };
@@ -180,7 +180,7 @@ impl Etcd {
             .filter(|it| it.healthy)
             .filter_map(|external| {
                 let entry = self
-                    .roster
+                    .member_list
                     .iter()
                     .find(|it| Some(it.id) == Id::typed(&external.member_id))?;
                 Some((
@@ -190,7 +190,7 @@ impl Etcd {
                 ))
             });
         let up = Vec::from_iter(own.chain(others));
-        for entry in &mut self.roster {
+        for entry in &mut self.member_list {
             entry.started |= up.iter().any(|(_, it, _)| it.id == entry.id);
         }
         let voting = up
@@ -208,7 +208,7 @@ impl Etcd {
             up.iter()
                 .filter_map(|(.., it)| Some(Version::parse(it)?.minor())),
         );
-        let is_complete = up.len() == self.roster.len();
+        let is_complete = up.len() == self.member_list.len();
         self.downgrade = self
             .downgrade
             .filter(|to| !is_complete || minors.iter().any(|it| it != to));
@@ -224,9 +224,9 @@ impl Etcd {
             .chain(self.downgrade)
             .chain(before)
             .min();
-        let (sample, roster) = (
+        let (sample, member_list) = (
             self.sample.as_ref(),
-            Arc::<[Entry]>::from(self.roster.as_slice()),
+            Arc::<[Entry]>::from(self.member_list.as_slice()),
         );
         let probes = up.iter().map(|(name, entry, version)| {
             let says_more = Version::parse(version).is_some_and(|it| it.minor() > Minor(3, 5));
@@ -249,12 +249,13 @@ impl Etcd {
                 corrupt_alarms: sample
                     .map(|it| it.corrupt_alarms.clone())
                     .unwrap_or_default(),
-                roster: (has_quorum && voting.contains(&entry.id)).then(|| roster.clone()),
+                member_list: (has_quorum && voting.contains(&entry.id))
+                    .then(|| member_list.clone()),
             };
             (name.clone(), probe)
         });
         seen.probes = probes.collect();
-        seen.rosters.note(&seen.probes);
+        seen.member_lists.note(&seen.probes);
         seen.voter_readings = seen
             .objects
             .pods
@@ -269,8 +270,12 @@ impl Etcd {
 
     /// A member counts the listed voters, unless it is known not to.
     fn reading(&self, pod: &PodView, at: Timestamp) -> Option<VoterReading> {
-        let listed =
-            BTreeSet::from_iter(self.roster.iter().filter(|it| !it.learner).map(|it| it.id));
+        let listed = BTreeSet::from_iter(
+            self.member_list
+                .iter()
+                .filter(|it| !it.learner)
+                .map(|it| it.id),
+        );
         Some(VoterReading {
             pod_uid: pod.meta.uid.clone(),
             running_since: pod.running_since?,
@@ -299,7 +304,7 @@ impl Etcd {
                 }
             }
             Request::Disruptive(Disruptive::Remove { id, .. }) => {
-                self.roster.retain(|it| it.id != *id)
+                self.member_list.retain(|it| it.id != *id)
             }
             Request::Harmless(Action::Etcd { call, .. }) => self.call(call, seen),
             Request::Harmless(Action::Account { change, .. }) => self
@@ -316,7 +321,7 @@ impl Etcd {
                     result: Some(Ok(())),
                 });
             }
-            // A member stops when its Pod is gone from the next look.
+            // A member stops when its Pod is gone from the next observation.
             Request::Disruptive(Disruptive::Evict(_) | Disruptive::DeletePod(_))
             | Request::Harmless(
                 Action::Create(_)
@@ -333,16 +338,16 @@ impl Etcd {
 
     fn call(&mut self, call: &Call, seen: &mut Observed) {
         match call {
-            Call::AddLearner { peer_url } => self.roster.push(Entry {
+            Call::AddLearner { peer_url } => self.member_list.push(Entry {
                 learner: true,
                 started: false,
                 ..voter(Id(seen.entropy ^ names::digest(peer_url)), peer_url)
             }),
             Call::Promote(id) => self
-                .roster
+                .member_list
                 .iter_mut()
                 .for_each(|it| it.learner &= it.id != *id),
-            Call::RemoveLearner(id) => self.roster.retain(|it| it.id != *id),
+            Call::RemoveLearner(id) => self.member_list.retain(|it| it.id != *id),
             Call::MoveLeader(id) => self.leader = Some(*id),
             Call::DisarmCorrupt(id) => self
                 .sample

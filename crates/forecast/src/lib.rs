@@ -1,5 +1,5 @@
-//! Plans, applies the plan to the look in memory as if all went well, and plans again until the
-//! operator would rest. No I/O.
+//! Plans, applies the plan to the observation in memory as if all went well, and plans again until
+//! the operator would rest. No I/O.
 
 pub mod apply;
 mod etcd;
@@ -10,7 +10,9 @@ use std::sync::Arc;
 
 use api::{ConditionType, Phase, Reason, names};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use plan::{Action, Content, Edit, Greeting, Handshake, Object, Observed, Port, Request, Target};
+use plan::{
+    Action, Content, Edit, Handshake, HandshakeRequest, Object, Observed, Port, Request, Target,
+};
 use serde::Serialize;
 use tls::{Pair, Signatures};
 
@@ -59,9 +61,9 @@ impl Run {
         let mut idle = 0;
         for round in 0..MOST_ROUNDS {
             store::settle(seen);
-            // A member list has an age only from the second look on.
+            // A member list has an age only from the second observation on.
             etcd.answer(seen);
-            seen.rosters.note(&seen.probes);
+            seen.member_lists.note(&seen.probes);
             check_signatures(seen);
             seen.entropy = names::digest(&format!("{round}/{}", seen.name));
             let plan = plan::plan(seen);
@@ -69,14 +71,16 @@ impl Run {
             for chain in &plan.requests() {
                 self.carry_out(seen, &mut etcd, chain, &mut written);
             }
-            plan.greetings.iter().for_each(|it| _ = greet(seen, it));
+            plan.handshakes
+                .iter()
+                .for_each(|it| _ = shake_hands(seen, it));
             let mut seconds = 1;
             if !plan.has_requests() {
-                let has_ended = self.conclude(seen) && plan.greetings.is_empty();
+                let has_ended = self.conclude(seen) && plan.handshakes.is_empty();
                 if has_ended || idle >= MOST_IDLE_SECONDS {
                     return;
                 }
-                if plan.greetings.is_empty() {
+                if plan.handshakes.is_empty() {
                     seconds = IDLE_SECONDS;
                     self.steps
                         .extend(steps::of_wait(plan.wait.as_ref(), self.steps.last()));
@@ -185,7 +189,7 @@ fn check_signatures(seen: &mut Observed) {
 }
 
 /// The member serves what its Secret holds, and takes each certificate that it is shown.
-fn greet(seen: &mut Observed, request: &Greeting) -> Option<()> {
+fn shake_hands(seen: &mut Observed, request: &HandshakeRequest) -> Option<()> {
     let pod = seen
         .objects
         .pods

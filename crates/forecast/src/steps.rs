@@ -212,7 +212,7 @@ fn of_action(action: &Action, seen: &Observed, etcd: &Etcd) -> Option<Step> {
 fn stop(name: &str, seen: &Observed, etcd: &Etcd) -> Option<Step> {
     let entry = etcd.entry(seen.objects.pods.iter().find(|it| it.meta.name == name)?)?;
     let cluster = seen.cluster.as_ref()?;
-    if cluster.spec.replicas == 0 && etcd.roster.len() == 1 {
+    if cluster.spec.replicas == 0 && etcd.member_list.len() == 1 {
         let text = format!("Stop {name}, and keep its volume. No client is served from then on");
         return Some(Step {
             pauses: true,

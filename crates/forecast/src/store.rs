@@ -12,7 +12,7 @@ use plan::{
 
 use crate::apply;
 
-/// What others do between two of the operator's looks.
+/// What others do between two of the operator's observations.
 pub fn settle(seen: &mut Observed) {
     let oldest = seen
         .probes

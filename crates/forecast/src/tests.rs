@@ -41,9 +41,9 @@ impl World {
             },
             nodes: Default::default(),
             draining: Default::default(),
-            has_turn: true,
+            has_disruption_slot: true,
             defragmentation: None,
-            vitals: Default::default(),
+            member_metrics: Default::default(),
             probes: Default::default(),
             outside: Default::default(),
             denials: Default::default(),
@@ -52,7 +52,7 @@ impl World {
             signatures: Default::default(),
             handshakes: Vec::new(),
             comparisons: Vec::new(),
-            rosters: Default::default(),
+            member_lists: Default::default(),
             voter_readings: Vec::new(),
             failures: Vec::new(),
         });
@@ -176,16 +176,16 @@ fn members_that_others_run_count_as_the_operator_last_saw_them() {
         let status = json!({"status": {"externalMembers": [other("a1"), other("a2")]}});
         merge_into(world.0.cluster.as_mut().unwrap(), &status);
         // The real member lists them too.
-        let roster = Etcd::of(&mut Observed {
+        let member_list = Etcd::of(&mut Observed {
             probes: Default::default(),
             ..world.0.clone()
         })
-        .roster;
+        .member_list;
         world
             .0
             .probes
             .values_mut()
-            .for_each(|it| it.roster = Some(roster.clone().into()));
+            .for_each(|it| it.member_list = Some(member_list.clone().into()));
         world.edit(json!({"externalMembers": {}, "restartedAt": "now"}))
     };
     let run = roll_beside(true);

@@ -3,7 +3,7 @@
 mod auth;
 mod channel;
 mod error;
-mod greeting;
+mod handshake;
 mod lock;
 mod metrics;
 mod voters;
@@ -23,7 +23,7 @@ pub use error::{Error, is_compacted, is_timeout, is_too_large};
 pub use etcd_client::{
     HashKvResponse as HashKv, Member, Permission, PermissionType, StatusResponse as Status,
 };
-pub use greeting::{Greeting, greet, peer_objection};
+pub use handshake::{Handshake, peer_objection, shake_hands};
 pub use metrics::{Counters, Scraper};
 pub use voters::voters_in;
 pub use watch::{Watch, WatchEnd, WatchEvent, Watched};
@@ -188,7 +188,7 @@ impl Connection {
     }
 
     /// Commits a log entry that changes nothing: etcd lists its alarms through the log.
-    pub async fn nudge(&self) -> Result<(), Error> {
+    pub async fn propose_no_op(&self) -> Result<(), Error> {
         let mut client = self.client.maintenance_client();
         let list = client.alarm(AlarmAction::Get, AlarmType::None, None);
         within(WRITE_TIMEOUT, list).await.map(drop)
@@ -196,7 +196,7 @@ impl Connection {
 
     /// Commits so many of those entries.
     pub async fn flush(&self, entries: u64) -> Result<(), Error> {
-        let calls = futures::stream::iter(0..entries).map(|_| self.nudge());
+        let calls = futures::stream::iter(0..entries).map(|_| self.propose_no_op());
         let calls = calls.buffer_unordered(FLUSH_CONCURRENCY);
         calls.try_collect().await
     }

@@ -19,7 +19,8 @@ impl Connection {
             .map(drop)
     }
 
-    /// A lease has no owner, so this and [`Self::unlock`] are only for one who surely still holds it.
+    /// A lease has no owner, so this and [`Self::unlock`] are only for one who surely still holds
+    /// it.
     pub async fn renew_lock(&self) -> Result<(), Error> {
         within(WRITE_TIMEOUT, self.client.lease_client().keep_alive(LEASE))
             .await

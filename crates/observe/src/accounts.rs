@@ -9,8 +9,8 @@ use membership::{AuthStatus, Connection, Error, Permission, PermissionType};
 use plan::{Accounts, Credentials, Grants, Role};
 use tls::Sensitive;
 
-/// Each costs etcd a bcrypt hash. The rest are tried in later looks.
-const MAX_LOGINS_PER_LOOK: usize = 8;
+/// Each costs etcd a bcrypt hash. The rest are tried in later observations.
+const MAX_LOGINS_PER_OBSERVATION: usize = 8;
 
 #[derive(Default)]
 pub struct AccountReader {
@@ -33,7 +33,7 @@ impl AccountReader {
         if let Some((_, accounts)) = last.as_ref().filter(|_| !credentials.follow_accounts) {
             return Ok(accounts.clone());
         }
-        // The revision comes first, so that a change during the rest shows in the next look.
+        // The revision comes first, so that a change during the rest shows in the next observation.
         let status = etcd.auth_status().await?;
         let mut accounts = match last {
             Some((before, accounts)) if before == status => accounts,
@@ -55,7 +55,7 @@ impl AccountReader {
                 .filter(|it| !self.tried.contains(*it) && accounts.users.contains_key(&it.0)),
         );
         untried.sort_by_key(|it| (it.0 != membership::ROOT, accounts.logins.contains_key(*it)));
-        untried.truncate(MAX_LOGINS_PER_LOOK);
+        untried.truncate(MAX_LOGINS_PER_OBSERVATION);
         let answers = join_all(
             untried
                 .iter()

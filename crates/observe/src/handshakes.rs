@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
-use plan::{Greeting, Handshake, PodView, Port};
+use plan::{Handshake, HandshakeRequest, PodView, Port};
 use tokio::task::{AbortHandle, JoinSet};
 
 #[derive(Default)]
@@ -17,7 +17,7 @@ pub struct Handshakes {
 }
 
 impl Handshakes {
-    pub fn start(&mut self, request: &Greeting, pods: &[Arc<PodView>]) -> Option<()> {
+    pub fn start(&mut self, request: &HandshakeRequest, pods: &[Arc<PodView>]) -> Option<()> {
         let pod = pods.iter().find(|pod| pod.meta.name == request.member)?;
         let key = (pod.meta.uid.clone(), request.port);
         if self.under_way.contains_key(&key) {
@@ -36,11 +36,11 @@ impl Handshakes {
         identities.resize(identities.len().max(1), None);
         let task = self.tasks.spawn(async move {
             for identity in identities {
-                let greeting = membership::greet(address, identity.as_ref()).await;
-                handshake.served = greeting.served.map(Arc::new).or(handshake.served);
+                let answer = membership::shake_hands(address, identity.as_ref()).await;
+                handshake.served = answer.served.map(Arc::new).or(handshake.served);
                 handshake
                     .verdicts
-                    .extend(identity.map(|it| (it.leaf().id, greeting.accepted)));
+                    .extend(identity.map(|it| (it.leaf().id, answer.accepted)));
             }
             Handshake {
                 at: Timestamp::now(),

@@ -1,17 +1,18 @@
-//! Gathers what the planner sees from Kubernetes and from etcd. It decides nothing, and writes nothing.
+//! Gathers what the planner sees from Kubernetes and from etcd. It decides nothing, and writes
+//! nothing.
 
 mod accounts;
 mod cache;
 mod comparisons;
 mod handshakes;
 mod live;
+mod member_metrics;
 mod nodes;
 mod outages;
 mod probes;
 mod secrets;
 mod session;
 mod snapshot;
-mod vitals;
 mod voters;
 
 use std::sync::Arc;
@@ -21,7 +22,7 @@ use api::EtcdCluster;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client};
-use plan::{Defragmentation, Failure, Images, Observed, Plan, RosterAges, Site};
+use plan::{Defragmentation, Failure, Images, MemberListAges, Observed, Plan, Site};
 
 pub use cache::{Cache, Change};
 pub use probes::Probes;
@@ -83,17 +84,17 @@ fn decoded<K>(guarded: Guarded<K>) -> Result<K, Error> {
     })
 }
 
-/// What the executor knows of its own work, as of before the look.
+/// What the executor knows of its own work, as of before the observation.
 #[derive(Default)]
 pub struct Recalled {
-    pub has_turn: bool,
+    pub has_disruption_slot: bool,
     pub failures: Vec<Failure>,
     pub defragmentation: Option<Defragmentation>,
     /// When this process last took or renewed the lock among the operators.
     pub locked_at: Option<Instant>,
 }
 
-/// Looks at one cluster, again and again, over the same etcd connections.
+/// Observes one cluster, again and again, over the same etcd connections.
 pub struct Observer {
     client: Client,
     images: Arc<Images>,
@@ -102,16 +103,16 @@ pub struct Observer {
     /// Stands in for the stored EtcdCluster, to see what an edit would lead to. Members that others
     /// run are then not dialled, since no password may go to a URL that is only proposed.
     pub proposed: Option<Arc<EtcdCluster>>,
-    /// When the last look began, after any wait for its turn to read.
+    /// When the last observation began, after any wait in the queue of live reads.
     pub began: Instant,
     /// When it went on from Kubernetes to etcd.
     pub asked_etcd: Instant,
     handshakes: handshakes::Handshakes,
     signatures: secrets::SignatureCache,
     pub probes: Probes,
-    pub monitor: vitals::Monitor,
+    pub monitor: member_metrics::Monitor,
     comparisons: comparisons::Comparisons,
-    rosters: RosterAges,
+    member_lists: MemberListAges,
     voters: voters::VoterReader,
 }
 
@@ -130,12 +131,13 @@ impl Observer {
             probes: Probes::default(),
             monitor: Default::default(),
             comparisons: comparisons::Comparisons::default(),
-            rosters: RosterAges::default(),
+            member_lists: MemberListAges::default(),
             voters: Default::default(),
         }
     }
 
-    /// Starts what the plan wants to know, unless that is under way. Later looks bring the results.
+    /// Starts what the plan wants to know, unless that is under way. Later observations bring the
+    /// results.
     pub fn enquire(&mut self, seen: &Observed, plan: &Plan) {
         if let Some(request) = &plan.compare {
             self.comparisons.start(request, &self.probes);
@@ -143,26 +145,26 @@ impl Observer {
         let pods = Api::namespaced(self.client.clone(), &self.key.namespace);
         self.voters
             .start(&plan.read_voters, &seen.objects.pods, pods, &self.probes);
-        for request in &plan.greetings {
+        for request in &plan.handshakes {
             self.handshakes.start(request, &seen.objects.pods);
         }
     }
 
-    /// The EtcdCluster alone, which may be readable when a whole look is not.
+    /// The EtcdCluster alone, which may be readable when a whole observation is not.
     pub async fn read_cluster(&self) -> Option<EtcdCluster> {
         let api = Api::namespaced(self.client.clone(), &self.key.namespace);
         bounded(api.get(&self.key.name)).await.ok()
     }
 
-    /// The look is live if `live` says so, or if the cache cannot tell.
-    pub async fn look(
+    /// The observation is live if `live` says so, or if the cache cannot tell.
+    pub async fn observe(
         &mut self,
         cache: &Cache,
         live: bool,
         recalled: Recalled,
     ) -> Result<Observed, Error> {
         let Recalled {
-            has_turn,
+            has_disruption_slot,
             failures,
             defragmentation,
             locked_at,
@@ -203,7 +205,7 @@ impl Observer {
             live::nodes(&self.client, pods),
             self.probes.ask(pods, credentials, outside.as_ref())
         );
-        self.rosters.note(&answers.probes);
+        self.member_lists.note(&answers.probes);
         Ok(Observed {
             namespace: self.key.namespace.clone(),
             name: self.key.name.clone(),
@@ -212,12 +214,12 @@ impl Observer {
             images: self.images.clone(),
             site: self.site.clone(),
             live,
-            has_turn,
+            has_disruption_slot,
             defragmentation,
             draining: cache.draining.under(pods),
-            vitals: self.monitor.latest(pods),
+            member_metrics: self.monitor.latest(pods),
             handshakes: self.handshakes.latest(pods),
-            rosters: self.rosters.clone(),
+            member_lists: self.member_lists.clone(),
             voter_readings: self.voters.latest(pods),
             signatures: self.signatures.of(&objects),
             cluster,

@@ -79,7 +79,8 @@ impl Reader<'_> {
     }
 }
 
-/// The cluster is read first: its resource version guards a claim, and must be the oldest thing seen.
+/// The cluster is read first: its resource version guards a claim, and must be the oldest thing
+/// seen.
 pub async fn read(
     client: &Client,
     key: &Key,

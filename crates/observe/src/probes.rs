@@ -12,14 +12,14 @@ use plan::{Accounts, Credentials, Endpoint, Entry, Lockout, Outside, OutsideView
 use crate::accounts::AccountReader;
 use crate::session::Session;
 
-/// One connection per Pod, and per URL of a member that others run, kept between looks.
+/// One connection per Pod, and per URL of a member that others run, kept between observations.
 #[derive(Default)]
 pub struct Probes {
     links: BTreeMap<Endpoint, Link>,
     session: Session,
     /// For the URLs, which may have other CAs and other tokens.
     outside_session: Session,
-    /// Those of the last look, so that at rest all members are asked at once.
+    /// Those of the last observation, so that at rest all members are asked at once.
     urls: BTreeSet<String>,
     accounts: AccountReader,
     /// Where to dial each Pod from outside the cluster's network.
@@ -135,7 +135,7 @@ impl Probes {
         let in_quorum = answers
             .probes
             .iter()
-            .filter(|(_, probe)| probe.roster.is_some())
+            .filter(|(_, probe)| probe.member_list.is_some())
             .map(|(name, _)| name);
         let able = answers
             .denials
@@ -174,7 +174,7 @@ impl Probes {
         let in_quorum = answers
             .probes
             .iter()
-            .filter(|(_, probe)| probe.roster.is_some());
+            .filter(|(_, probe)| probe.member_list.is_some());
         if let Some((name, probe)) = in_quorum.max_by_key(|(name, _)| self.links[*name].epoch) {
             match self
                 .accounts
@@ -256,17 +256,17 @@ impl Probes {
 
 async fn objection(outside: Option<&Outside>, answers: &Answers) -> Option<(String, String)> {
     let (authorities, identity) = outside?.peer_trial.as_ref()?;
-    let (_, roster) = answers
+    let (_, member_list) = answers
         .probes
         .iter()
-        .filter_map(|(key, it)| Some((key, it.roster.as_ref()?)))
+        .filter_map(|(key, it)| Some((key, it.member_list.as_ref()?)))
         .find(|(key, _)| key.url().is_some())?;
     let ask = async |entry: &Entry| {
         let why = membership::peer_objection(&entry.peer_url, authorities, identity).await?;
         Some((entry.peer_url.clone(), why))
     };
     let voters = Vec::from_iter(
-        roster
+        member_list
             .iter()
             .filter(|it| !it.learner && it.peer_url.starts_with("https:"))
             .map(ask),
@@ -329,7 +329,7 @@ fn convert(status: &Status, members: Option<Vec<Member>>) -> Option<Probe> {
             .and_then(|it| minor(it.target_version())),
         space_alarms: blamed(status, "NOSPACE"),
         corrupt_alarms: blamed(status, "CORRUPT"),
-        roster: members.map(|members| members.iter().map(entry).collect()),
+        member_list: members.map(|members| members.iter().map(entry).collect()),
     })
 }
 

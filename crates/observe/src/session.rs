@@ -40,7 +40,8 @@ impl Session {
         }
     }
 
-    /// Logs in through any of these members. Returns whether those that asked for it may now answer.
+    /// Logs in through any of these members. Returns whether those that asked for it may now
+    /// answer.
     pub async fn log_in(&mut self, members: &[Connection]) -> bool {
         if self.not_before.is_some_and(|time| Instant::now() < time) {
             return false;

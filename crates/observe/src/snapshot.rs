@@ -1,4 +1,4 @@
-//! One look at an EtcdSnapshot. Few are unfinished at a time, so every look is live.
+//! One observation of an EtcdSnapshot. Few are unfinished at a time, so every observation is live.
 
 use api::{EtcdCluster, EtcdMember, EtcdSnapshot, names};
 use k8s_openapi::api::batch::v1::Job;

@@ -37,7 +37,7 @@ pub async fn work(context: &Context, key: Key, bell: &mut Bell) {
         key,
         background: Background::default(),
         failures: Vec::new(),
-        look_live: false,
+        observe_live: false,
         reported: Vec::new(),
         failing_since: None,
     };
@@ -63,10 +63,10 @@ struct Worker<'a> {
     observer: Observer,
     background: Background,
     failures: Vec<Failure>,
-    look_live: bool,
+    observe_live: bool,
     /// What the last pass wrote to, if it did nothing but report.
     reported: Vec<Target>,
-    /// When the first of the looks began that have all failed since.
+    /// When the first of the observations began that have all failed since.
     failing_since: Option<Instant>,
 }
 
@@ -80,15 +80,15 @@ impl Worker<'_> {
                 .any(|it| self.context.cache.holds(&self.key, it))
         };
         let echo = async { while is_behind() && bell.changed().await.is_ok() {} };
-        self.look_live |= tokio::time::timeout(ECHO_TIMEOUT, echo).await.is_err();
+        self.observe_live |= tokio::time::timeout(ECHO_TIMEOUT, echo).await.is_err();
     }
 
     async fn pass_or_report(&mut self, began: Instant) -> Pass {
         let why = match AssertUnwindSafe(self.pass()).catch_unwind().await {
             Ok(Ok(pass)) => {
-                // A look at the cache that asks for a live one has seen nothing yet.
+                // An observation of the cache that asks for a live one has seen nothing yet.
                 self.failing_since
-                    .take_if(|_| !matches!(pass, Pass::Idle(Next::LookLive)));
+                    .take_if(|_| !matches!(pass, Pass::Idle(Next::ObserveLive)));
                 return pass;
             }
             Ok(Err(observe::Error::Undecodable { metadata, why })) => {
@@ -97,23 +97,30 @@ impl Worker<'_> {
             Ok(Err(error)) => error.words(),
             Err(_) => "it has met a fault of its own, which its log describes".into(),
         };
-        tracing::warn!("cannot look at the cluster: {why}");
-        self.context.turns.set(&self.key, false);
+        tracing::warn!("cannot observe the cluster: {why}");
+        self.context.disruption_slots.set(&self.key, false);
         let failing_for = self.failing_since.get_or_insert(began).elapsed();
-        self.report_failed_look(&why, failing_for).await;
+        self.report_failed_observation(&why, failing_for).await;
         Pass::Failed
     }
 
     async fn pass(&mut self) -> Result<Pass, observe::Error> {
-        let Context { cache, turns, .. } = self.context;
+        let Context {
+            cache,
+            disruption_slots,
+            ..
+        } = self.context;
         let recalled = self
             .background
-            .recall(turns.is_of(&self.key), self.failures.clone());
-        let seen = self.observer.look(cache, self.look_live, recalled).await?;
+            .recall(disruption_slots.is_of(&self.key), self.failures.clone());
+        let seen = self
+            .observer
+            .observe(cache, self.observe_live, recalled)
+            .await?;
         let plan = plan::plan(&seen);
-        turns.set(&self.key, plan.wants_turn);
+        disruption_slots.set(&self.key, plan.wants_disruption_slot);
         // A cache that is behind would bring the old leader back, and count as two more changes.
-        if seen.live || plan.next != Next::LookLive {
+        if seen.live || plan.next != Next::ObserveLive {
             let reading = Reading::of(&seen, &plan);
             self.context.metrics.clusters.set(&self.key, reading);
         }
@@ -122,9 +129,9 @@ impl Worker<'_> {
             self.background.commit_no_ops(&plan, &self.observer.probes);
         }
         // After a write, the cache is known to be behind.
-        self.look_live = plan.next == Next::LookLive || plan.has_requests();
+        self.observe_live = plan.next == Next::ObserveLive || plan.has_requests();
         if !plan.has_requests() {
-            if plan.next != Next::LookLive {
+            if plan.next != Next::ObserveLive {
                 self.failures.clear();
             }
             return Ok(Pass::Idle(plan.next));
@@ -146,7 +153,7 @@ impl Worker<'_> {
         let actions = || plan.chains.iter().flatten();
         if plan.disruption.is_none() && actions().all(Action::is_report) {
             self.reported = actions().filter_map(Action::target).cloned().collect();
-            self.look_live = false;
+            self.observe_live = false;
         }
         Ok(Pass::Acted)
     }
@@ -164,7 +171,7 @@ impl Worker<'_> {
         results.into_iter().flatten().collect()
     }
 
-    async fn report_failed_look(&mut self, why: &str, failing_for: Duration) {
+    async fn report_failed_observation(&mut self, why: &str, failing_for: Duration) {
         let metrics = &self.context.metrics.clusters;
         let Some((cluster, members)) = self.context.cache.last_seen(&self.key) else {
             return metrics.set(&self.key, None);
@@ -176,7 +183,8 @@ impl Worker<'_> {
             .await
             .map_or(cluster, Into::into);
         let now = Timestamp::now();
-        let Some(plan) = plan::of_failed_look(&cluster, &members, why, failing_for, now) else {
+        let Some(plan) = plan::of_failed_observation(&cluster, &members, why, failing_for, now)
+        else {
             return;
         };
         metrics.set(&self.key, Some(Reading::of_object(&cluster, &plan)));
@@ -189,7 +197,7 @@ impl Worker<'_> {
 
     async fn report_undecodable(&self, metadata: &ObjectMeta, why: &str) -> Pass {
         tracing::warn!("cannot decode the cluster: {why}");
-        self.context.turns.set(&self.key, false);
+        self.context.disruption_slots.set(&self.key, false);
         let status = plan::of_undecodable(metadata, why);
         let reading = Reading::of_status(&status);
         self.context.metrics.clusters.set(&self.key, Some(reading));

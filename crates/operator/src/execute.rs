@@ -19,8 +19,8 @@ use serde_json::json;
 use crate::background::Background;
 use crate::{Context, accounts, events, secrets};
 
-/// A process that was frozen or starved must look again before it acts.
-const MAX_LOOK_AGE: Duration = Duration::from_secs(20);
+/// A process that was frozen or starved must observe again before it acts.
+const MAX_OBSERVATION_AGE: Duration = Duration::from_secs(20);
 const FIELD_MANAGER: &str = "etcd-operator";
 
 pub struct Executor<'a> {
@@ -33,7 +33,7 @@ pub struct Executor<'a> {
 }
 
 enum Setback {
-    /// The world has moved on since the look. The next look will show how.
+    /// The world has moved on since the observation. The next observation will show how.
     Outdated,
     Delayed(String),
     Refused(String),
@@ -67,14 +67,14 @@ impl Executor<'_> {
         let Observer {
             began, asked_etcd, ..
         } = self.observer;
-        let look = if request.is_report() {
+        let observed_at = if request.is_report() {
             asked_etcd
         } else {
             began
         };
-        if look.elapsed() > MAX_LOOK_AGE {
+        if observed_at.elapsed() > MAX_OBSERVATION_AGE {
             return Err(Setback::Delayed(format!(
-                "what the operator read is over {MAX_LOOK_AGE:?} old before it can act; check how fast the API server answers, and the operator's CPU"
+                "what the operator read is over {MAX_OBSERVATION_AGE:?} old before it can act; check how fast the API server answers, and the operator's CPU"
             )));
         }
         Ok(())

@@ -4,6 +4,7 @@ mod accounts;
 mod args;
 mod background;
 mod clusters;
+mod disruption_slots;
 mod events;
 mod execute;
 mod health;
@@ -12,7 +13,6 @@ mod metrics;
 mod pace;
 mod secrets;
 mod snapshots;
-mod turns;
 mod workers;
 
 use std::sync::Arc;
@@ -44,7 +44,7 @@ struct Context {
     images: Arc<Images>,
     site: Arc<Site>,
     cache: Cache,
-    turns: turns::Turns,
+    disruption_slots: disruption_slots::DisruptionSlots,
     leadership: Arc<Leadership>,
     health: Arc<Health>,
     metrics: Arc<Metrics>,
@@ -78,7 +78,9 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
             images: images.clone(),
             site: site.clone(),
             cache: Cache::default(),
-            turns: turns::Turns::new(args.max_concurrent_disruptions),
+            disruption_slots: disruption_slots::DisruptionSlots::new(
+                args.max_concurrent_disruptions,
+            ),
             leadership: leadership.clone(),
             health: health.clone(),
             metrics: metrics.clone(),
@@ -138,8 +140,8 @@ async fn reconcile(
     let watches = join_all(namespaces.iter().map(watch));
     let mut workers = Workers::new(context.clone());
     let work = async {
-        // Against a cache that is half full, every cluster would seem to need a live look. The
-        // pause lets the watches begin.
+        // Against a cache that is half full, every cluster would seem to need a live observation.
+        // The pause lets the watches begin.
         tokio::time::sleep(Duration::from_millis(50)).await;
         _ = tokio::time::timeout(LISTING_TIMEOUT, context.cache.until_listed()).await;
         workers.dispatch(&mut changes).await;
@@ -184,7 +186,7 @@ async fn connect(args: &Args) -> anyhow::Result<Client> {
             .await
             .context("cannot find Kubernetes; run in a Pod, or pass --kubeconfig")?,
     };
-    // A retried write would act on an old look. Workers look again instead.
+    // A retried write would act on an old observation. Workers observe again instead.
     config.default_retry = false;
     Ok(Client::try_from(config)?)
 }

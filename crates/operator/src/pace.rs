@@ -26,7 +26,7 @@ impl Pace {
     /// Returns whether there should be another pass.
     pub async fn wait(&mut self, pass: Pass, bell: &mut Bell) -> bool {
         self.busy_passes = match pass {
-            Pass::Idle(Next::LookLive) => self.busy_passes,
+            Pass::Idle(Next::ObserveLive) => self.busy_passes,
             Pass::Idle(_) => 0,
             _ => self.busy_passes.saturating_add(1),
         };
@@ -37,10 +37,10 @@ impl Pace {
         }
         let delay = match pass {
             Pass::Idle(Next::OnChange) => return false,
-            // Or all clusters would be looked at in the same instant, from the start on.
+            // Or all clusters would be observed in the same instant, from the start on.
             Pass::Idle(Next::After(delay)) if !self.has_waited => delay.mul_f64(fastrand::f64()),
             Pass::Idle(Next::After(delay)) => delay,
-            Pass::Idle(Next::LookLive) | Pass::Acted => Duration::ZERO,
+            Pass::Idle(Next::ObserveLive) | Pass::Acted => Duration::ZERO,
             Pass::Failed if is_runaway => Duration::from_secs(9),
             Pass::Failed => Duration::from_millis(300),
         };

@@ -13,12 +13,12 @@ use crate::facts::{Facts, Member, miscount, replay};
 use crate::gate::Disruption;
 use crate::input::{Endpoint, MemberView, Observed};
 use crate::output::Wait;
-use crate::output::{Action, Chain, Compare, Flush, Greeting, Next, ReadVoters};
+use crate::output::{Action, Chain, Compare, Flush, HandshakeRequest, Next, ReadVoters};
 use crate::report::{self, unseen};
 use crate::request::Request;
 use crate::steps::{self, claims};
 
-/// How often a cluster at rest is looked at. Nothing tells us when etcd itself falls ill.
+/// How often a cluster at rest is observed. Nothing tells us when etcd itself falls ill.
 const AT_REST: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug)]
@@ -28,18 +28,19 @@ pub struct Plan {
     pub disruption: Option<Disruption>,
     /// What the next step waits for.
     pub wait: Option<Wait>,
-    /// To start in the background, unless one is under way. Later looks bring the result.
+    /// To start in the background, unless one is under way. Later observations bring the result.
     pub compare: Option<Compare>,
     /// The same.
-    pub greetings: Vec<Greeting>,
+    pub handshakes: Vec<HandshakeRequest>,
     /// The same.
     pub read_voters: Vec<ReadVoters>,
     /// For the executor to send in the background. The entries change nothing.
     pub flush: Option<Flush>,
     /// The voter to send a single such entry to.
-    pub nudge: Option<Endpoint>,
-    /// Takes or keeps a place among the clusters that may be disrupted. False gives it up.
-    pub wants_turn: bool,
+    pub no_op: Option<Endpoint>,
+    /// Takes or keeps one of the slots that `--max-concurrent-disruptions` allows. False gives it
+    /// up.
+    pub wants_disruption_slot: bool,
     pub next: Next,
 }
 
@@ -50,11 +51,11 @@ impl Plan {
             disruption: None,
             wait: None,
             compare: None,
-            greetings: Vec::new(),
+            handshakes: Vec::new(),
             read_voters: Vec::new(),
             flush: None,
-            nudge: None,
-            wants_turn: false,
+            no_op: None,
+            wants_disruption_slot: false,
             next,
         }
     }
@@ -88,16 +89,16 @@ pub fn plan(seen: &Observed) -> Plan {
     // A cache may be stale in any way, so it can only ever show that nothing needs doing.
     if !seen.live && plan.has_requests() {
         return Plan {
-            wants_turn: plan.wants_turn || seen.has_turn,
-            ..Plan::of(Vec::new(), Next::LookLive)
+            wants_disruption_slot: plan.wants_disruption_slot || seen.has_disruption_slot,
+            ..Plan::of(Vec::new(), Next::ObserveLive)
         };
     }
     plan
 }
 
-/// Takes back all that the statuses say is well, once looks have failed for some time.
+/// Takes back all that the statuses say is well, once observations have failed for some time.
 /// The objects are as they were last seen.
-pub fn of_failed_look(
+pub fn of_failed_observation(
     cluster: &EtcdCluster,
     members: &[Arc<MemberView>],
     why: &str,
@@ -105,7 +106,7 @@ pub fn of_failed_look(
     now: Timestamp,
 ) -> Option<Plan> {
     let chains = unseen::retractions(cluster, members, why, failing_for, now)?;
-    Some(Plan::of(chains, Next::LookLive))
+    Some(Plan::of(chains, Next::ObserveLive))
 }
 
 fn without_cluster(seen: &Observed) -> Plan {
@@ -144,7 +145,7 @@ fn with_cluster(seen: &Observed, object: &EtcdCluster) -> Plan {
 
     let compare = background::comparison(cluster);
     let awaits_result = compare.is_some()
-        || !cluster.certificates.greetings.is_empty()
+        || !cluster.certificates.handshakes.is_empty()
         || cluster.certificates.expects_change
         || miscount::pending_check(cluster).is_some();
     Plan {
@@ -152,11 +153,11 @@ fn with_cluster(seen: &Observed, object: &EtcdCluster) -> Plan {
         disruption,
         wait,
         compare,
-        greetings: cluster.certificates.greetings.clone(),
+        handshakes: cluster.certificates.handshakes.clone(),
         read_voters: background::voter_readings(cluster, step),
         flush: background::flush(cluster, step),
-        nudge: background::nudge(cluster),
-        wants_turn: claims::wants_turn(cluster, step),
+        no_op: background::no_op(cluster),
+        wants_disruption_slot: claims::wants_disruption_slot(cluster, step),
         next: Next::After(wake(cluster, step, awaits_result)),
     }
 }

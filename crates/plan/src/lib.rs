@@ -16,7 +16,7 @@ mod request;
 pub mod snapshot;
 mod steps;
 
-pub use decide::{Plan, of_failed_look, plan};
+pub use decide::{Plan, of_failed_observation, plan};
 pub use facts::login::credentials;
 pub use facts::reach::outside;
 pub use facts::sources::{certificate_names, inherited_services, secret_names, uses_cert_manager};
@@ -27,14 +27,14 @@ pub use input::roles::add_grant;
 pub use input::secret::pair_entries;
 pub use input::{
     Accounts, AgentView, CertificateView, Comparison, Content, Counted, Defragmentation, Disk,
-    Endpoint, Entries, Entry, Failure, Grants, Handshake, Hash, InheritedPod, Kind, LastWords,
-    Lockout, MemberView, Meta, Migration, Objects, Observed, OutsideView, PodView, Port, Probe,
-    Role, RosterAges, Seal, SecretView, SnapshotView, Task, Trouble, Trust, Undecodable, Vitals,
-    VolumeView, VoterReading,
+    Endpoint, Entries, Entry, Failure, Grants, Handshake, Hash, InheritedPod, Kind, Lockout,
+    MemberListAges, MemberMetrics, MemberView, Meta, Migration, Objects, Observed, OutsideView,
+    PodView, Port, Probe, Role, Seal, SecretView, SnapshotView, Task, TerminationMessage, Trouble,
+    Trust, Undecodable, VolumeView, VoterReading,
 };
 pub use output::{
     AccountChange, Action, Call, Chain, Compare, Discard, Draft, Edit, Event, Flush, Fresh,
-    Greeting, Next, Object, ReadVoters, Target, Wait, patch,
+    HandshakeRequest, Next, Object, ReadVoters, Target, Wait, patch,
 };
 pub use pod::{ETCD_CONTAINER, Images, Site};
 pub use report::unseen::of_undecodable;

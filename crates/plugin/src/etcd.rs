@@ -123,7 +123,8 @@ impl Etcd {
         self.links.iter().find(|it| it.name == name)
     }
 
-    /// It is for want of rights or keys that the member could not be asked, so it may well be healthy.
+    /// It is for want of rights or keys that the member could not be asked, so it may well be
+    /// healthy.
     pub fn is_shut_out(&self, link: &Link) -> bool {
         let is_forbidden = link
             .tunnel
@@ -203,7 +204,7 @@ impl Link {
         let tunnel = Tunnel::open(target.kube, &name, names::CLIENT_PORT).await?;
         let served = match has_tls {
             true => {
-                membership::greet(tunnel.address, keys.identity.as_ref())
+                membership::shake_hands(tunnel.address, keys.identity.as_ref())
                     .await
                     .served
             }

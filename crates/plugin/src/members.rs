@@ -46,7 +46,8 @@ pub async fn replace(target: &Target<'_>, name: &str, wait: &Wait) -> Result<()>
             format!("Asked for the replacement of {name}"),
         );
     }
-    // The EtcdMember comes back for as long as the member is in etcd, so its absence alone says little.
+    // The EtcdMember comes back for as long as the member is in etcd, so its absence alone says
+    // little.
     let is_gone = async |now: &EtcdCluster| {
         let members: Vec<EtcdMember> = target.children().await?;
         let pod = kube.find::<Pod>(name).await?;

@@ -89,7 +89,8 @@ impl Page {
         }
     }
 
-    /// The headings are separated by commas. An empty cell shows as `-`, so that columns can be cut.
+    /// The headings are separated by commas. An empty cell shows as `-`, so that columns can be
+    /// cut.
     pub fn table(&mut self, headings: &str, mut rows: Vec<Vec<Cell>>) {
         for cell in rows.iter_mut().flatten().filter(|it| it.0.is_empty()) {
             cell.0.push('-');

@@ -42,7 +42,7 @@ const REFUSED: &[(&[&str], &str)] = &[
     ),
     (
         &["log-outputs", "log-format", "logger"],
-        "the operator reads etcd's last words to tell a bad disk from a bad flag",
+        "the operator reads etcd's termination message to tell a bad disk from a bad flag",
     ),
     (
         &["quota-backend-bytes", "snapshot-count", "auto-compaction-"],

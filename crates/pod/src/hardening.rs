@@ -41,7 +41,7 @@ pub fn container(name: &str, image: &str, command: Vec<String>) -> Container {
         name: name.into(),
         image: Some(image.into()),
         command: Some(command),
-        // Puts the last words into the Pod's status, where the operator can read them.
+        // Puts the end of the log into the Pod's status, where the operator can read them.
         termination_message_policy: Some("FallbackToLogsOnError".into()),
         security_context: Some(SecurityContext {
             allow_privilege_escalation: Some(false),

@@ -1,4 +1,5 @@
-//! The API server, with its preconditions, finalizers and disruption budgets, and the garbage collector.
+//! The API server, with its preconditions, finalizers and disruption budgets, and the garbage
+//! collector.
 
 use std::sync::Arc;
 

@@ -50,7 +50,7 @@ pub enum Event {
     /// So many of the next learners start, and never answer.
     HangLearners(u32),
     /// Each new learner waits for the operator to commit an entry.
-    StrandLearners,
+    StallLearners,
     RecoverFromSurvivor,
     RecoverFromNamed(usize),
     RecoverFromBackup,
@@ -256,8 +256,8 @@ impl World {
                     .for_each(|group| _ = group.add_learner(STRAY_URL, &link));
             }
             Event::HangLearners(count) => self.learners_to_hang = count,
-            Event::StrandLearners => {
-                (self.learners_to_hang, self.a_nudge_wakes_them) = (u32::MAX, true)
+            Event::StallLearners => {
+                (self.learners_to_hang, self.a_no_op_wakes_them) = (u32::MAX, true)
             }
             Event::RecoverFromSurvivor => self.recover(Some(FromSurvivor::default())),
             Event::RecoverFromNamed(pick) => self.recover(Some(FromSurvivor {

@@ -100,7 +100,7 @@ fn effect(request: &Request) -> Option<Effect<'_>> {
 pub struct Before {
     /// The data of the member that it stops, removes or destroys.
     victim: Option<Data>,
-    /// It has run since before the look, and its Pod is not being deleted.
+    /// It has run since before the observation, and its Pod is not being deleted.
     victim_was_working: bool,
     voters: usize,
     voters_up: usize,
@@ -163,7 +163,7 @@ impl World {
         members.any(|etcd| self.groups[etcd.data.group].leader.is_some())
     }
 
-    pub fn before(&self, request: &Request, looked: Moment) -> Option<Before> {
+    pub fn before(&self, request: &Request, observed_at: Moment) -> Option<Before> {
         let (disk, destroys_data) = match effect(request)? {
             Effect::Deletes(target) => match target.kind {
                 Kind::PersistentVolumeClaim => (self.claim_uid(&target.name).cloned(), true),
@@ -197,7 +197,7 @@ impl World {
             victim_was_working: victim.is_some_and(|data| {
                 let group = &self.groups[data.group];
                 self.running().any(|etcd| {
-                    etcd.data.member == data.member && etcd.process.started <= looked.seconds
+                    etcd.data.member == data.member && etcd.process.started <= observed_at.seconds
                 }) && !is_stopping
                     && !data.altered
                     && !self.is_defragmenting(data.member)
@@ -209,9 +209,9 @@ impl World {
         })
     }
 
-    pub fn after(&mut self, request: &Request, before: Option<Before>, looked: Moment) {
-        // No one can be blamed for what happened between the look and the write.
-        let was_foreseeable = looked.surprises == self.surprises;
+    pub fn after(&mut self, request: &Request, before: Option<Before>, observed_at: Moment) {
+        // No one can be blamed for what happened between the observation and the write.
+        let was_foreseeable = observed_at.surprises == self.surprises;
         if let Request::Harmless(Action::Edit(_, edits)) = request
             && let [Edit::ClusterStatus(pair)] = edits.as_slice()
             && pair[1].phase == "Running"
@@ -291,7 +291,7 @@ impl World {
     /// whole life of a Memory member's Pod starts it again, empty.
     pub fn would_revive_memory_member(&self, late: &Request) -> bool {
         let has_served = |entry: &Entry| self.served.contains(&entry.id);
-        let mut entries = self.groups.iter().flat_map(|group| &group.roster);
+        let mut entries = self.groups.iter().flat_map(|group| &group.member_list);
         matches!(late, Request::Harmless(Action::Create(Object::Pod(_))))
             && self.is_in_memory()
             && entries.any(|entry| entry.name == late.subject() && has_served(entry))

@@ -2,7 +2,7 @@
 
 use api::{Id, Identity, State};
 use backup::{LogEnd, Report};
-use plan::{Disk as Words, LastWords, PodView, Seal, Trouble};
+use plan::{Disk as Words, PodView, Seal, TerminationMessage, Trouble};
 
 use crate::Violation;
 use crate::accounts::AuthStore;
@@ -72,7 +72,8 @@ impl World {
         if matches!(pod.trouble, Some(Trouble::Ended(_))) || !self.mount(uid, prompt) {
             return;
         }
-        // A container may start before the kubelet has heard of the latest patch. The first usually does.
+        // A container may start before the kubelet has heard of the latest patch. The first usually
+        // does.
         if self.one_in(4) != pod.has_run {
             self.hear(&pod);
         }
@@ -182,7 +183,7 @@ impl World {
         }
     }
 
-    /// Returns what etcd's last words were about, if it has just exited.
+    /// Returns what etcd's termination message was about, if it has just exited.
     fn restart_if_due(&mut self, uid: &str) -> Option<Option<Words>> {
         let sandbox = &self.sandboxes[uid];
         let data = self.disks.get(&sandbox.disk).and_then(|disk| disk.data);
@@ -294,7 +295,7 @@ impl World {
     fn bootstrap(&mut self, told: &Identity, restores: bool) -> Result<Data, Option<Words>> {
         let group = self.group_for(told);
         let entry = self.groups[group]
-            .roster
+            .member_list
             .iter()
             .find(|entry| entry.peer_url == told.peer_url)
             .ok_or(None)?;
@@ -316,15 +317,15 @@ impl World {
             .running()
             .find(|peer| is_asked(&self.groups[peer.data.group], peer.data.member));
         let group = peer.ok_or(Some(Words::Empty))?.data.group;
-        let roster = &self.groups[group].roster;
-        if roster.len() != told.peers.split(',').count()
-            || !roster
+        let member_list = &self.groups[group].member_list;
+        if member_list.len() != told.peers.split(',').count()
+            || !member_list
                 .iter()
                 .all(|entry| told.peers.contains(&entry.peer_url))
         {
             return Err(None);
         }
-        let entry = roster
+        let entry = member_list
             .iter()
             .find(|entry| entry.peer_url == told.peer_url)
             .ok_or(None)?;
@@ -380,7 +381,7 @@ impl World {
         (pod.running_since, pod.has_run, pod.kubelet_silent) = (running_since, true, false);
         if running_since.is_some() || exit.is_some() {
             pod.trouble = exit.map(|disk| Trouble::Crashed {
-                words: LastWords {
+                message: TerminationMessage {
                     summary: "exit".into(),
                     disk,
                     panicked: false,
@@ -441,7 +442,7 @@ impl World {
         );
         let data = Data {
             group,
-            member: etcd.roster[0].id,
+            member: etcd.member_list[0].id,
             index: 1,
             raft: Raft::default(),
             damaged: false,

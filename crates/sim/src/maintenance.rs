@@ -32,7 +32,7 @@ pub enum Maintenance {
     DeleteDefrags,
     Cordon(usize),
     /// Whether other clusters are using up the limit on disruptions.
-    WithholdTurn(bool),
+    WithholdDisruptionSlot(bool),
     /// Anti-affinity leaves room for only this many members' Pods.
     LimitRoom(usize),
 }
@@ -47,7 +47,7 @@ impl Maintenance {
             10 | 11 => Self::RequestDefrag,
             12 => Self::DeleteDefrags,
             13 | 14 => Self::Cordon(rng.usize(..NODES)),
-            _ => Self::WithholdTurn(true),
+            _ => Self::WithholdDisruptionSlot(true),
         }
     }
 }
@@ -83,7 +83,7 @@ impl World {
             }
             Maintenance::DeleteDefrags => self.objects.defrags.clear(),
             Maintenance::Cordon(node) => _ = self.cordoned.insert(node.to_string(), self.now()),
-            Maintenance::WithholdTurn(on) => self.has_turn = !on,
+            Maintenance::WithholdDisruptionSlot(on) => self.has_disruption_slot = !on,
             Maintenance::LimitRoom(pods) => self.room = pods,
         }
         self.version += 1;
@@ -130,7 +130,11 @@ impl World {
                 });
                 found.map(|sandbox| sandbox.version.minor())
             };
-            let all: Option<Vec<Minor>> = group.roster.iter().map(|entry| runs(entry.id)).collect();
+            let all: Option<Vec<Minor>> = group
+                .member_list
+                .iter()
+                .map(|entry| runs(entry.id))
+                .collect();
             let (Some(all), Some(cluster)) = (all, self.versions.get_mut(&index)) else {
                 continue;
             };

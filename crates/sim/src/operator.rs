@@ -6,8 +6,8 @@ use std::sync::Arc;
 use api::{EtcdCluster, Id};
 use k8s_openapi::jiff::Timestamp;
 use plan::{
-    Action, Call, Comparison, Disruptive, Endpoint, Failure, Handshake, Images, Next, Objects,
-    Observed, OutsideView, Request, RosterAges, Site, VoterReading,
+    Action, Call, Comparison, Disruptive, Endpoint, Failure, Handshake, Images, MemberListAges,
+    Next, Objects, Observed, OutsideView, Request, Site, VoterReading,
 };
 
 use crate::api_server::Rejection;
@@ -15,8 +15,8 @@ use crate::probes::{blind_the_gate, compare, is_in_dispute, probes};
 use crate::record::{describe, in_full};
 use crate::world::{NAME, NAMESPACE, Sabotage, World};
 
-/// The executor refuses to act on an older look.
-const MAX_LOOK_SECONDS: i64 = 20;
+/// The executor refuses to act on an older observation.
+const MAX_OBSERVATION_SECONDS: i64 = 20;
 
 /// What can go wrong with one write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub enum Mishap {
     Late(i64),
 }
 
-/// When a look began, and how many surprises there had been by then.
+/// When an observation began, and how many surprises there had been by then.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
     pub seconds: i64,
@@ -40,7 +40,7 @@ pub struct Moment {
 pub struct LateWrite {
     pub lands_at: i64,
     pub request: Request,
-    pub looked: Moment,
+    pub observed_at: Moment,
 }
 
 type Stored = (Option<Arc<EtcdCluster>>, Objects);
@@ -64,11 +64,11 @@ pub struct Operator {
     defragmentation: Option<(String, Id, i64)>,
     locked_at: Option<i64>,
     stage: Stage,
-    /// What an earlier look saw, to stand in for a cache that lags.
+    /// What an earlier observation saw, to stand in for a cache that lags.
     stale: Option<Stored>,
     failures: Vec<Failure>,
     comparisons: Vec<Comparison>,
-    rosters: RosterAges,
+    member_lists: MemberListAges,
     voter_readings: Vec<VoterReading>,
     /// It sleeps until then, or until the API server's version moves on from this one.
     wake: (i64, u64),
@@ -90,7 +90,7 @@ impl Operator {
             stale: None,
             failures: Vec::new(),
             comparisons: Vec::new(),
-            rosters: RosterAges::default(),
+            member_lists: MemberListAges::default(),
             voter_readings: Vec::new(),
             wake: (0, 0),
         }
@@ -113,8 +113,10 @@ impl Operator {
     pub fn step(&mut self, world: &mut World, mishap: Option<Mishap>) -> Option<LateWrite> {
         match std::mem::take(&mut self.stage) {
             Stage::Idle => self.read(world),
-            Stage::Read(stored, looked) => self.plan(world, *stored, looked),
-            Stage::Acting(chains, looked) => return self.act(world, chains, looked, mishap),
+            Stage::Read(stored, observed_at) => self.plan(world, *stored, observed_at),
+            Stage::Acting(chains, observed_at) => {
+                return self.act(world, chains, observed_at, mishap);
+            }
         }
         None
     }
@@ -125,23 +127,23 @@ impl Operator {
             if plan.has_requests() {
                 world.violate(crate::Violation::ActedOnCache);
             }
-            if plan.next != Next::LookLive {
+            if plan.next != Next::ObserveLive {
                 self.wake = (world.seconds + 1, world.version);
                 return;
             }
         }
         self.wake = (0, world.version);
-        let looked = Moment {
+        let observed_at = Moment {
             seconds: world.seconds,
             surprises: world.surprises,
         };
         self.stage = Stage::Read(
             (world.cluster.clone(), world.objects.clone()).into(),
-            looked,
+            observed_at,
         );
     }
 
-    fn plan(&mut self, world: &mut World, stored: Stored, looked: Moment) {
+    fn plan(&mut self, world: &mut World, stored: Stored, observed_at: Moment) {
         self.stale = world.one_in(16).then(|| stored.clone());
         let plan = plan::plan(&self.observe(world, stored, true));
         if let Some(plans) = &mut world.plans {
@@ -156,16 +158,16 @@ impl Operator {
                 .chain([compare(world, request)])
                 .collect();
         }
-        let mut has_news = plan.nudge.is_some() && world.nudge();
+        let mut has_news = plan.no_op.is_some() && world.propose_no_op();
         has_news |= self.read_voters(world, &plan);
         if let Some(request) = &plan.flush {
             world.flush(request);
         }
         has_news |= plan.flush.is_some();
         for new in plan
-            .greetings
+            .handshakes
             .iter()
-            .filter_map(|request| world.greet(request))
+            .filter_map(|request| world.shake_hands(request))
         {
             let is_same_port =
                 |old: &mut Handshake| old.pod_uid == new.pod_uid && old.port == new.port;
@@ -182,7 +184,7 @@ impl Operator {
             chains.sort_by_cached_key(|chain| chain.first().map(describe));
             let mut chains = Vec::from_iter(chains.into_iter().map(VecDeque::from));
             chains.iter_mut().for_each(|it| skip_to_write(world, it));
-            self.stage = Stage::Acting(chains, looked);
+            self.stage = Stage::Acting(chains, observed_at);
         } else if has_news || (plan.compare.is_some() && is_in_dispute(world)) {
             // The result arrives within a second, however far the clock is about to jump.
             self.wake.0 = world.seconds;
@@ -227,7 +229,7 @@ impl Operator {
         {
             world.probe_outsiders(&outside, &mut probes);
         }
-        let in_quorum = probes.values().filter(|probe| probe.roster.is_some());
+        let in_quorum = probes.values().filter(|probe| probe.member_list.is_some());
         let group = in_quorum.map(|probe| probe.cluster_id.0 as usize - 1).max();
         let accounts = group
             .filter(|_| credentials.follow_accounts)
@@ -235,7 +237,7 @@ impl Operator {
         if world.sabotage == Some(Sabotage::QuorumGate) {
             blind_the_gate(&mut objects, &mut probes);
         }
-        self.rosters.note(&probes);
+        self.member_lists.note(&probes);
         let unready = objects.pods.iter().filter(|pod| !pod.is_ready());
         let nodes = unready.filter_map(|pod| {
             Some((
@@ -257,7 +259,7 @@ impl Operator {
             denials: BTreeSet::from_iter(denials.into_keys()),
             accounts,
             draining: world.cordoned.clone(),
-            has_turn: world.has_turn,
+            has_disruption_slot: world.has_disruption_slot,
             defragmentation: self.defragmentation.clone().map(|(member, id, since)| {
                 plan::Defragmentation {
                     member,
@@ -265,7 +267,7 @@ impl Operator {
                     result: (!world.is_defragmenting(id)).then_some(Ok(())),
                 }
             }),
-            vitals: BTreeMap::new(),
+            member_metrics: BTreeMap::new(),
             outside: OutsideView {
                 lock_age: self
                     .locked_at
@@ -279,7 +281,7 @@ impl Operator {
             objects,
             probes,
             comparisons: self.comparisons.clone(),
-            rosters: self.rosters.clone(),
+            member_lists: self.member_lists.clone(),
             voter_readings: self.voter_readings.clone(),
             failures: self.failures.clone(),
         }
@@ -290,10 +292,10 @@ impl Operator {
         &mut self,
         world: &mut World,
         mut chains: Vec<VecDeque<Request>>,
-        looked: Moment,
+        observed_at: Moment,
         mishap: Option<Mishap>,
     ) -> Option<LateWrite> {
-        if world.seconds - looked.seconds > MAX_LOOK_SECONDS {
+        if world.seconds - observed_at.seconds > MAX_OBSERVATION_SECONDS {
             return None;
         }
         let index = world.rng.usize(..chains.len());
@@ -308,8 +310,10 @@ impl Operator {
         });
         let result = match mishap {
             Some(Mishap::Late(_)) => Err(Rejection::NotYet),
-            Some(_) => world.send(&request, looked).and(Err(Rejection::NotYet)),
-            None => world.send(&request, looked),
+            Some(_) => world
+                .send(&request, observed_at)
+                .and(Err(Rejection::NotYet)),
+            None => world.send(&request, observed_at),
         };
         if let (Request::Disruptive(Disruptive::Defragment { member, since }), Ok(())) =
             (&request, result)
@@ -339,7 +343,7 @@ impl Operator {
             chains.swap_remove(index);
         }
         if !chains.is_empty() {
-            self.stage = Stage::Acting(chains, looked);
+            self.stage = Stage::Acting(chains, observed_at);
         }
         match mishap? {
             Mishap::Crash => self.crash(),
@@ -348,7 +352,7 @@ impl Operator {
                 return Some(LateWrite {
                     lands_at: world.seconds + seconds,
                     request,
-                    looked,
+                    observed_at,
                 });
             }
         }

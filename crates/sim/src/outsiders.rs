@@ -75,7 +75,7 @@ impl World {
         let names = Vec::from_iter((0..count).map(|number| format!("old-{number}")));
         let peer_urls = Vec::from_iter(names.iter().map(|name| url(name, 2380)));
         let mut group = Group::found(Id(1), peer_urls.iter().map(String::as_str));
-        for (entry, name) in group.roster.iter_mut().zip(&names) {
+        for (entry, name) in group.member_list.iter_mut().zip(&names) {
             (entry.name, entry.client_urls, entry.started) =
                 (name.clone(), vec![url(name, 2379)], true);
             let data = Data {
@@ -151,7 +151,7 @@ impl World {
 
     /// As the status advises, where a learner may be another side's.
     pub fn retire_stray_learners(&mut self) {
-        let entries = self.groups.iter().flat_map(|group| &group.roster);
+        let entries = self.groups.iter().flat_map(|group| &group.member_list);
         let strays = Vec::from_iter(
             entries
                 .filter(|it| it.peer_url == STRAY_URL)
@@ -218,7 +218,7 @@ impl World {
         )
     }
 
-    /// As the real look does, it follows the member list from the endpoints.
+    /// As the real observation does, it follows the member list from the endpoints.
     pub fn probe_outsiders(&self, outside: &Outside, probes: &mut BTreeMap<Endpoint, Probe>) {
         let version = api::Version::parse(VERSIONS[1]).expect("a version");
         for _ in 0..2 {

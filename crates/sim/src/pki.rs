@@ -6,7 +6,7 @@ use std::sync::Arc;
 use api::names;
 use k8s_openapi::jiff::Timestamp;
 use plan::{
-    Content, Draft, Entries, Fresh, Greeting, Handshake, Meta, Port, SecretView, Target,
+    Content, Draft, Entries, Fresh, Handshake, HandshakeRequest, Meta, Port, SecretView, Target,
     pair_entries,
 };
 use tls::{Certificate, Fingerprint, Key, Pair, Purpose, Request, Sensitive};
@@ -271,7 +271,7 @@ impl World {
                     .is_some_and(trusts))
     }
 
-    pub fn greet(&self, request: &Greeting) -> Option<Handshake> {
+    pub fn shake_hands(&self, request: &HandshakeRequest) -> Option<Handshake> {
         let pod = self.pod(&request.member)?;
         let sandbox = &self.sandboxes[&pod.meta.uid];
         let answers = self
@@ -298,8 +298,8 @@ impl World {
         })
     }
 
-    /// Every member that serves takes the certificate of every other, and the operator's. Those that
-    /// a recovery is about to stop need not.
+    /// Every member that serves takes the certificate of every other, and the operator's. Those
+    /// that a recovery is about to stop need not.
     pub fn check_trust(&mut self) {
         let Some(stored) = self.members_secret() else {
             return;
@@ -339,7 +339,8 @@ impl World {
         }
     }
 
-    /// Each member serves valid leaves from the CA that is asked for, and trusts no peer of another.
+    /// Each member serves valid leaves from the CA that is asked for, and trusts no peer of
+    /// another.
     pub fn certificates_are_in_force(&self) -> bool {
         let Some(spec) = self.cluster.as_ref().map(|it| &it.spec) else {
             return false;

@@ -1,4 +1,4 @@
-//! What etcd answers when an operator looks at it.
+//! What etcd answers when an operator observes it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -10,8 +10,13 @@ use crate::maintenance::{BLOATED_BYTES, QUOTA_BYTES};
 use crate::world::{Data, World};
 
 impl World {
-    /// `roster` is shared among the answers of one look.
-    pub fn probe(&self, data: Data, runs: Version, roster: &mut Option<Arc<[Entry]>>) -> Probe {
+    /// `member_list` is shared among the answers of one observation.
+    pub fn probe(
+        &self,
+        data: Data,
+        runs: Version,
+        member_list: &mut Option<Arc<[Entry]>>,
+    ) -> Probe {
         let group = &self.groups[data.group];
         let reads = group.is_led(data.member);
         let version = self
@@ -40,8 +45,9 @@ impl World {
             downgrade: version.and_then(|it| it.downgrade),
             space_alarms: Vec::from_iter(self.space_alarms.get(&data.group).copied()),
             corrupt_alarms: group.alarm.into_iter().collect(),
-            roster: reads
-                .then(|| Arc::clone(roster.get_or_insert_with(|| group.roster.as_slice().into()))),
+            member_list: reads.then(|| {
+                Arc::clone(member_list.get_or_insert_with(|| group.member_list.as_slice().into()))
+            }),
         }
     }
 }
@@ -52,7 +58,7 @@ pub fn probes(
     credentials: &Credentials,
     denials: &mut BTreeMap<Endpoint, Option<Lockout>>,
 ) -> BTreeMap<Endpoint, Probe> {
-    let mut rosters = vec![None; world.groups.len()];
+    let mut member_lists = vec![None; world.groups.len()];
     let mut ask = |uid| {
         let sandbox = world
             .sandboxes
@@ -67,7 +73,11 @@ pub fn probes(
         admission
             .map_err(|lockout| denials.insert(Endpoint::Pod(sandbox.name.clone()), lockout))
             .ok()?;
-        Some(world.probe(etcd.data, sandbox.version, &mut rosters[etcd.data.group]))
+        Some(world.probe(
+            etcd.data,
+            sandbox.version,
+            &mut member_lists[etcd.data.group],
+        ))
     };
     let running = objects
         .pods
@@ -121,7 +131,7 @@ pub fn compare(world: &World, request: &Compare) -> Comparison {
 pub fn blind_the_gate(objects: &mut Objects, probes: &mut BTreeMap<Endpoint, Probe>) {
     let Some(healthy) = probes
         .values()
-        .find(|probe| probe.roster.is_some())
+        .find(|probe| probe.member_list.is_some())
         .cloned()
     else {
         return;

@@ -29,7 +29,7 @@ pub enum Refusal {
 #[derive(Clone, Debug)]
 pub struct Group {
     pub id: Id,
-    pub roster: Vec<Entry>,
+    pub member_list: Vec<Entry>,
     pub commit: u64,
     pub leader: Option<Id>,
     pub alarm: Option<Id>,
@@ -47,7 +47,7 @@ impl Group {
     pub fn found<'a>(id: Id, peer_urls: impl Iterator<Item = &'a str>) -> Self {
         let mut group = Self {
             id,
-            roster: Vec::new(),
+            member_list: Vec::new(),
             commit: 1,
             leader: None,
             alarm: None,
@@ -62,7 +62,7 @@ impl Group {
 
     fn push(&mut self, peer_url: &str, learner: bool) {
         self.next_member += 1;
-        self.roster.push(Entry {
+        self.member_list.push(Entry {
             id: Id(self.next_member),
             peer_url: peer_url.into(),
             name: String::new(),
@@ -74,7 +74,7 @@ impl Group {
     }
 
     pub fn log_first_version(&mut self, minor: Minor) {
-        if self.history.versions.is_empty() && self.roster.len() > 1 {
+        if self.history.versions.is_empty() && self.member_list.len() > 1 {
             self.log_version(UNDECIDED);
         }
         self.log_version(minor);
@@ -93,11 +93,11 @@ impl Group {
     }
 
     pub fn entry(&self, id: Id) -> Option<&Entry> {
-        self.roster.iter().find(|entry| entry.id == id)
+        self.member_list.iter().find(|entry| entry.id == id)
     }
 
     pub fn voters(&self) -> impl Iterator<Item = &Entry> + Clone {
-        self.roster.iter().filter(|entry| !entry.learner)
+        self.member_list.iter().filter(|entry| !entry.learner)
     }
 
     /// It votes, and hears from a leader.
@@ -124,10 +124,14 @@ impl Group {
         if voters > 1 && self.count(Link::Settled, link) < quorum(voters + 1) {
             return Err(Refusal::Unhealthy);
         }
-        if self.roster.iter().any(|entry| entry.peer_url == peer_url) {
+        if self
+            .member_list
+            .iter()
+            .any(|entry| entry.peer_url == peer_url)
+        {
             return Err(Refusal::UrlExists);
         }
-        if self.roster.iter().any(|entry| entry.learner) {
+        if self.member_list.iter().any(|entry| entry.learner) {
             return Err(Refusal::TooManyLearners);
         }
         self.commit_change(link)?;
@@ -149,7 +153,7 @@ impl Group {
             return Err(Refusal::NotInSync);
         }
         self.commit_change(link)?;
-        self.roster
+        self.member_list
             .iter_mut()
             .filter(|entry| entry.id == id)
             .for_each(|entry| entry.learner = false);
@@ -169,7 +173,7 @@ impl Group {
             }
         }
         self.commit_change(link)?;
-        self.roster.retain(|entry| entry.id != id);
+        self.member_list.retain(|entry| entry.id != id);
         self.history.changes.push((self.commit, id, false));
         Ok(())
     }

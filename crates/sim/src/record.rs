@@ -43,7 +43,7 @@ pub fn in_full(plan: &Plan) -> String {
     let chain = |chain: &Vec<Request>| Vec::from_iter(chain.iter().map(with_body)).join(" then ");
     let mut lines = Vec::from_iter(plan.requests().iter().map(chain));
     lines.sort();
-    let handshakes = plan.greetings.iter();
+    let handshakes = plan.handshakes.iter();
     let handshakes =
         handshakes.map(|it| format!("{} {} {}", it.member, it.port, it.identities.len()));
     let background = json!({
@@ -51,9 +51,12 @@ pub fn in_full(plan: &Plan) -> String {
         "handshakes": Vec::from_iter(handshakes),
         "voters": Vec::from_iter(plan.read_voters.iter().map(|it| (&it.member, &it.listed, it.is_awaited))),
         "flush": plan.flush.as_ref().map(|it| (it.via.to_string(), it.entries, it.is_awaited)),
-        "no-op": plan.nudge.as_ref().map(ToString::to_string),
+        "no-op": plan.no_op.as_ref().map(ToString::to_string),
     });
-    lines.push(format!("{background} {} {:?}", plan.wants_turn, plan.next));
+    lines.push(format!(
+        "{background} {} {:?}",
+        plan.wants_disruption_slot, plan.next
+    ));
     lines.join("\n")
 }
 

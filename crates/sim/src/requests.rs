@@ -10,15 +10,15 @@ use crate::world::{Data, World};
 
 impl World {
     /// Carries out one of an operator's requests, between the checks of the invariants.
-    pub fn send(&mut self, request: &Request, looked: Moment) -> Result<(), Rejection> {
-        let (before, forbidden) = (self.before(request, looked), self.forbids(request));
+    pub fn send(&mut self, request: &Request, observed_at: Moment) -> Result<(), Rejection> {
+        let (before, forbidden) = (self.before(request, observed_at), self.forbids(request));
         let result = match request {
             Request::Harmless(action) => self.carry_out(action),
-            Request::Disruptive(request) => self.disrupt(request, looked),
+            Request::Disruptive(request) => self.disrupt(request, observed_at),
         };
         match (result, forbidden) {
             (Ok(()), Some(violation)) => self.violate(violation),
-            (Ok(()), None) => self.after(request, before, looked),
+            (Ok(()), None) => self.after(request, before, observed_at),
             (Err(rejection), _) => self.note(|| format!("    {rejection:?}")),
         }
         if let (Ok(()), Some(sent)) = (result, &mut self.sent) {
@@ -27,7 +27,7 @@ impl World {
         result
     }
 
-    fn disrupt(&mut self, request: &Disruptive, looked: Moment) -> Result<(), Rejection> {
+    fn disrupt(&mut self, request: &Disruptive, observed_at: Moment) -> Result<(), Rejection> {
         match request {
             Disruptive::Evict(pod) => {
                 self.check_deletion(pod)
@@ -42,7 +42,7 @@ impl World {
             Disruptive::Remove { via, id, .. } => self.call_etcd(via, &Call::RemoveLearner(*id))?,
             Disruptive::Defragment { member, .. } => {
                 let server = self.server(&Endpoint::Pod(member.clone()))?;
-                self.defragment(member, server, looked.surprises == self.surprises);
+                self.defragment(member, server, observed_at.surprises == self.surprises);
             }
         }
         self.replicate();

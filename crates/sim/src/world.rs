@@ -158,8 +158,8 @@ pub struct World {
     /// How many of the next learners will hang at their first start.
     pub learners_to_hang: u32,
     /// Those only lack a log entry after their snapshot, as in a cluster without clients.
-    pub a_nudge_wakes_them: bool,
-    pub has_turn: bool,
+    pub a_no_op_wakes_them: bool,
+    pub has_disruption_slot: bool,
     pub store_is_down: bool,
     pub snapshots_taken: usize,
     /// By group. One that is left out has auth off.
@@ -231,8 +231,8 @@ impl World {
             cordoned: BTreeMap::new(),
             room: usize::MAX,
             learners_to_hang: 0,
-            a_nudge_wakes_them: false,
-            has_turn: true,
+            a_no_op_wakes_them: false,
+            has_disruption_slot: true,
             store_is_down: false,
             snapshots_taken: 0,
             auth: BTreeMap::new(),
@@ -364,9 +364,9 @@ impl World {
     }
 
     /// Returns whether it woke anyone.
-    pub fn nudge(&mut self) -> bool {
+    pub fn propose_no_op(&mut self) -> bool {
         let processes = self.sandboxes.values_mut().flat_map(|it| &mut it.process);
-        let stuck = processes.filter(|it| it.hangs && self.a_nudge_wakes_them);
+        let stuck = processes.filter(|it| it.hangs && self.a_no_op_wakes_them);
         let woken = stuck.map(|it| it.hangs = false).count();
         if woken > 0 {
             self.replicate();
@@ -436,7 +436,7 @@ impl World {
             };
             let group = &mut self.groups[data.group];
             if let Some(entry) = group
-                .roster
+                .member_list
                 .iter_mut()
                 .find(|entry| entry.id == data.member)
                 && group.leader.is_some()

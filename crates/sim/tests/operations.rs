@@ -71,7 +71,7 @@ fn replacing_a_learner_that_never_answers() {
 
 #[test]
 fn a_learner_that_lacks_a_log_entry_gets_one_at_once() {
-    let sim = healthy(3).after(&[StrandLearners, Scale(5)]).run_for(40);
+    let sim = healthy(3).after(&[StallLearners, Scale(5)]).run_for(40);
     assert_eq!((sim.status().ready_members, sim.volumes().len()), (5, 5));
     assert!(sim.violation().is_none());
 }
@@ -300,13 +300,13 @@ fn a_change_of_version_is_reverted_at_any_moment() {
 }
 
 #[test]
-fn a_skipped_minor_or_a_withheld_turn_restarts_no_one() {
+fn a_skipped_minor_or_a_withheld_slot_restarts_no_one() {
     let start = healthy(3).after(&[Maintain(Version(0))]).settle();
     for (events, words) in [
         (&[Maintain(Version(2))][..], "3.6.11 or a later 3.6"),
         (
             &[
-                Maintain(WithholdTurn(true)),
+                Maintain(WithholdDisruptionSlot(true)),
                 GoodEdit,
                 Maintain(RequestDefrag),
             ],
@@ -323,7 +323,7 @@ fn a_skipped_minor_or_a_withheld_turn_restarts_no_one() {
     }
     assert!(
         start
-            .after(&[Maintain(WithholdTurn(true)), Wipe(0)])
+            .after(&[Maintain(WithholdDisruptionSlot(true)), Wipe(0)])
             .settle()
             .has_converged()
     );

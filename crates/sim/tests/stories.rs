@@ -74,7 +74,7 @@ stories! {
     /// Under Surge, a sole member's successor joins before it leaves.
     roll_by_surging: healthy(1), [Maintain(Surge(true)), GoodEdit];
     /// A roll waits while other clusters use up the limit on disruptions.
-    roll_after_other_clusters: healthy(3), [Maintain(WithholdTurn(true)), GoodEdit], [Maintain(WithholdTurn(false))];
+    roll_after_other_clusters: healthy(3), [Maintain(WithholdDisruptionSlot(true)), GoodEdit], [Maintain(WithholdDisruptionSlot(false))];
     /// Volumes grow in place.
     grow_volumes: healthy(3), [GrowVolumes];
     /// An upgrade from 3.6 to 3.7 is a roll.

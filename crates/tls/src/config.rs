@@ -52,7 +52,7 @@ pub type Served = Arc<OnceLock<Certificate>>;
 
 /// For one handshake that finds out what a server shows, expired or not, and whether it takes
 /// `identity`. It trusts anyone, so nothing may be sent over it.
-pub fn greeting_config(identity: Option<&Pair>) -> Result<(ClientConfig, Served), Error> {
+pub fn handshake_config(identity: Option<&Pair>) -> Result<(ClientConfig, Served), Error> {
     let served = Served::default();
     Ok((build(Check::Record(served.clone()), identity)?, served))
 }

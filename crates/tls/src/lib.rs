@@ -9,7 +9,7 @@ mod text;
 use std::sync::Arc;
 
 pub use certificate::{Certificate, Fingerprint, Signatures};
-pub use config::{Served, client_config, greeting_config, objection, server_name};
+pub use config::{Served, client_config, handshake_config, objection, server_name};
 pub use issue::{Purpose, Request, issue, random_password, self_signed};
 pub use key::Key;
 pub use rustls::ClientConfig;

@@ -10,3 +10,4 @@ mod site;
 mod span;
 mod status;
 mod takeover;
+mod upgrade;

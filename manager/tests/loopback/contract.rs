@@ -67,7 +67,7 @@ impl Pair {
         let seeds = [&founder.seed].into_iter().chain(stopped.values());
         let urls: Vec<_> = seeds.map(|seed| seed.peer_url.clone()).collect();
         let mut model = Group::found(Id(1), [urls[0].as_str()].into_iter());
-        model.roster[0].started = true;
+        model.member_list[0].started = true;
         // Being in sync is a ratio, which the few entries of this test must not tip.
         for _ in 0..300 {
             founder.put("ballast", "").await;
@@ -85,14 +85,14 @@ impl Pair {
     }
 
     fn position(&self, slot: usize) -> Option<usize> {
-        let mut roster = self.model.roster.iter();
-        roster.position(|entry| entry.peer_url == self.urls[slot])
+        let mut member_list = self.model.member_list.iter();
+        member_list.position(|entry| entry.peer_url == self.urls[slot])
     }
 
     fn links(&self, without: Option<usize>) -> impl Fn(Id) -> Link + use<> {
         let slots = self.running.keys().chain(&[0]);
         let up = slots.filter(|slot| Some(**slot) != without);
-        let up = up.filter_map(|slot| Some(self.model.roster[self.position(*slot)?].id));
+        let up = up.filter_map(|slot| Some(self.model.member_list[self.position(*slot)?].id));
         let up: BTreeSet<_> = up.collect();
         move |id| match up.contains(&id) {
             true => Link::Settled,
@@ -136,7 +136,7 @@ impl Pair {
         eventually("it answers", async || etcd.client.status().await.is_ok()).await;
         self.running.insert(slot, etcd);
         let position = self.position(slot).unwrap();
-        self.model.roster[position].started = true;
+        self.model.member_list[position].started = true;
         self.last_change = Instant::now();
     }
 
@@ -165,7 +165,7 @@ impl Pair {
 
     fn ask_model(&mut self, step: Step) -> Result<(), Refusal> {
         let link = self.links(None);
-        let entry = |slot| Some(self.model.roster[self.position(slot)?].clone());
+        let entry = |slot| Some(self.model.member_list[self.position(slot)?].clone());
         let id = |slot| entry(slot).map_or(Id(0), |entry| entry.id);
         match step {
             Add(slot) => self.model.add_learner(&self.urls[slot], &link),
@@ -206,7 +206,7 @@ impl Pair {
     }
 
     async fn compare_lists(&mut self) {
-        let modelled = self.model.roster.iter();
+        let modelled = self.model.member_list.iter();
         let modelled = modelled.map(|it| (it.peer_url.clone(), it.learner, it.started));
         let modelled: BTreeSet<_> = modelled.collect();
         let what = format!("the list is {modelled:?} after {}", self.history);
@@ -225,7 +225,7 @@ impl Pair {
     fn random_step(&self, rng: &mut fastrand::Rng) -> Step {
         let learner = (1..SLOTS).find(|slot| {
             self.position(*slot)
-                .is_some_and(|at| self.model.roster[at].learner)
+                .is_some_and(|at| self.model.member_list[at].learner)
         });
         let slot = learner.filter(|_| rng.u8(..4) > 0);
         let slot = slot.unwrap_or_else(|| rng.usize(1..SLOTS));

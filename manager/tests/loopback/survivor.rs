@@ -270,3 +270,30 @@ async fn the_files_of_an_untested_etcd_are_not_written() {
     assert_eq!(keys(&restored).await, ["a", "b", "c"]);
     assert!(restored.client.status().await.unwrap().errors()[0].contains("NOSPACE"));
 }
+
+#[tokio::test]
+async fn etcdutl_checks_a_database_whose_alarms_were_cleared() {
+    for minor in ["3.5", "3.6", "3.7"] {
+        let mut etcd = Etcd::start(minor).await;
+        etcd.raise(AlarmType::Nospace).await;
+        let (volume, tools) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+        Run::snapshot(&etcd.url).volume(&volume, "a.db").stores();
+        // The real etcdutl, on a database whose tree has been lost, as by a faulty edit.
+        let etcdutl = tools.path().join("etcdutl");
+        let script = format!(
+            "#!/bin/sh\nif [ \"$2\" = status ]; then /usr/bin/truncate -s 8192 \"$4\"; /usr/bin/truncate -s 64M \"$4\"; fi\nexec {} \"$@\"\n",
+            program(minor, "etcdutl").display(),
+        );
+        fs::write(&etcdutl, script).unwrap();
+        fs::set_permissions(&etcdutl, Permissions::from_mode(0o755)).unwrap();
+
+        let seed = Seed::new(minor);
+        let restore = || Run::restore(&seed).volume(&volume, "a.db");
+        restore()
+            .with("ETCDUTL_PATH", &etcdutl)
+            .gets_refused("finds the database damaged");
+        assert!(names_in(&seed.data_dir).is_empty());
+        restore().restores();
+        assert_eq!(keys(&seed.start().await).await, ["a", "b", "c"]);
+    }
+}

@@ -123,7 +123,7 @@ impl Etcdutl {
             Error::Permanent(format!(
                 "etcdutl {} {failure}: {}",
                 self.version,
-                last_words(&log)
+                cause(&log)
             ))
         })
     }
@@ -152,7 +152,7 @@ fn unfit(path: &Path, why: &str) -> Error {
 }
 
 /// The line that says why etcdutl gave up. A stack trace may follow it.
-fn last_words(log: &str) -> &str {
+fn cause(log: &str) -> &str {
     let lines = || log.lines().filter(|line| !line.trim().is_empty());
     lines()
         .find(|line| line.starts_with("Error:") || line.starts_with("panic:"))

@@ -14,13 +14,13 @@ pub struct Flusher {
     /// At most one. It is cancelled when this is dropped.
     under_way: JoinSet<()>,
     is_awaited: bool,
-    /// No request is taken from a look that may be older than the end of the last flush.
+    /// No request is taken from an observation that may be older than the end of the last flush.
     is_busy: bool,
 }
 
 impl Flusher {
     /// To call before etcd is asked.
-    pub fn begin_look(&mut self) {
+    pub fn begin_observation(&mut self) {
         self.is_busy &= self.under_way.try_join_next().is_none();
     }
 

@@ -17,10 +17,10 @@ pub struct Background {
 impl Background {
     /// To call before etcd is asked. A finished call then comes with the sizes from after it, and
     /// a lock is used only with answers from after it was taken.
-    pub fn recall(&mut self, has_turn: bool, failures: Vec<Failure>) -> Recalled {
-        self.flusher.begin_look();
+    pub fn recall(&mut self, has_disruption_slot: bool, failures: Vec<Failure>) -> Recalled {
+        self.flusher.begin_observation();
         Recalled {
-            has_turn,
+            has_disruption_slot,
             failures,
             defragmentation: self.defragmenter.latest(),
             locked_at: self.lock.taken_at(),
@@ -35,13 +35,13 @@ impl Background {
             self.flusher.start(request, connection.clone());
         }
         if let Some(voter) = plan
-            .nudge
+            .no_op
             .as_ref()
             .and_then(|it| probes.connection(it))
             .cloned()
         {
             tokio::spawn(async move {
-                if let Err(error) = voter.nudge().await {
+                if let Err(error) = voter.propose_no_op().await {
                     tracing::debug!(%error, "cannot commit a no-op entry");
                 }
             });

@@ -1,5 +1,5 @@
-//! Turns one look at a cluster, and its plan, into samples. None is per member: members come and
-//! go under new names, and export their own.
+//! Turns one observation of a cluster, and its plan, into samples. None is per member: members come
+//! and go under new names, and export their own.
 
 use api::{EtcdCluster, EtcdClusterStatus, PortStatus, Version};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;

@@ -47,7 +47,7 @@ fn a_cluster_that_cannot_be_seen_does_not_go_on_looking_healthy() {
     cluster.status = serde_json::from_value(status).unwrap();
     let after = |seconds| {
         let failing_for = Duration::from_secs(seconds);
-        plan::of_failed_look(&cluster, &[], "refused", failing_for, Default::default())
+        plan::of_failed_observation(&cluster, &[], "refused", failing_for, Default::default())
     };
     assert!(after(1).is_none());
     let reading = Reading::of_object(&cluster, &after(10).unwrap());

@@ -54,7 +54,7 @@ pub fn is_away_by_plan(cluster: &Facts, member: &Member) -> bool {
 pub fn is_unheard(cluster: &Assessment) -> bool {
     let lacks_certificates =
         cluster.spec.client_tls().is_some() && cluster.certificates.client.leaves.is_none();
-    cluster.roster.is_none()
+    cluster.member_list.is_none()
         && cluster
             .members
             .iter()
@@ -100,9 +100,9 @@ pub fn ailment(cluster: &Facts, member: &Member) -> String {
         Some(Trouble::CannotStart(why) | Trouble::AgentFailed(why)) => {
             format!("{name} cannot start: {why}")
         }
-        Some(Trouble::Crashed { words, .. }) => {
+        Some(Trouble::Crashed { message, .. }) => {
             let advice = way_back(member).unwrap_or_default();
-            format!("{name} crashed: {}{advice}", words.summary)
+            format!("{name} crashed: {}{advice}", message.summary)
         }
         Some(Trouble::Ended(why)) => format!("the Pod of {name} has ended: {why}"),
         None if defrag::is_claimed(cluster, member) => format!("{name} is being defragmented"),
@@ -125,7 +125,7 @@ pub fn ailment(cluster: &Facts, member: &Member) -> String {
     }
 }
 
-/// Without a look at etcd, an upgrade cannot be held back until the data is ready for it.
+/// Without an answer from etcd, an upgrade cannot wait until the data is ready for it.
 fn way_back(member: &Member) -> Option<String> {
     let ran = Version::parse(running_version(member))?;
     let given = Version::parse(&member.identity.version)?;

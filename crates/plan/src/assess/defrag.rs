@@ -43,12 +43,12 @@ pub fn is_under_way(cluster: &Facts) -> bool {
         .is_some_and(|it| it.phase() == Some(DefragPhase::Running))
 }
 
-/// The member that is out of the client Service for its turn.
+/// The member that is out of the client Service to be defragmented.
 pub fn is_claimed(cluster: &Facts, member: &Member) -> bool {
     matches!(&cluster.claim, Some(claim @ Claim::Defrag { .. }) if claim.member() == member.name)
 }
 
-/// The call lasts, or the turn is still young.
+/// The call lasts, or the claim is recent.
 pub fn is_going_well(cluster: &Facts) -> bool {
     let Some(Claim::Defrag { since, .. }) = &cluster.claim else {
         return false;

@@ -29,7 +29,7 @@ pub enum Breakage {
     #[strum(to_string = "is on a node that is lost")]
     NodeLost,
     #[strum(to_string = "cannot be scheduled where its volume is")]
-    Stranded,
+    CutOffFromVolume,
     #[strum(to_string = "has a Pod that never starts, as when a volume cannot be mounted")]
     Unmountable,
     #[strum(to_string = "is a learner that has not answered for too long")]
@@ -72,14 +72,15 @@ pub fn diagnose(cluster: &Facts, member: &Member) -> Option<Breakage> {
     };
     match &pod.trouble {
         Some(Trouble::Crashed {
-            words,
+            message,
             at,
             repeatedly,
-        }) => match (words.disk, pod.seal) {
+        }) => match (message.disk, pod.seal) {
             // A damaged file can make etcd fail in ways without number.
-            // The Go operator's Pods keep no last words, and a Memory member cannot get a new Pod.
+            // The Go operator's Pods keep no termination message, and a Memory member cannot get a
+            // new Pod.
             (None, _)
-                if (words.panicked || (pod.inherited.is_some() && member.identity.in_memory))
+                if (message.panicked || (pod.inherited.is_some() && member.identity.in_memory))
                     && *repeatedly
                     && member.is_voter()
                     && is_stuck_alone(0) =>
@@ -103,7 +104,7 @@ pub fn diagnose(cluster: &Facts, member: &Member) -> Option<Breakage> {
             _ => {}
         },
         Some(Trouble::Unschedulable(why)) if blames_volume(why) && is_stuck_alone(patience) => {
-            return Some(Breakage::Stranded);
+            return Some(Breakage::CutOffFromVolume);
         }
         None if is_silent_for_too_long(cluster, member) => return Some(Breakage::SilentLearner),
         _ => {}

@@ -57,7 +57,7 @@ pub fn check(
     if certificates.trust.is_none() {
         return Err(Wait::Secret(names::certificates_secret(cluster.parent.name)).into());
     }
-    if cluster.roster.is_none() {
+    if cluster.member_list.is_none() {
         return Err(unreachable(cluster, join).into());
     }
     if let Some(ill) = cluster.external_voters().find(|it| !it.is_healthy()) {
@@ -93,7 +93,7 @@ fn unreachable(cluster: &Facts, join: &Join) -> Problem {
         cluster.seen.probes.get(&Endpoint::Url(url.clone())),
         cluster.seen.outside.silences.get(&url),
     ) {
-        (Some(probe), _) if probe.roster.is_some() => {
+        (Some(probe), _) if probe.member_list.is_some() => {
             format!("{url} is of cluster {}", probe.cluster_id)
         }
         (_, Some(why)) => format!("{url}: {why}"),

@@ -28,12 +28,14 @@ pub fn is_outdated(cluster: &Assessment, member: &Member) -> bool {
     settings_are_outdated || restore_is_outdated || trust_is_outdated
 }
 
-/// An inherited Pod mounts its source's Secret, and has yet to be given a note of what that held.
+/// An inherited Pod mounts its source's Secret, and has yet to be given a note of which CAs that
+/// had.
 pub fn awaits_trust(pod: &PodView) -> bool {
     pod.inherited.is_some() && pod.trust.client.is_none() && pod.trust.peer.is_none()
 }
 
-/// While the spec is held back, a working member gets a new Pod only for its certificates' sake.
+/// While other settings stand in for the spec, a working member gets a new Pod only for its
+/// certificates' sake.
 pub fn is_due(cluster: &Assessment, member: &Member) -> bool {
     let keeps_settings = member
         .pod
@@ -46,7 +48,7 @@ pub fn is_due(cluster: &Assessment, member: &Member) -> bool {
 pub fn target_is_suspect(cluster: &Assessment, member: &Member) -> bool {
     let has_failed = |pod: &PodView| {
         let blames_disk = match &pod.trouble {
-            Some(Trouble::Crashed { words, .. }) => words.disk.is_some(),
+            Some(Trouble::Crashed { message, .. }) => message.disk.is_some(),
             // The scheduler also names the volume when the settings rule its node out. Only a
             // member that is stuck already can afford that doubt.
             Some(Trouble::Unschedulable(why)) => {

@@ -10,7 +10,8 @@ use crate::output::Problem;
 pub struct Goal {
     pub settings: MemberSettings,
     pub digest: u64,
-    /// The spec cannot be taken yet, so `settings` stand in for it, and no working member gets them.
+    /// The spec cannot be taken yet, so `settings` stand in for it, and no working member gets
+    /// them.
     pub is_stand_in: bool,
     pub preparation: Preparation,
 }

@@ -164,7 +164,8 @@ fn check(
     Err(Problem::MinorVersionChange { from, to, through })
 }
 
-/// etcd runs at most two neighbouring minors at once, and takes in no member older than all of its own.
+/// etcd runs at most two neighbouring minors at once, and takes in no member older than all of its
+/// own.
 pub fn check_beside_others(cluster: &Facts, to: Version) -> Result<(), Problem> {
     let theirs = || {
         cluster
@@ -204,12 +205,12 @@ fn may_start(cluster: &Facts, [oldest, newest]: [Version; 2], to: Minor) -> bool
         };
         return to == oldest.minor() || !probes(cluster).any(is_behind);
     }
-    let Some(roster) = cluster.roster else {
+    let Some(member_list) = cluster.member_list else {
         return false;
     };
     // etcd raises its version only while every member, learners too, answers with a newer one.
     let stays_low = is_downgrading_to(to)
-        || probes(cluster).count() < roster.len()
+        || probes(cluster).count() < member_list.len()
         || probes(cluster).any(|(_, runs)| runs == to);
     stays_low
         && probes(cluster).all(|(probe, runs)| runs == to || probe.storage_version == Some(to))
@@ -217,8 +218,8 @@ fn may_start(cluster: &Facts, [oldest, newest]: [Version; 2], to: Minor) -> bool
 
 fn prepare(cluster: &Facts, newest: Minor, to: Minor, is_allowed: bool) -> Preparation {
     let has_learner = cluster
-        .roster
-        .is_some_and(|roster| roster.iter().any(|entry| entry.learner));
+        .member_list
+        .is_some_and(|member_list| member_list.iter().any(|entry| entry.learner));
     let is_settled = || {
         cluster.is_whole()
             && probes(cluster)

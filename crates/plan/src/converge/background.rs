@@ -16,7 +16,7 @@ fn interval_seconds(database_bytes: i64) -> i64 {
 /// etcd refuses to start if any peer's data differs from its own, whichever of them is wrong.
 fn refuses_to_start(member: &Member) -> bool {
     let trouble = member.pod.and_then(|pod| pod.trouble.as_ref());
-    matches!(trouble, Some(Trouble::Crashed { words, .. }) if words.disk == Some(Disk::Inconsistent))
+    matches!(trouble, Some(Trouble::Crashed { message, .. }) if message.disk == Some(Disk::Inconsistent))
 }
 
 /// The comparison to start now, if one is due.
@@ -75,7 +75,7 @@ pub fn voter_readings(cluster: &Assessment, step: &Step) -> Vec<ReadVoters> {
         let is_due = match last {
             _ if !miscount::is_checked(cluster, member) => {
                 last.is_none_or(|it| it.listed.is_some())
-                    && cluster.roster.is_none()
+                    && cluster.member_list.is_none()
                     && member.state() == State::Sealed
                     && replay::minor(&member.identity.version) == Some(replay::FAULTY)
                     && age(since) >= STARTED_SECONDS
@@ -128,7 +128,7 @@ const SILENT_SECONDS: i64 = 5;
 /// etcd moves its applied index only for log entries, not for a snapshot. A starting member that
 /// has just received one can so take itself for over 5,000 entries behind, and then refuses its own
 /// request to be published. It serves no one until any entry arrives, and an idle cluster has none.
-pub fn nudge(cluster: &Assessment) -> Option<Endpoint> {
+pub fn no_op(cluster: &Assessment) -> Option<Endpoint> {
     let may_be_stuck = |member: &&Member| {
         let since = member.lasting_pod().and_then(|pod| pod.running_since);
         let ran = since.map(|since| cluster.seen.now.duration_since(since).as_secs());

@@ -65,7 +65,7 @@ pub fn add_certificate(
     {
         return false;
     }
-    let held = found
+    let current = found
         .and_then(|it| it.pair("tls").ok())
         .filter(|pair| match &state.signer {
             Some(signer) => signer.has_met(cluster, &order, pair),
@@ -74,7 +74,7 @@ pub fn add_certificate(
                     && cluster.is_trusted(pair, &state.client.authorities)
             }
         });
-    match (held, &state.signer) {
+    match (current, &state.signer) {
         (Some(pair), _) => draft.entries.extend(pair_entries("tls", &pair)),
         (None, Some(signer)) => draft.fresh.push(signer.issue(cluster, order, "tls".into())),
         (None, None) => return false,

@@ -12,7 +12,8 @@ use crate::steps::Run;
 
 const MAX_DISMISSALS_PER_PLAN: usize = 16;
 
-/// The finished ones are the operator's only memory of failures, so this outlasts the longest pause.
+/// The finished ones are the operator's only memory of failures, so this outlasts the longest
+/// pause.
 const KEPT_SECONDS: i32 = 24 * 60 * 60;
 
 pub fn request(cluster: &Assessment) -> Option<Chain> {
@@ -60,7 +61,8 @@ fn create(cluster: &Assessment, is_full: bool) -> Chain {
     ]
 }
 
-/// Says why runs are pending, and deletes those that have expired. `cluster` is None if there is none.
+/// Says why runs are pending, and deletes those that have expired. `cluster` is None if there is
+/// none.
 pub fn housekeeping(seen: &Observed, cluster: Option<&Assessment>) -> Vec<Chain> {
     let stale = defrag::open(seen).filter(|it| defrag::is_stale(seen, it));
     let mut chains = Vec::from_iter(

@@ -11,7 +11,7 @@ use crate::output::{Action, Chain, Edit};
 /// The request is spent by its first try, so that it never moves a leader at some later time.
 pub fn on_request(cluster: &Assessment) -> Option<Chain> {
     let asked = annotation(&cluster.object.metadata, names::MOVE_LEADER_ANNOTATION)?.trim();
-    if cluster.claim.is_some() && cluster.roster.is_some() && cluster.mode.may_take_steps {
+    if cluster.claim.is_some() && cluster.member_list.is_some() && cluster.mode.may_take_steps {
         return None;
     }
     let spend = Edit::Annotations(vec![(names::MOVE_LEADER_ANNOTATION, None)]);
@@ -39,15 +39,15 @@ fn asked_handover(cluster: &Assessment, asked: &str) -> Result<Chain, String> {
         .filter(|it| it.is_in_quorum())
         .ok_or("no leader answers")?;
     let is_able = |it: &&Member| it.is_voter() && Voter::Own(it).can_lead();
-    let heir = match asked {
-        "" => handover::heir(cluster, leader).ok_or("no other member is a healthy voter")?,
+    let transferee = match asked {
+        "" => handover::transferee(cluster, leader).ok_or("no other member is a healthy voter")?,
         _ if asked == leader.name() => return Err(format!("{asked} leads already")),
         _ => cluster
             .member(asked)
             .filter(is_able)
             .ok_or(format!("{asked:.80} is no healthy voter of this cluster"))?,
     };
-    handover::between(leader, Voter::Own(heir)).ok_or("no leader answers".into())
+    handover::between(leader, Voter::Own(transferee)).ok_or("no leader answers".into())
 }
 
 pub fn off_draining_node(cluster: &Assessment) -> Option<Chain> {
@@ -55,7 +55,7 @@ pub fn off_draining_node(cluster: &Assessment) -> Option<Chain> {
     let leader = cluster
         .leading_voter()
         .filter(|it| it.is_in_quorum() && it.own().is_some_and(is_leaving))?;
-    let heir =
-        handover::heir(cluster, leader).filter(|it| cluster.claim.is_none() && !is_leaving(it))?;
-    handover::between(leader, Voter::Own(heir))
+    let transferee = handover::transferee(cluster, leader)
+        .filter(|it| cluster.claim.is_none() && !is_leaving(it))?;
+    handover::between(leader, Voter::Own(transferee))
 }

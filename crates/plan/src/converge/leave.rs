@@ -1,4 +1,5 @@
-//! Holds a deleted EtcdCluster back until its members are out of an etcd that lives on without them.
+//! Holds a deleted EtcdCluster back until its members are out of an etcd that lives on without
+//! them.
 
 use api::{Reason, names};
 use kube::ResourceExt;
@@ -19,19 +20,19 @@ fn gives_up(cluster: &Assessment) -> bool {
         .external_voters()
         .filter(|it| it.is_healthy())
         .count();
-    let would_end_quorum = cluster.roster.is_some() && others < quorum(cluster.voter_count());
+    let would_end_quorum = cluster.member_list.is_some() && others < quorum(cluster.voter_count());
     cluster.seen.now.duration_since(deleted_at.0).as_secs() >= PATIENCE_SECONDS && !would_end_quorum
 }
 
 /// Adds or removes the finalizer.
 pub fn tend(cluster: &Assessment) -> Option<Chain> {
-    let is_held_back = cluster.object.is_held_back();
+    let has_finalizer = cluster.object.is_held_back();
     let is_needed = !cluster.members.is_empty()
         && cluster
-            .roster
-            .map_or(is_held_back, |_| cluster.has_other_sides());
+            .member_list
+            .map_or(has_finalizer, |_| cluster.has_other_sides());
     let is_wanted = is_needed && !gives_up(cluster);
-    if is_wanted == is_held_back {
+    if is_wanted == has_finalizer {
         return None;
     }
     let others = cluster

@@ -94,7 +94,7 @@ fn budget(cluster: &Assessment) -> Option<Action> {
     };
     // Without etcd's word on who votes, the budget stays as strict as it was.
     if services::is_foreign(cluster, &found.metadata)
-        || (cluster.roster.is_none() && !cluster.is_paused())
+        || (cluster.member_list.is_none() && !cluster.is_paused())
     {
         return None;
     }

@@ -24,7 +24,8 @@ fn release(object: &MemberView) -> Option<Action> {
     })
 }
 
-/// For a member whose EtcdCluster is gone. One that was never taken over would take its volume along.
+/// For a member whose EtcdCluster is gone. One that was never taken over would take its volume
+/// along.
 fn release_orphan(seen: &Observed, object: &MemberView) -> Option<Chain> {
     let release = release(object)?;
     if object.meta.identity.is_some() {
@@ -105,7 +106,7 @@ fn request_replacement(member: &Member) -> Chain {
 pub fn clear_departed(cluster: &Assessment, step: &Step) -> Vec<Chain> {
     // Or else each try would leave another empty volume.
     let join_has_failed = join::is_under_way(cluster)
-        && cluster.roster.is_some()
+        && cluster.member_list.is_some()
         && cluster.external_voters().all(|it| it.is_healthy());
     let is_steady = (cluster.is_whole() || join_has_failed)
         && !cluster.is_deleted()

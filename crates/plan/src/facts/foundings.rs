@@ -44,7 +44,9 @@ pub fn choose<'a>(parent: Parent, all: Vec<Member<'a>>) -> Result<Founding<'a>, 
             && member.pod.is_some_and(is_ours)
             && best.is_some_and(|(.., is_attached)| !is_attached)
             && id.is_some()
-            && !all.iter().any(|heir| heir.identity.ancestor == id)
+            && !all
+                .iter()
+                .any(|successor| successor.identity.ancestor == id)
     };
     let displaced = Vec::from_iter(
         all.iter()

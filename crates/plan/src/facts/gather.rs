@@ -10,7 +10,8 @@ use crate::facts::{Member, Ownership, adoption};
 use crate::input::{Kind, MemberView, Meta, Observed};
 use crate::output::Problem;
 
-/// The members, and the objects that are in their way. Volumes come first, since their copy is written first.
+/// The members, and the objects that are in their way. Volumes come first, since their copy is
+/// written first.
 pub fn members<'a>(seen: &'a Observed, parent: Parent) -> (Vec<Member<'a>>, Vec<Problem>) {
     let objects = &seen.objects;
     let volumes = objects

@@ -12,8 +12,8 @@ const FRESH_SECONDS: i64 = 10;
 /// The current voters' hashes. Those taken across a compaction cannot be compared.
 pub fn hashes(cluster: &Facts, comparison: &Comparison) -> Vec<(Id, Hash)> {
     let is_voter = |id| {
-        let mut roster = cluster.roster.unwrap_or_default().iter();
-        roster.any(|entry| entry.id == id && !entry.learner)
+        let mut member_list = cluster.member_list.unwrap_or_default().iter();
+        member_list.any(|entry| entry.id == id && !entry.learner)
     };
     let hashes: Vec<_> = comparison
         .hashes

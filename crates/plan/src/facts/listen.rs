@@ -22,9 +22,9 @@ pub fn to_etcd(cluster: Facts) -> Facts {
     });
     if let Some(probe) = newest {
         cluster.id = Some(probe.cluster_id);
-        (cluster.roster, cluster.leader) = (probe.roster.as_deref(), probe.leader);
+        (cluster.member_list, cluster.leader) = (probe.member_list.as_deref(), probe.leader);
     }
-    let entries = cluster.roster.unwrap_or_default();
+    let entries = cluster.member_list.unwrap_or_default();
     let mut cluster = entries.iter().fold(cluster, with_entry);
     for member in &mut cluster.members {
         let id = member
@@ -48,14 +48,14 @@ pub fn to_etcd(cluster: Facts) -> Facts {
 fn own_answer<'a>(cluster: &Facts<'a>, twins: &[String]) -> Result<Option<&'a Probe>, Problem> {
     let expected = cluster.id.or_else(|| adoption::expected_id(cluster));
     // An answer is the member's own if its list puts the answering ID at the member's URL.
-    let with_roster = |member: &Member| {
+    let with_member_list = |member: &Member| {
         let probe = cluster.seen.probe_of(&member.name)?;
-        let mut entries = probe.roster.as_deref()?.iter();
+        let mut entries = probe.member_list.as_deref()?.iter();
         let is_itself =
             entries.any(|it| it.id == probe.member_id && it.peer_url == member.identity.peer_url);
         (is_itself && !twins.contains(&member.name)).then_some(probe)
     };
-    let mut answers = cluster.members.iter().filter_map(with_roster);
+    let mut answers = cluster.members.iter().filter_map(with_member_list);
     let newest = answers
         .clone()
         .filter(|probe| expected.is_none_or(|id| id == probe.cluster_id))
@@ -82,14 +82,14 @@ fn outside_answer<'a>(cluster: &Facts<'a>) -> Result<Option<&'a Probe>, Problem>
     };
     let newest = cluster
         .outside_probes()
-        .filter(|(_, it)| it.roster.is_some() && Some(it.cluster_id) == id)
+        .filter(|(_, it)| it.member_list.is_some() && Some(it.cluster_id) == id)
         .max_by_key(|(_, it)| it.commit_index);
     let Some((url, probe)) = newest.filter(|_| cluster.object.is_shared()) else {
         return Ok(None);
     };
-    let roster = probe.roster.as_deref().unwrap_or_default();
+    let member_list = probe.member_list.as_deref().unwrap_or_default();
     let is_listed = |member: &Member| {
-        roster
+        member_list
             .iter()
             .any(|it| Some(it.id) == member.identity.member_id)
     };
@@ -126,7 +126,7 @@ fn twins(cluster: &Facts) -> Vec<String> {
 fn lone_answer<'a>(cluster: &Facts<'a>, member: &Member) -> Option<&'a Probe> {
     member.pod?.inherited.as_ref()?;
     let probe = cluster.seen.probe_of(&member.name)?;
-    (probe.roster.as_ref()?.len() == 1).then_some(probe)
+    (probe.member_list.as_ref()?.len() == 1).then_some(probe)
 }
 
 fn others_that_stay<'a>(
@@ -206,9 +206,9 @@ fn with_entry<'a>(mut cluster: Facts<'a>, entry: &'a Entry) -> Facts<'a> {
 
 /// A member that has left etcd, of which only a deleted Pod remains, has nowhere to record it.
 fn without_remnants(mut cluster: Facts) -> Facts {
-    let has_roster = cluster.roster.is_some();
+    let has_member_list = cluster.member_list.is_some();
     let is_remnant = |member: &mut Member| {
-        has_roster
+        has_member_list
             && member.entry.is_none()
             && member.state() >= State::Sealed
             && member.volume.is_none()

@@ -11,7 +11,7 @@ use crate::output::{AccountChange, Action};
 
 pub const MAX_PASSWORDS: usize = 16;
 
-/// What a look needs to get into etcd, and what it is to find out there.
+/// What an observation needs to get into etcd, and what it is to find out there.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Credentials {
     pub authorities: Vec<Arc<Certificate>>,
@@ -84,7 +84,7 @@ impl<'a> Facts<'a> {
     /// Only those of this very cluster, and only while it has quorum.
     pub fn accounts(&self) -> Option<&'a Accounts> {
         let accounts = self.seen.accounts.as_deref();
-        accounts.filter(|it| Some(it.cluster_id) == self.id && self.roster.is_some())
+        accounts.filter(|it| Some(it.cluster_id) == self.id && self.member_list.is_some())
     }
 
     /// No client may be served before auth is on, if it is asked for.

@@ -75,11 +75,11 @@ impl Facts<'_> {
 
     /// The advertised names and addresses, and the names of members under an inherited Service.
     pub fn unusual_names(&self, port: Port) -> Vec<String> {
-        let held = self
+        let taken = self
             .members
             .iter()
             .filter_map(|it| it.identity.slot.as_deref().cloned());
-        let urls = slots::all(self).chain(held).map(|slot| match port {
+        let urls = slots::all(self).chain(taken).map(|slot| match port {
             Port::Client => slot.client_url,
             Port::Peer => slot.peer_url,
         });

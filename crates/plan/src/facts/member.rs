@@ -79,7 +79,7 @@ impl<'a> Member<'a> {
         self.entry.is_some_and(|entry| !entry.learner)
     }
 
-    /// A claim that was deleted lasts only for as long as a Pod uses it.
+    /// A PersistentVolumeClaim that was deleted lasts only for as long as a Pod uses it.
     pub fn volume_is_going(&self) -> bool {
         self.volume.is_some_and(|volume| volume.meta.is_deleting())
     }
@@ -101,7 +101,7 @@ impl<'a> Member<'a> {
 
     /// It has just served a linearizable read.
     pub fn is_in_quorum(&self) -> bool {
-        self.probe.is_some_and(|probe| probe.roster.is_some())
+        self.probe.is_some_and(|probe| probe.member_list.is_some())
     }
 
     /// In quorum, with the right data, and with nothing about to stop it.

@@ -31,8 +31,11 @@ pub fn counted<'a>(cluster: &Facts<'a>, member: &Member) -> Option<&'a BTreeSet<
 }
 
 pub fn listed(cluster: &Facts) -> BTreeSet<Id> {
-    let roster = cluster.roster.unwrap_or_default().iter();
-    roster.filter(|it| !it.learner).map(|it| it.id).collect()
+    let member_list = cluster.member_list.unwrap_or_default().iter();
+    member_list
+        .filter(|it| !it.learner)
+        .map(|it| it.id)
+        .collect()
 }
 
 fn differs(reading: &VoterReading) -> bool {
@@ -107,7 +110,7 @@ pub fn counts_departed_voters(cluster: &Facts, member: &Member) -> bool {
         members.any(|it| it.identity.member_id.is_none_or(|own| own == *id))
     };
     let last = readings(cluster, member).pop();
-    cluster.roster.is_none()
+    cluster.member_list.is_none()
         && last.is_some_and(|it| it.listed.is_none())
         && !cluster.object.is_shared()
         && counted(cluster, member).is_some_and(|voters| !voters.iter().all(is_member))

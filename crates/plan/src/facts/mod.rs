@@ -52,7 +52,7 @@ pub struct Facts<'a> {
     pub seeds: Vec<Member<'a>>,
     pub id: Option<Id>,
     /// etcd's current member list. Unknown without quorum, which is not the same as empty.
-    pub roster: Option<&'a [Entry]>,
+    pub member_list: Option<&'a [Entry]>,
     /// Entries that belong to none of our members.
     pub strangers: Vec<External<'a>>,
     pub leader: Option<Id>,
@@ -120,7 +120,7 @@ impl<'a> Facts<'a> {
             departed,
             seeds,
             id,
-            roster: None,
+            member_list: None,
             strangers: Vec::new(),
             leader: None,
             unknown_claim: claim_text.filter(|_| claim.is_none()),
@@ -143,7 +143,8 @@ impl<'a> Facts<'a> {
         self
     }
 
-    /// Its founders are being dropped. If the rest of them form a cluster meanwhile, it is too late.
+    /// Its founders are being dropped. If the rest of them form a cluster meanwhile, it is too
+    /// late.
     pub fn is_abandoned(&self) -> bool {
         let Some(Member { identity, .. }) = self.members.first().filter(|_| !self.has_formed())
         else {
@@ -162,8 +163,9 @@ impl<'a> Facts<'a> {
         remembered::cluster_id(self.object)
     }
 
-    /// The ID that users know the cluster by. A recovered one has its old ID until it first answers.
-    /// A halted cluster has not taken up the volumes that it found, so their ID does not count.
+    /// The ID that users know the cluster by. A recovered one has its old ID until it first
+    /// answers. A halted cluster has not taken up the volumes that it found, so their ID does not
+    /// count.
     pub fn public_id(&self, is_halted: bool) -> Option<String> {
         let stored = self
             .members
@@ -196,7 +198,8 @@ impl<'a> Facts<'a> {
         self.members.iter().find(|member| member.name == name)
     }
 
-    /// Only a cluster that has members to take out of a shared etcd is still seen once it is deleted.
+    /// Only a cluster that has members to take out of a shared etcd is still seen once it is
+    /// deleted.
     pub fn is_deleted(&self) -> bool {
         self.object.metadata.deletion_timestamp.is_some()
     }
@@ -218,7 +221,7 @@ impl<'a> Facts<'a> {
     pub fn is_whole(&self) -> bool {
         let is_welcome =
             |it: &External| self.object.is_shared() && (it.entry.learner || it.is_healthy());
-        self.roster.is_some()
+        self.member_list.is_some()
             && self.strangers.iter().all(is_welcome)
             && self.members.len() == self.wanted_voters()
             && self
@@ -229,8 +232,9 @@ impl<'a> Facts<'a> {
 
     /// The last member stops once the others' volumes are cleared away, which needs it healthy.
     pub fn is_paused(&self) -> bool {
-        let is_alone =
-            |roster: &[Entry]| roster.len() == 1 && !departed::has_volumes_to_delete(self);
+        let is_alone = |member_list: &[Entry]| {
+            member_list.len() == 1 && !departed::has_volumes_to_delete(self)
+        };
         self.spec.replicas == 0
             && match self.members.as_slice() {
                 [] => !self.has_formed() || self.has_other_sides(),
@@ -239,7 +243,7 @@ impl<'a> Facts<'a> {
                         && (last.identity.member_id.is_some()
                             || last.object.is_some_and(|it| it.spec.dormant))
                         && !self.has_other_sides()
-                        && self.roster.is_none_or(is_alone)
+                        && self.member_list.is_none_or(is_alone)
                         && !replay::is_at_risk(last)
                 }
                 _ => false,

@@ -1,4 +1,4 @@
-//! Where a look asks for the members that others run, and with which credentials.
+//! Where an observation asks for the members that others run, and with which credentials.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -16,7 +16,8 @@ const MAX_URLS: usize = 64;
 #[derive(Clone, Debug, Default)]
 pub struct Outside {
     pub credentials: Credentials,
-    /// Before a join: the CAs that our members would trust, and the certificate that they would show.
+    /// Before a join: the CAs that our members would trust, and the certificate that they would
+    /// show.
     pub peer_trial: Option<(Vec<Arc<Certificate>>, Pair)>,
     endpoints: Vec<String>,
     /// From the status. What answers there is believed only if it has the cluster's ID.
@@ -113,18 +114,18 @@ pub fn read_password(join: &Join, objects: &Objects) -> Result<Option<Sensitive>
 impl Outside {
     /// The URLs to ask, going by what has answered so far. None once etcd has only our members.
     pub fn urls(&self, probes: &BTreeMap<Endpoint, Probe>) -> BTreeSet<String> {
-        let rosters = probes.iter().filter_map(|(key, probe)| {
+        let member_lists = probes.iter().filter_map(|(key, probe)| {
             Some((
                 key.pod().is_some(),
                 probe.commit_index,
-                probe.roster.as_ref()?,
+                probe.member_list.as_ref()?,
             ))
         });
-        let advertised = match rosters.max_by_key(|(is_ours, index, _)| (*is_ours, *index)) {
+        let advertised = match member_lists.max_by_key(|(is_ours, index, _)| (*is_ours, *index)) {
             None => self.last_known.clone(),
-            Some((is_ours, _, roster)) => {
+            Some((is_ours, _, member_list)) => {
                 let others = Vec::from_iter(
-                    roster
+                    member_list
                         .iter()
                         .filter(|it| !self.own_peer_urls.contains(&it.peer_url)),
                 );
@@ -163,7 +164,7 @@ pub fn answers<'a>(cluster: &Facts<'a>, join: &Join) -> Vec<&'a Probe> {
     let probes = endpoints(join)
         .into_iter()
         .filter_map(|url| cluster.seen.probes.get(&Endpoint::Url(url)));
-    probes.filter(|it| it.roster.is_some()).collect()
+    probes.filter(|it| it.member_list.is_some()).collect()
 }
 
 /// What the endpoints say, if they are of one cluster.

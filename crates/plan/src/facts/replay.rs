@@ -63,13 +63,18 @@ fn current_membership(cluster: &Facts) -> String {
     let stored = || list_ages::membership(ids.map(|id| (id, false)));
     format!(
         "{:016x}",
-        cluster.roster.map_or_else(stored, list_ages::membership_of)
+        cluster
+            .member_list
+            .map_or_else(stored, list_ages::membership_of)
     )
 }
 
 /// The index by which a member with this count has a snapshot after the last change of membership.
 pub fn goal(cluster: &Facts, count: u64) -> Option<u64> {
-    let since = cluster.seen.rosters.since(cluster.id?, cluster.roster?)?;
+    let since = cluster
+        .seen
+        .member_lists
+        .since(cluster.id?, cluster.member_list?)?;
     Some(since.saturating_add(count).saturating_add(MARGIN))
 }
 
@@ -92,15 +97,17 @@ fn is_as_founded(cluster: &Facts, member: &Member) -> bool {
     let founders = || foundings::founders(&member.identity).map(|(name, _)| name);
     let is_listed = |name| {
         let founder = cluster.member(name);
-        founder.is_some_and(|it| it.entry.is_some() || cluster.roster.is_none())
+        founder.is_some_and(|it| it.entry.is_some() || cluster.member_list.is_none())
     };
-    let count = cluster.roster.map_or(cluster.members.len(), <[_]>::len);
+    let count = cluster
+        .member_list
+        .map_or(cluster.members.len(), <[_]>::len);
     founders().count() == count && founders().all(is_listed)
 }
 
 /// What is now known to make a restart of this member safe.
 pub fn known(cluster: &Facts, member: &Member) -> Option<Replay> {
-    if cluster.roster.is_none() {
+    if cluster.member_list.is_none() {
         return member.identity.replay.clone();
     }
     let (count, current) = (count_of(member), &current_membership(cluster));

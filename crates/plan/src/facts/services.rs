@@ -88,7 +88,7 @@ pub fn min_available(cluster: &Facts) -> Option<usize> {
         .members
         .iter()
         .filter(|member| member.state() == State::Sealed);
-    let voters = match cluster.roster {
+    let voters = match cluster.member_list {
         None => sealed.count(),
         Some(_) if cluster.has_other_sides() => cluster.voters().count(),
         Some(_) => cluster.voter_count(),

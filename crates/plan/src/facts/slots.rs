@@ -19,10 +19,10 @@ pub fn free(cluster: &Facts) -> Option<Slot> {
             .chain(cluster.departed.iter().filter(|it| it.pod.is_some()))
     };
     all(cluster).find(|slot| {
-        let mut held = holders().filter_map(|it| it.identity.slot.as_ref());
-        !held.any(|it| it.name == slot.name || it.peer_url == slot.peer_url)
+        let mut taken = holders().filter_map(|it| it.identity.slot.as_ref());
+        !taken.any(|it| it.name == slot.name || it.peer_url == slot.peer_url)
             && !cluster
-                .roster
+                .member_list
                 .unwrap_or_default()
                 .iter()
                 .any(|it| it.peer_url == slot.peer_url)

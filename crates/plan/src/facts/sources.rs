@@ -1,4 +1,4 @@
-//! Where certificates come from, and the objects that a look must fetch by name.
+//! Where certificates come from, and the objects that an observation must fetch by name.
 
 use std::collections::BTreeSet;
 
@@ -77,13 +77,13 @@ pub fn requests<'a>(
     asked.into_iter().filter_map(request).collect()
 }
 
-/// The Certificates that a look must ask for by name if no label has led to them.
+/// The Certificates that an observation must ask for by name if no label has led to them.
 pub fn certificate_names(cluster: &str, spec: &EtcdClusterSpec) -> Vec<String> {
     let all = Port::in_use(spec).flat_map(|port| requests(cluster, spec, port));
     all.map(|it| it.name).collect()
 }
 
-/// Whether a look must list Certificates: the spec asks for some, or once did.
+/// Whether an observation must list Certificates: the spec asks for some, or once did.
 pub fn uses_cert_manager(cluster: &str, spec: &EtcdClusterSpec, objects: &Objects) -> bool {
     Port::in_use(spec).any(|port| !requests(cluster, spec, port).is_empty())
         || ["server", "peer"]
@@ -125,7 +125,7 @@ pub fn served_secret(cluster: &Facts, port: Port) -> String {
         .unwrap_or_else(|| names::certificates_secret(cluster.parent.name))
 }
 
-/// The Secrets that a look must fetch by name if no label has led to them.
+/// The Secrets that an observation must fetch by name if no label has led to them.
 pub fn secret_names(cluster: &api::EtcdCluster, objects: &Objects, live: bool) -> Vec<String> {
     let (spec, name) = (
         &cluster.spec,

@@ -53,7 +53,7 @@ impl<'a> Voter<'a> {
 
     /// It has just served a linearizable read.
     pub fn is_in_quorum(self) -> bool {
-        self.probe().is_some_and(|it| it.roster.is_some())
+        self.probe().is_some_and(|it| it.member_list.is_some())
     }
 
     pub fn is_healthy(self) -> bool {
@@ -99,7 +99,8 @@ impl<'a> External<'a> {
     }
 
     pub fn is_healthy(&self) -> bool {
-        self.probe().is_some_and(|probe| probe.roster.is_some())
+        self.probe()
+            .is_some_and(|probe| probe.member_list.is_some())
     }
 
     /// `externalMembers.retire` names it.
@@ -138,7 +139,7 @@ impl<'a> Facts<'a> {
 
     /// Strangers included: they count towards quorum.
     pub fn voter_count(&self) -> usize {
-        self.roster
+        self.member_list
             .unwrap_or_default()
             .iter()
             .filter(|entry| !entry.learner)
@@ -185,7 +186,7 @@ impl<'a> Facts<'a> {
     /// Whether others run voters, as far as was last known.
     pub fn has_other_sides(&self) -> bool {
         self.object.is_shared()
-            && match self.roster {
+            && match self.member_list {
                 Some(_) => self.external_voters().next().is_some(),
                 None => remembered::had_external_voters(self.object),
             }
@@ -207,7 +208,8 @@ impl<'a> Facts<'a> {
         let is_its_own = |url: &str| api::host_of(url) == api::host_of(&entry.peer_url);
         External {
             entry,
-            answer: answers.max_by_key(|(url, probe)| (probe.roster.is_some(), is_its_own(url))),
+            answer: answers
+                .max_by_key(|(url, probe)| (probe.member_list.is_some(), is_its_own(url))),
         }
     }
 

@@ -28,7 +28,8 @@ pub enum Disruptive {
         member: String,
         id: Id,
     },
-    /// Starts the call in the background. Later looks bring the result under the same `since`.
+    /// Starts the call in the background. Later observations bring the result under the same
+    /// `since`.
     Defragment { member: String, since: i64 },
 }
 

@@ -31,12 +31,12 @@ pub fn reason_to_discard(
     if matches!(pod.trouble, Some(Trouble::Ended(_))) {
         return Some(Discard::Ended);
     }
-    // Until its turn to be dropped, its Pod is the proof that its volume was never used.
+    // Until the founder is dropped, its Pod is the proof that its volume was never used.
     if start::is_being_dropped(cluster, &cluster.goal) {
         return None;
     }
-    if cluster.certificates.stranded.contains(&member.name) {
-        return Some(Discard::Stranded);
+    if cluster.certificates.distrustful.contains(&member.name) {
+        return Some(Discard::Distrustful);
     }
     if pod.inherited.is_some()
         && cluster.certificates.trust.is_some()
@@ -68,7 +68,7 @@ pub fn reason_to_discard(
     let rest_have_quorum = || {
         cluster.all_voters().filter(|it| it.is_in_quorum()).count() >= quorum(cluster.voter_count())
     };
-    let cannot_hurt = match cluster.roster {
+    let cannot_hurt = match cluster.member_list {
         Some(_) => {
             member.down_for(cluster.seen.now, START_SECONDS)
                 && rest_have_quorum()
@@ -93,6 +93,6 @@ pub fn reason_to_discard(
 
 /// etcd has never run on this disk, and in this Pod it never will.
 fn came_too_soon(pod: &PodView, identity: &Identity) -> bool {
-    let found_no_data = matches!(&pod.trouble, Some(Trouble::Crashed { words, .. }) if words.disk == Some(Disk::Empty));
+    let found_no_data = matches!(&pod.trouble, Some(Trouble::Crashed { message, .. }) if message.disk == Some(Disk::Empty));
     found_no_data && identity.state < State::Sealed && matches!(pod.seal, Seal::Since(_))
 }

@@ -18,12 +18,14 @@ pub fn away_from(cluster: &Assessment, voter: Voter) -> Option<Chain> {
     };
     between(
         voter,
-        heir(cluster, voter).map(Voter::Own).or_else(external)?,
+        transferee(cluster, voter)
+            .map(Voter::Own)
+            .or_else(external)?,
     )
 }
 
 /// The best of ours is one that stays where it is, and has been updated already.
-pub fn heir<'a>(cluster: &'a Assessment, leader: Voter) -> Option<&'a Member<'a>> {
+pub fn transferee<'a>(cluster: &'a Assessment, leader: Voter) -> Option<&'a Member<'a>> {
     let able = cluster
         .all_voters()
         .filter(|it| it.can_lead() && it.id() != leader.id());
@@ -36,12 +38,16 @@ pub fn heir<'a>(cluster: &'a Assessment, leader: Voter) -> Option<&'a Member<'a>
 }
 
 /// None if the leader has not answered.
-pub fn between(leader: Voter, heir: Voter) -> Option<Chain> {
-    let note = format!("Moved leadership from {} to {}", leader.name(), heir.name());
+pub fn between(leader: Voter, transferee: Voter) -> Option<Chain> {
+    let note = format!(
+        "Moved leadership from {} to {}",
+        leader.name(),
+        transferee.name()
+    );
     let call = Action::Etcd {
         via: leader.endpoint()?,
-        member: heir.name(),
-        call: Call::MoveLeader(heir.id()?),
+        member: transferee.name(),
+        call: Call::MoveLeader(transferee.id()?),
     };
     Some(vec![call, Action::normal(Reason::LeaderMoved, note)])
 }

@@ -1,7 +1,7 @@
 //! Keeps the operators of one etcd from disrupting it at the same time.
 //!
 //! The lock is a lease in etcd. It is taken in one pass and used in a later one, so the gate is
-//! passed by a look that came after it. It is renewed for as long as the claim is held.
+//! passed by an observation that came after it. It is renewed for as long as the claim is held.
 
 use std::time::Duration;
 
@@ -12,13 +12,13 @@ use crate::output::{Call, Chain, Wait};
 
 const LEASE_SECONDS: i64 = 60;
 
-/// What is left of the lease after the oldest look that is acted on, and the slowest call.
+/// What is left of the lease after the oldest observation that is acted on, and the slowest call.
 const SURELY_HELD: Duration = Duration::from_secs(25);
 
 const RENEW_AFTER: Duration = Duration::from_secs(8);
 
 /// Under an alarm each voter has a minute by the clock, and may begin early in it.
-const TURN_SECONDS: i64 = 60;
+const MINUTE_SECONDS: i64 = 60;
 
 const BEGIN_SECONDS: i64 = 15;
 
@@ -46,8 +46,9 @@ pub fn acquire(cluster: &Assessment, voter: Voter) -> Result<(), NotYet> {
             .all_voters()
             .filter(|it| it.id() < voter.id())
             .count();
-        let is_its_minute = (now / TURN_SECONDS) as usize % cluster.voter_count().max(1) == earlier
-            && now % TURN_SECONDS < BEGIN_SECONDS;
+        let is_its_minute = (now / MINUTE_SECONDS) as usize % cluster.voter_count().max(1)
+            == earlier
+            && now % MINUTE_SECONDS < BEGIN_SECONDS;
         return if is_its_minute {
             Ok(())
         } else {

@@ -16,7 +16,7 @@ use crate::assess::Assessment;
 use crate::facts::{Facts, Voter};
 use crate::output::{Action, Chain, Edit, Wait};
 
-/// Leave to do what `claim` says to `voter`, by the look that the plan is made from.
+/// Leave to do what `claim` says to `voter`, by the observation that the plan is made from.
 pub struct Permit<'a> {
     voter: Voter<'a>,
     claim: Claim,
@@ -24,7 +24,7 @@ pub struct Permit<'a> {
 
 /// Why there is no permit. It is the error, so that `?` never lets a disruption through.
 pub enum NotYet {
-    /// These actions come first, and then another look.
+    /// These actions come first, and then another observation.
     First(Chain),
     Wait(Wait),
 }
@@ -40,11 +40,11 @@ pub fn request<'a>(
     voter: Voter<'a>,
     claim: Claim,
 ) -> Result<Permit<'a>, NotYet> {
-    let is_held = cluster
+    let is_claimed = cluster
         .claim
         .as_ref()
         .is_some_and(|it| same_step(it, &claim));
-    let other = cluster.claim.as_ref().filter(|_| !is_held);
+    let other = cluster.claim.as_ref().filter(|_| !is_claimed);
     let is_leaving = voter.own().is_some_and(|it| it.state() == State::Leaving);
     if let (Voter::Own(member), Claim::Restart { .. }) = (voter, &claim) {
         stale_voters::before_restart(cluster, member)?;
@@ -59,7 +59,7 @@ pub fn request<'a>(
         // It was condemned while it was down, and the restart is waiting for it to go.
         Some(Claim::Restart { .. }) if is_leaving => clear_the_way(cluster, voter)?,
         Some(other) => return Err(Wait::Claimed(other.member().into()).into()),
-        None => take_claim(cluster, voter, &claim, is_held)?,
+        None => take_claim(cluster, voter, &claim, is_claimed)?,
     }
     Ok(Permit { voter, claim })
 }
@@ -77,24 +77,25 @@ fn take_claim(
     cluster: &Assessment,
     voter: Voter,
     claim: &Claim,
-    is_held: bool,
+    is_claimed: bool,
 ) -> Result<(), NotYet> {
     let checks = || disruption::checks(cluster, voter, claim);
-    // Repairs never wait for other clusters, and nor does a member that has left the client Service.
+    // Repairs never wait for other clusters, and nor does a member that has left the client
+    // Service.
     let is_planned = match voter {
-        Voter::Own(_) if is_held && matches!(claim, Claim::Defrag { .. }) => false,
+        Voter::Own(_) if is_claimed && matches!(claim, Claim::Defrag { .. }) => false,
         Voter::Own(member) => !member.is_down() && member.state() < State::Leaving,
         Voter::External(external) => external.is_healthy(),
     };
-    if is_planned && !cluster.seen.has_turn {
-        // A spec that is refused keeps saying so, without taking anyone's turn.
+    if is_planned && !cluster.seen.has_disruption_slot {
+        // A spec that is refused keeps saying so, without taking a disruption slot.
         let was_refused = cluster
             .seen
             .failures
             .iter()
             .any(|it| it.refused && it.subject == voter.name());
         let retry = was_refused.then(checks).filter(|it| !it.is_empty());
-        return Err(retry.map_or(Wait::Turn.into(), NotYet::First));
+        return Err(retry.map_or(Wait::DisruptionSlot.into(), NotYet::First));
     }
     clear_the_way(cluster, voter).map_err(|not_yet| match not_yet {
         // A Pod that would be refused must not keep the other sides waiting.
@@ -103,7 +104,7 @@ fn take_claim(
         }
         other => other,
     })?;
-    match is_held {
+    match is_claimed {
         true => Ok(()),
         false => Err(NotYet::First(
             [checks(), vec![write_claim(cluster, Some(claim.clone()))]].concat(),

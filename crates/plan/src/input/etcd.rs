@@ -65,7 +65,7 @@ pub struct Probe {
     /// Whom each CORRUPT alarm blames; 0 if etcd could not tell.
     pub corrupt_alarms: Vec<Id>,
     /// The member list, read after a linearizable read. It proves a quorum, and is current.
-    pub roster: Option<Arc<[Entry]>>,
+    pub member_list: Option<Arc<[Entry]>>,
 }
 
 /// One member in etcd's own list.
@@ -101,7 +101,7 @@ pub enum Counted {
     Unreadable(String),
 }
 
-/// What came of a [`Greeting`](crate::Greeting).
+/// What came of a [`HandshakeRequest`](crate::HandshakeRequest).
 #[derive(Clone, Debug)]
 pub struct Handshake {
     pub pod_uid: String,
@@ -138,7 +138,7 @@ pub struct Defragmentation {
 
 /// What one etcd process has counted over the last five minutes or so.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Vitals {
+pub struct MemberMetrics {
     /// Of the write-ahead log.
     pub syncs: u64,
     /// Those that took over 128 ms.

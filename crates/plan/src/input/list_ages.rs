@@ -1,4 +1,5 @@
-//! Remembers from look to look how far the log had got when a member list was already in force.
+//! Remembers from one observation to the next how far the log had got when a member list was
+//! already in force.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,7 +9,7 @@ use crate::input::{Endpoint, Entry, Probe};
 
 /// By cluster ID.
 #[derive(Clone, Debug, Default)]
-pub struct RosterAges(BTreeMap<Id, Age>);
+pub struct MemberListAges(BTreeMap<Id, Age>);
 
 #[derive(Clone, Debug, Default)]
 struct Age {
@@ -25,17 +26,17 @@ pub fn membership(members: impl Iterator<Item = (Id, bool)>) -> u64 {
     names::digest(&Vec::from_iter(BTreeSet::from_iter(each)).join(","))
 }
 
-pub fn membership_of(roster: &[Entry]) -> u64 {
-    membership(roster.iter().map(|entry| (entry.id, entry.learner)))
+pub fn membership_of(member_list: &[Entry]) -> u64 {
+    membership(member_list.iter().map(|entry| (entry.id, entry.learner)))
 }
 
-impl RosterAges {
-    /// Takes in the answers of one look. A probe's index is read before its list, and so only
-    /// that of a later look is sure to include the last change.
+impl MemberListAges {
+    /// Takes in the answers of one observation. A probe's index is read before its list, and so
+    /// only that of a later observation is sure to include the last change.
     pub fn note(&mut self, probes: &BTreeMap<Endpoint, Probe>) {
         let mut new_witnesses = Vec::new();
         for probe in probes.values() {
-            let Some(membership) = probe.roster.as_deref().map(membership_of) else {
+            let Some(membership) = probe.member_list.as_deref().map(membership_of) else {
                 continue;
             };
             let age = self.0.entry(probe.cluster_id).or_default();
@@ -60,9 +61,9 @@ impl RosterAges {
     }
 
     /// An index at or after the change that made this list.
-    pub(crate) fn since(&self, cluster: Id, roster: &[Entry]) -> Option<u64> {
+    pub(crate) fn since(&self, cluster: Id, member_list: &[Entry]) -> Option<u64> {
         let age = self.0.get(&cluster)?;
         age.since
-            .filter(|_| age.membership == membership_of(roster))
+            .filter(|_| age.membership == membership_of(member_list))
     }
 }

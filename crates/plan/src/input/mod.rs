@@ -26,20 +26,20 @@ use tls::Signatures;
 pub use self::backup_views::{AgentView, SnapshotView};
 pub use self::etcd::{
     Accounts, Comparison, Counted, Defragmentation, Endpoint, Entry, Handshake, Hash, Lockout,
-    Probe, Vitals, VoterReading,
+    MemberMetrics, Probe, VoterReading,
 };
-pub use self::list_ages::RosterAges;
+pub use self::list_ages::MemberListAges;
 pub use self::pod_status::Trouble;
 pub use self::pods::{PodView, Seal, Task};
 pub use self::roles::{Grants, Role};
 pub use self::secret::{Content, Entries, Fault, SecretView};
-pub use self::termination::{Disk, LastWords};
+pub use self::termination::{Disk, TerminationMessage};
 pub use self::traces::{InheritedPod, Migration};
 pub use self::trust::{CertificateView, Port, Trust};
 pub use self::views::{MemberView, Meta, VolumeView};
 
-/// One look at one cluster. Kubernetes is read first and etcd after it, so that etcd's answers
-/// are never older than the resource versions that guard the plan's writes.
+/// One observation of one cluster. Kubernetes is read first and etcd after it, so that etcd's
+/// answers are never older than the resource versions that guard the plan's writes.
 #[derive(Clone, Debug)]
 pub struct Observed {
     pub namespace: String,
@@ -60,11 +60,11 @@ pub struct Observed {
     /// The members' nodes that are being drained, and since when that has been known.
     pub draining: BTreeMap<String, Timestamp>,
     /// Whether the limit on disruptions across clusters lets this one go ahead.
-    pub has_turn: bool,
+    pub has_disruption_slot: bool,
     /// The last one that this process has started.
     pub defragmentation: Option<Defragmentation>,
     /// By Pod UID.
-    pub vitals: BTreeMap<String, Vitals>,
+    pub member_metrics: BTreeMap<String, MemberMetrics>,
     /// One that did not answer is left out.
     pub probes: BTreeMap<Endpoint, Probe>,
     pub outside: OutsideView,
@@ -79,8 +79,8 @@ pub struct Observed {
     pub handshakes: Vec<Handshake>,
     /// The last two comparisons of the members' data, oldest first.
     pub comparisons: Vec<Comparison>,
-    /// With this look's probes taken in.
-    pub rosters: RosterAges,
+    /// With this observation's probes taken in.
+    pub member_lists: MemberListAges,
     /// The last two of each etcd process, oldest first.
     pub voter_readings: Vec<VoterReading>,
     /// The previous plan's actions that failed.
@@ -95,20 +95,22 @@ impl Observed {
     }
 }
 
-/// What else a look has found out about the members that others run.
+/// What else an observation has found out about the members that others run.
 #[derive(Clone, Debug, Default)]
 pub struct OutsideView {
     /// Why each URL gave no answer.
     pub silences: BTreeMap<String, String>,
     /// Whether the last token that they gave was a JWT.
     pub issues_jwts: Option<bool>,
-    /// A peer URL, and why it and a member of ours would not trust each other. Asked only before a join.
+    /// A peer URL, and why it and a member of ours would not trust each other. Asked only before a
+    /// join.
     pub objection: Option<(String, String)>,
     /// How long ago this process last took or renewed the lock among the operators.
     pub lock_age: Option<std::time::Duration>,
 }
 
-/// The objects with the cluster's label and, in a live look, any other that has a name we need.
+/// The objects with the cluster's label and, in a live observation, any other that has a name we
+/// need.
 #[derive(Clone, Debug, Default)]
 pub struct Objects {
     pub members: Vec<Arc<MemberView>>,
@@ -128,7 +130,7 @@ pub struct Objects {
     pub users: Vec<Arc<EtcdUser>>,
     /// One of them could not be decoded, so a missing one is not absent.
     pub users_in_doubt: bool,
-    /// EtcdRecoveries and EtcdDefrags that name the cluster. Only a live look finds them.
+    /// EtcdRecoveries and EtcdDefrags that name the cluster. Only a live observation finds them.
     pub undecodable: Vec<Undecodable>,
 }
 

@@ -5,7 +5,7 @@ use k8s_openapi::api::batch::v1::{Job, JobCondition};
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod, PodCondition};
 use k8s_openapi::jiff::Timestamp;
 
-use crate::input::LastWords;
+use crate::input::TerminationMessage;
 
 /// Why a Pod is not running, in the kubelet's or the scheduler's words.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,7 +15,7 @@ pub enum Trouble {
     /// One of our agents gave up, and said why.
     AgentFailed(String),
     Crashed {
-        words: LastWords,
+        message: TerminationMessage,
         at: Timestamp,
         repeatedly: bool,
     },
@@ -158,7 +158,7 @@ fn container_trouble(container: &ContainerStatus) -> Option<Trouble> {
     Some(match end.message.as_deref().and_then(Report::parse) {
         Some(Report::Failed { message }) => Trouble::AgentFailed(message),
         _ => Trouble::Crashed {
-            words: LastWords::of(end),
+            message: TerminationMessage::of(end),
             at: end
                 .finished_at
                 .as_ref()

@@ -79,9 +79,9 @@ pub fn grants(permissions: &[Permission]) -> Grants {
 
 /// Two permissions on one range add up.
 pub fn add_grant(grants: &mut Grants, range: [Vec<u8>; 2], access: Access) {
-    let held = grants.entry(range).or_insert(access);
-    if *held != access {
-        *held = Access::ReadWrite;
+    let granted = grants.entry(range).or_insert(access);
+    if *granted != access {
+        *granted = Access::ReadWrite;
     }
 }
 

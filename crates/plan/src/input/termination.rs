@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1::ContainerStateTerminated;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LastWords {
+pub struct TerminationMessage {
     /// One line, without timestamps, so that a crash loop does not keep changing the status.
     pub summary: String,
     /// Set only on words that nothing but the data directory can cause.
@@ -64,7 +64,7 @@ struct LogLine {
     error: Option<String>,
 }
 
-impl LastWords {
+impl TerminationMessage {
     pub fn of(end: &ContainerStateTerminated) -> Self {
         if end.reason.as_deref() == Some("OOMKilled") {
             return Self {
@@ -130,8 +130,8 @@ fn about_flags(line: &str) -> Option<String> {
 mod tests {
     use super::*;
 
-    fn words(log: &str) -> LastWords {
-        LastWords::of(&ContainerStateTerminated {
+    fn words(log: &str) -> TerminationMessage {
+        TerminationMessage::of(&ContainerStateTerminated {
             exit_code: 2,
             message: Some(log.into()),
             ..ContainerStateTerminated::default()

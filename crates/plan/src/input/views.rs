@@ -82,22 +82,22 @@ pub struct VolumeView {
     pub class: Option<String>,
     pub template_digest: Option<u64>,
     pub requested_bytes: u64,
-    /// Unknown until the claim is bound.
+    /// Unknown until it is bound.
     pub capacity_bytes: Option<u64>,
     /// Its PersistentVolume is gone.
     pub lost: bool,
 }
 
 impl From<&PersistentVolumeClaim> for VolumeView {
-    fn from(claim: &PersistentVolumeClaim) -> Self {
-        let (spec, status) = (claim.spec.as_ref(), claim.status.as_ref());
+    fn from(pvc: &PersistentVolumeClaim) -> Self {
+        let (spec, status) = (pvc.spec.as_ref(), pvc.status.as_ref());
         let requested =
             spec.and_then(|spec| spec.resources.as_ref()?.requests.as_ref()?.get("storage"));
         let capacity = status.and_then(|status| status.capacity.as_ref()?.get("storage"));
         Self {
-            meta: Meta::from(&claim.metadata),
+            meta: Meta::from(&pvc.metadata),
             class: spec.and_then(|spec| spec.storage_class_name.clone()),
-            template_digest: annotation(&claim.metadata, names::TEMPLATE_ANNOTATION)
+            template_digest: annotation(&pvc.metadata, names::TEMPLATE_ANNOTATION)
                 .and_then(|it| it.parse().ok()),
             requested_bytes: requested.and_then(api::bytes).unwrap_or_default(),
             capacity_bytes: capacity.and_then(api::bytes),

@@ -61,7 +61,8 @@ pub enum Action {
     Delete(Target),
     /// Deletes a Pod that no client depends on. Any other needs a permit from the gate.
     DiscardPod(Target, Discard),
-    /// For a Pod whose node does not confirm its end. Only once its member has left etcd, or its task is spent.
+    /// For a Pod whose node does not confirm its end. Only once its member has left etcd, or its
+    /// task is spent.
     ForceDelete(Target),
     /// `via` names the member to send the call to.
     Etcd {
@@ -200,7 +201,7 @@ impl Object {
     pub fn kind_and_metadata(&self) -> (Kind, &ObjectMeta) {
         match self {
             Self::Member(member) => (Kind::EtcdMember, &member.metadata),
-            Self::Volume(claim) => (Kind::PersistentVolumeClaim, &claim.metadata),
+            Self::Volume(pvc) => (Kind::PersistentVolumeClaim, &pvc.metadata),
             Self::Pod(pod) => (Kind::Pod, &pod.metadata),
             Self::Service(service) => (Kind::Service, &service.metadata),
             Self::Budget(budget) => (Kind::PodDisruptionBudget, &budget.metadata),
@@ -322,8 +323,8 @@ impl std::fmt::Display for Action {
                 Call::DisarmSpace(_) => write!(f, "disarm the NOSPACE alarm of {name}"),
                 Call::EnableDowngrade(_) => write!(f, "start etcd's downgrade"),
                 Call::CancelDowngrade => write!(f, "end etcd's downgrade"),
-                Call::Lock(_) | Call::RenewLock => write!(f, "take the turn to disrupt etcd"),
-                Call::Unlock => write!(f, "give up the turn to disrupt etcd"),
+                Call::Lock(_) | Call::RenewLock => write!(f, "take the lock to disrupt etcd"),
+                Call::Unlock => write!(f, "give up the lock to disrupt etcd"),
                 Call::MoveLeader(_) => write!(f, "hand leadership to {name}"),
             },
             Self::Account { change, .. } => match change {

@@ -16,7 +16,7 @@ pub enum Discard {
     #[strum(to_string = "it is down, and the spec has changed")]
     Outdated,
     #[strum(to_string = "it is down, and does not trust the only usable certificates")]
-    Stranded,
+    Distrustful,
     #[strum(to_string = "it keeps failing, and only a Pod of this operator's says why")]
     Inherited,
     #[strum(to_string = "its member has left the cluster")]

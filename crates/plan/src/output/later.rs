@@ -1,4 +1,4 @@
-//! Work that runs in the background, and when to look again.
+//! Work that runs in the background, and when to observe again.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -9,7 +9,7 @@ use crate::input::{Endpoint, Port};
 
 /// Asks for a TLS handshake with one member under each identity, or for one without any.
 #[derive(Clone, Debug)]
-pub struct Greeting {
+pub struct HandshakeRequest {
     pub member: String,
     pub port: Port,
     pub identities: Vec<tls::Pair>,
@@ -41,11 +41,11 @@ pub struct Flush {
     pub is_awaited: bool,
 }
 
-/// When to look again, if no watch reports a change first.
+/// When to observe again, if no watch reports a change first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Next {
     /// At once, and past the cache.
-    LookLive,
+    ObserveLive,
     After(Duration),
     OnChange,
 }

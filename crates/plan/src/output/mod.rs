@@ -13,6 +13,6 @@ pub use self::action::{AccountChange, Action, Call, Chain, Edit, Event, Object, 
 pub use self::conditions::{Conditions, Verdict};
 pub use self::discard::Discard;
 pub use self::draft::{Draft, Fresh};
-pub use self::later::{Compare, Flush, Greeting, Next, ReadVoters};
+pub use self::later::{Compare, Flush, HandshakeRequest, Next, ReadVoters};
 pub use self::problem::Problem;
 pub use self::wait::{Snag, Wait};

@@ -62,7 +62,7 @@ pub enum Wait {
     #[error(
         "waiting for other clusters to finish their own steps, as --max-concurrent-disruptions asks"
     )]
-    Turn,
+    DisruptionSlot,
     #[error(
         "waiting for a node for {0}, since in a cluster of one or two no member may leave first; add a node, relax the placement rules, or use updateStrategy InPlace"
     )]

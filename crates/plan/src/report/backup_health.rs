@@ -231,7 +231,7 @@ impl Backups<'_> {
                 | Trouble::CannotStart(why)
                 | Trouble::Ended(why),
             ) => why.clone(),
-            Some(Trouble::Crashed { words, .. }) => words.summary.clone(),
+            Some(Trouble::Crashed { message, .. }) => message.summary.clone(),
             None if self.seconds_since(pod.meta.created_at) < 30 => return starting,
             None => format!(
                 "see why with: kubectl logs -n {} {}",

@@ -59,7 +59,7 @@ impl Summary<'_> {
             );
         }
         let is_small = cluster.members.len() <= 2;
-        if (cluster.roster.is_none() || *ready == 0)
+        if (cluster.member_list.is_none() || *ready == 0)
             && is_small
             && cluster
                 .members
@@ -73,7 +73,7 @@ impl Summary<'_> {
                 problems::and("a cluster of one or two pauses for this step", ailments),
             );
         }
-        if cluster.roster.is_none() {
+        if cluster.member_list.is_none() {
             let ready_pods = cluster
                 .members
                 .iter()

@@ -105,7 +105,7 @@ fn status(cluster: &Assessment, member: &Member, object: &MemberView) -> EtcdMem
             .volume
             .map(|volume| volume.meta.name.clone())
             .unwrap_or_default(),
-        is_voter: match cluster.roster {
+        is_voter: match cluster.member_list {
             Some(_) => member.is_voter(),
             None => old.is_voter || member.state() == State::Founding,
         },
@@ -154,7 +154,7 @@ fn alarms(probe: &Probe) -> Vec<String> {
 /// Without a current list the last one stands, since it says where to ask.
 pub fn of_externals(cluster: &Assessment) -> Vec<ExternalMemberStatus> {
     let old = remembered::external_members(cluster.object);
-    if cluster.roster.is_none() {
+    if cluster.member_list.is_none() {
         let unknown = |it: &ExternalMemberStatus| ExternalMemberStatus {
             healthy: false,
             ..it.clone()

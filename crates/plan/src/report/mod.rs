@@ -5,10 +5,10 @@ mod backup_health;
 mod expiry;
 mod fullness;
 mod health;
+mod member_metrics;
 mod members;
 mod progress;
 pub mod unseen;
-mod vitals;
 mod warnings;
 
 use std::collections::BTreeSet;

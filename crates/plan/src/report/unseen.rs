@@ -1,4 +1,4 @@
-//! The status of a cluster that the operator cannot look at, or cannot understand.
+//! The status of a cluster that the operator cannot observe, or cannot understand.
 
 use std::sync::Arc;
 use std::time::Duration;

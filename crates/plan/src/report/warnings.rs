@@ -6,13 +6,13 @@ use crate::assess::{Assessment, versions};
 use crate::facts::{Member, miscount};
 use crate::input::Counted;
 use crate::output::Verdict;
-use crate::report::{adopted, backup_health, expiry, fullness, vitals};
+use crate::report::{adopted, backup_health, expiry, fullness, member_metrics};
 
 /// Each is true while all is well, and stands while there is nothing to go by.
 pub fn all(cluster: &Assessment, old: &EtcdClusterStatus) -> [(ConditionType, Option<Verdict>); 9] {
     let is_new = |kind: ConditionType| kind.find(&old.conditions).is_none();
     let at_first = |kind, verdict: fn() -> Verdict| {
-        (is_new(kind) && cluster.roster.is_some() && !cluster.is_paused()).then(verdict)
+        (is_new(kind) && cluster.member_list.is_some() && !cluster.is_paused()).then(verdict)
     };
     // Few clusters ever have cause for these, so they appear with their first warning.
     let rare = |kind, verdict: Option<Verdict>| (kind, verdict.filter(|it| !it.0 || !is_new(kind)));
@@ -30,12 +30,13 @@ pub fn all(cluster: &Assessment, old: &EtcdClusterStatus) -> [(ConditionType, Op
         (ConditionType::SpaceAvailable, fullness::verdict(cluster)),
         (
             ConditionType::DiskFast,
-            vitals::disk(cluster).or_else(|| at_first(ConditionType::DiskFast, vitals::fast)),
+            member_metrics::disk(cluster)
+                .or_else(|| at_first(ConditionType::DiskFast, member_metrics::fast)),
         ),
         (
             ConditionType::LeaderStable,
-            vitals::leader(cluster)
-                .or_else(|| at_first(ConditionType::LeaderStable, vitals::stable)),
+            member_metrics::leader(cluster)
+                .or_else(|| at_first(ConditionType::LeaderStable, member_metrics::stable)),
         ),
         rare(ConditionType::VersionTested, Some(version_tested(cluster))),
         rare(ConditionType::VotersChecked, voters_checked(cluster)),
@@ -90,10 +91,7 @@ fn voters_checked(cluster: &Assessment) -> Option<Verdict> {
         .filter(|it| miscount::is_checked(cluster, it));
     checked.find_map(failure).or_else(|| {
         let message = "each member's log shows the voters that it counts".into();
-        (cluster.roster.is_some() && miscount::pending_check(cluster).is_none()).then_some(Verdict(
-            true,
-            Reason::LogsRead,
-            message,
-        ))
+        (cluster.member_list.is_some() && miscount::pending_check(cluster).is_none())
+            .then_some(Verdict(true, Reason::LogsRead, message))
     })
 }

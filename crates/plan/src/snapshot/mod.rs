@@ -26,7 +26,7 @@ pub use self::inherited::is_inherited;
 
 const EDITED: &str = "; the spec was edited after the Job had been created, and takes effect only in a new EtcdSnapshot";
 
-/// One live look at an unfinished snapshot. The Job is read before its Pods.
+/// One live observation of an unfinished snapshot. The Job is read before its Pods.
 #[derive(Clone, Debug)]
 pub struct Observed {
     pub now: Timestamp,

@@ -1,4 +1,4 @@
-//! Gives back the cluster's claim, and its place among the clusters that may be disrupted.
+//! Gives back the cluster's claim, and its disruption slot.
 
 use api::Claim;
 
@@ -14,11 +14,11 @@ pub fn release(cluster: &Assessment) -> Option<Step> {
     let member = cluster.member(claim.member());
     let is_done = match claim {
         Claim::Remove { .. } => {
-            member.is_none_or(|member| cluster.roster.is_some() && member.entry.is_none())
+            member.is_none_or(|member| cluster.member_list.is_some() && member.entry.is_none())
         }
         Claim::Retire { id, .. } => cluster
-            .roster
-            .is_some_and(|roster| roster.iter().all(|it| it.id != *id)),
+            .member_list
+            .is_some_and(|member_list| member_list.iter().all(|it| it.id != *id)),
         Claim::Defrag { .. } => false,
         // One whose volume has been deleted meanwhile is not restarted after all.
         Claim::Restart { pod_uid, .. } => member
@@ -29,11 +29,11 @@ pub fn release(cluster: &Assessment) -> Option<Step> {
     is_done.then(|| Step::Do(vec![gate::write_claim(cluster, None)]))
 }
 
-/// Whether the cluster needs a place among those that may be disrupted at one time. One that is
-/// stuck gives its place up, so that it delays no other.
-pub fn wants_turn(cluster: &Assessment, step: &Step) -> bool {
+/// Whether the cluster needs one of the slots that `--max-concurrent-disruptions` allows. A
+/// cluster that is stuck gives its slot up, so that it delays no other.
+pub fn wants_disruption_slot(cluster: &Assessment, step: &Step) -> bool {
     let is_at_work = match step {
-        Step::Wait(Wait::Turn) => return true,
+        Step::Wait(Wait::DisruptionSlot) => return true,
         Step::Wait(
             Wait::StillServing(_)
             | Wait::OtherVoter { .. }
@@ -53,5 +53,5 @@ pub fn wants_turn(cluster: &Assessment, step: &Step) -> bool {
         .failures
         .iter()
         .any(|it| cluster.member(&it.subject).is_some() || it.subject == cluster.parent.name);
-    is_at_work && cluster.seen.has_turn && cluster.mode.may_take_steps && !is_refused
+    is_at_work && cluster.seen.has_disruption_slot && cluster.mode.may_take_steps && !is_refused
 }

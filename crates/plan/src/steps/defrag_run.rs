@@ -1,4 +1,4 @@
-//! The status of one EtcdDefrag, which is also the record of whose turn is over.
+//! The status of one EtcdDefrag, which is also the record of which members are done.
 
 use api::{
     ConditionType, DefragMember, DefragOutcome, DefragPhase, EtcdDefrag, EtcdDefragStatus, Reason,

@@ -1,6 +1,6 @@
 //! Carries out EtcdDefrags: one at a time, and one member at a time.
 //!
-//! A member's turn is a claim like any other disruption's. It leaves the client Service, the claim
+//! Each member is claimed, as for any other disruption. It leaves the client Service, the claim
 //! is marked as started, and only the operator that wins that write makes the call. The claim is
 //! given back once the member answers again, so a call that has timed out still counts.
 
@@ -16,7 +16,7 @@ use crate::steps::{Run, Step};
 /// For the Service's endpoints to follow the Pod's label.
 const DRAIN_SECONDS: i64 = 2;
 
-/// Takes a claimed turn further. It needs no quorum, as a sole member has none while it works.
+/// Goes on with the claimed member. It needs no quorum, as a sole member has none while it works.
 pub fn proceed(cluster: &Assessment) -> Option<Step> {
     let claim @ Claim::Defrag {
         member: name,
@@ -88,12 +88,12 @@ pub fn proceed(cluster: &Assessment) -> Option<Step> {
             Step::Do(run.succeed(name, *size_before, size_after))
         }
         (None, ..) if waited < defrag::LOST_SECONDS => wait,
-        // If no one knows how the call went, the member gets another turn.
+        // If no one knows how the call went, the member is defragmented again.
         _ => give_back,
     })
 }
 
-/// Begins a run, or the next member's turn.
+/// Begins a run, or claims the next member.
 pub fn step(cluster: &Assessment) -> Option<Step> {
     let object = *defrag::unfinished(cluster.seen)
         .first()

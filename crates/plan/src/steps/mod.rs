@@ -134,8 +134,9 @@ fn first_in_order(cluster: &Assessment) -> Step {
             match step {
                 // A flush runs only while it is the wait that is reported, and it is soon over.
                 Step::Wait(Wait::Flush { .. }) => return step,
-                // Report this wait above others: that is what queues the cluster for a disruption.
-                Step::Wait(Wait::Turn) => first_wait = Some(step),
+                // Report this wait above others: reporting it is what queues the cluster for a
+                // slot.
+                Step::Wait(Wait::DisruptionSlot) => first_wait = Some(step),
                 Step::Wait(_) => _ = first_wait.get_or_insert(step),
                 step => return step,
             }
@@ -160,7 +161,7 @@ fn paused(cluster: &Assessment) -> Option<Step> {
 /// A sole member has no quorum while it is being defragmented, and that is the better reason.
 fn without_quorum(cluster: &Assessment) -> Option<Step> {
     let wait = || defragment::proceed(cluster).unwrap_or(Step::Wait(Wait::Quorum));
-    cluster.roster.is_none().then(wait)
+    cluster.member_list.is_none().then(wait)
 }
 
 fn volume_growth(cluster: &Assessment, member: &Member) -> Option<Step> {

@@ -49,7 +49,8 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
             && !diagnosis::is_leaving_node(cluster, it)
     });
     let in_the_way = in_the_way.min_by_key(|it| (!it.is_down(), cluster.is_leader(it)));
-    // Where there is a node or a slot for each member and no more, the old one must go first after all.
+    // Where there is a node or a slot for each member and no more, the old one must go first after
+    // all.
     let make_way = |old| {
         (count + cluster.external_voters().count() > 2)
             .then(|| removal::remove(cluster, old, false, "is in the way of its successor"))

@@ -1,7 +1,7 @@
 //! `plan`: runs the operator's planner on the live cluster under a new spec, in memory.
 
-mod look;
 mod manifest;
+mod observation;
 mod trials;
 
 use std::process::ExitCode;
@@ -88,7 +88,7 @@ async fn foresee(
             "The members that others run are taken to stay as the operator last saw them.".into(),
         );
     }
-    let mut seen = look::at(kube, admitted, &mut forecast.notes).await?;
+    let mut seen = observation::at(kube, admitted, &mut forecast.notes).await?;
     manifest.add_secrets(&mut seen);
     let existing = Vec::from_iter(seen.objects.pods.iter().map(|it| it.meta.name.clone()));
     let mut run = forecast::run(seen);

@@ -57,7 +57,8 @@ fn is_secret_name(name: &str) -> bool {
     !is_reference && (ends_like_one || SIGNS.iter().any(|it| letters.contains(it)))
 }
 
-/// Calls `found` with each text that stands in a secret's place, and whether its name says that it is one.
+/// Calls `found` with each text that stands in a secret's place, and whether its name says that it
+/// is one.
 fn visit(value: &mut Value, found: &mut impl FnMut(&mut String, bool)) {
     match value {
         Value::Object(fields) => {
@@ -130,7 +131,8 @@ fn is_harmless(value: &str) -> bool {
     value.is_empty() || is_file || value.starts_with("$(") || value == HIDDEN
 }
 
-/// The secrets in free text: `name=value`, `name: value`, `--name value`, a URL's user, and an age identity.
+/// The secrets in free text: `name=value`, `name: value`, `--name value`, a URL's user, and an age
+/// identity.
 fn suspects(text: &str) -> Vec<&str> {
     let is_gap = |c: char| c.is_whitespace() || "\"'\\,&?;".contains(c);
     let words = Vec::from_iter(text.split(is_gap).filter(|it| !it.is_empty()));

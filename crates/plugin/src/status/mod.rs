@@ -31,7 +31,8 @@ pub struct Status {
     /// As the operator last wrote it. All else is read just now.
     reported: EtcdClusterStatus,
     operator: Option<OperatorState>,
-    /// Whether a member has just served a linearizable read. Unknown if none has, and some were not asked.
+    /// Whether a member has just served a linearizable read. Unknown if none has, and some were not
+    /// asked.
     quorum: Option<bool>,
     members: Vec<Member>,
     activity: Vec<String>,

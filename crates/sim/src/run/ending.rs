@@ -20,7 +20,7 @@ impl Sim {
             return world
                 .groups
                 .iter()
-                .all(|group| group.roster.len() == world.outsiders_in(group));
+                .all(|group| group.member_list.len() == world.outsiders_in(group));
         };
         if replicas == 0 {
             return self.status().phase == "Paused" && world.objects.pods.is_empty();
@@ -54,7 +54,7 @@ impl Sim {
                 // A recovery leaves the outsiders behind, with a list that is no longer ours.
                 .filter(|etcd| world.groups.len() == 1 || !world.is_outsider(etcd.data.member))
                 .map(|etcd| &world.groups[etcd.data.group])
-                .all(|group| group.roster.len() == replicas + world.outsiders_in(group))
+                .all(|group| group.member_list.len() == replicas + world.outsiders_in(group))
             && (world.groups.len() > 1 || world.all_named_have_retired())
             && (world.running().all(|etcd| etcd.data.altered)
                 || !world.running().any(|etcd| etcd.data.altered))
@@ -110,7 +110,7 @@ impl Sim {
         self.world.mend_secrets();
         self.world.change_others(Others::Mend);
         self.world.retire_stray_learners();
-        self.world.has_turn = true;
+        self.world.has_disruption_slot = true;
         self.world.store_is_down = false;
         // At most one node stays lost.
         let lost = self

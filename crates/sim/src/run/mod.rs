@@ -179,7 +179,7 @@ impl Sim {
             .unwrap_or_default()
     }
 
-    /// The UIDs of the claims that are not being deleted.
+    /// The UIDs of the volumes that are not being deleted.
     pub fn volumes(&self) -> Vec<String> {
         let volumes = self.world.objects.volumes.iter().map(|volume| &volume.meta);
         volumes
@@ -208,7 +208,7 @@ impl Sim {
 
     /// Lets the operators work, and then lets time pass.
     fn tick(&mut self, seconds: i64) {
-        // When it is rough, the world often moves on in the middle of a look or of a chain.
+        // When it is rough, the world often moves on in the middle of an observation or of a chain.
         let writes = self.writes;
         let steps = if self.is_rough {
             self.world.rng.u32(..24)
@@ -240,7 +240,7 @@ impl Sim {
                 continue;
             }
             // No lock covers a write that outlives its lease, and etcd's own calls end within 10 s.
-            if !world.outsiders.is_empty() && now - write.looked.seconds > 30 {
+            if !world.outsiders.is_empty() && now - write.observed_at.seconds > 30 {
                 world.surprises += 1;
                 if matches!(
                     write.request,
@@ -253,9 +253,10 @@ impl Sim {
                 }
             }
             world.note(|| format!("late: {}", describe(&write.request)));
-            if let (Ok(()), Request::Harmless(Action::Create(plan::Object::Pod(_)))) =
-                (world.send(&write.request, write.looked), &write.request)
-            {
+            if let (Ok(()), Request::Harmless(Action::Create(plan::Object::Pod(_)))) = (
+                world.send(&write.request, write.observed_at),
+                &write.request,
+            ) {
                 let named = world
                     .sandboxes
                     .values_mut()

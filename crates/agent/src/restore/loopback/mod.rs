@@ -22,7 +22,7 @@ pub use process::Etcd;
 /// its whole time to live again, and a second more.
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 const STATUS_DEADLINE: Duration = Duration::from_secs(10);
-/// Lets an etcd that broke off a call finish dying, as its last words say more than the call's.
+/// Lets an etcd that broke off a call finish dying, as its log says more than the call's error.
 const EXIT_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Server {

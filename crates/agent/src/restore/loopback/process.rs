@@ -1,4 +1,4 @@
-//! The process, its certificates and its last words.
+//! The process, its certificates and why it ended.
 
 use std::ffi::OsString;
 use std::fs::{self, File};
@@ -110,7 +110,7 @@ impl Etcd {
         } else {
             unusable(format!(
                 "etcd cannot run on a copy of it ({})",
-                last_words(&log)
+                cause_of_exit(&log)
             ))
         }
     }
@@ -169,7 +169,7 @@ fn reserve_port() -> io::Result<(TcpSocket, String)> {
 }
 
 /// The line that says why etcd gave up. Its own lines are JSON, and those of Go's runtime are not.
-fn last_words(log: &str) -> String {
+fn cause_of_exit(log: &str) -> String {
     let is_fatal = |line: &&str| {
         let starts = [
             r#"{"level":"fatal""#,

@@ -14,7 +14,7 @@ use api::{EtcdClusterSpec, names};
 use crate::assess::{Rotation, Signer};
 use crate::facts::{Facts, Material, sources};
 use crate::input::{Port, SecretView, Trust};
-use crate::output::{Chain, Fresh, Greeting, Problem, Snag, Wait};
+use crate::output::{Chain, Fresh, HandshakeRequest, Problem, Snag, Wait};
 
 /// Where the certificates stand, and what to do about them.
 #[derive(Default)]
@@ -31,9 +31,9 @@ pub struct Certificates {
     /// A member that is added or restarted now would not be able to join, or to serve.
     pub forbid_restarts: bool,
     /// Pods that can never take the only usable certificates.
-    pub stranded: Vec<String>,
+    pub distrustful: Vec<String>,
     pub chains: Vec<Chain>,
-    pub greetings: Vec<Greeting>,
+    pub handshakes: Vec<HandshakeRequest>,
     /// The last handshake with some member is about to be out of date.
     pub expects_change: bool,
     /// Entries for the next write of the members' Secret.

@@ -93,7 +93,7 @@ pub fn objection(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery) -> 
             "the cluster has no spec.backup; create another EtcdRecovery with fromBackup.source";
         return Some(recovery::failed(Reason::NoSource, message.into()));
     }
-    if cluster.roster.is_some() && cluster.has_other_sides() {
+    if cluster.member_list.is_some() && cluster.has_other_sides() {
         let message = "etcd has quorum and members that others run, which a recovery would split from ours; retire them first";
         return Some(recovery::failed(Reason::HasExternalMembers, message.into()));
     }
@@ -106,7 +106,7 @@ pub fn objection(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery) -> 
     }
     let named = &recovery.spec.from_survivor.as_ref()?.member;
     // Members that count the wrong voters may have a quorum of their own, and no other way out.
-    if cluster.roster.is_some() && !cluster.members.iter().any(|it| it.identity.miscounts) {
+    if cluster.member_list.is_some() && !cluster.members.iter().any(|it| it.identity.miscounts) {
         let message = "the cluster has quorum, so it needs no recovery; to replace a member, delete its EtcdMember";
         return Some(recovery::failed(Reason::ClusterHasQuorum, message.into()));
     }
@@ -166,7 +166,7 @@ fn refusal(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery) -> Option
     }
     let named = &recovery.spec.from_survivor.as_ref()?.member;
     let up = cluster.members.iter().filter(|member| !member.is_down());
-    if cluster.roster.is_none() && up.count() >= quorum(cluster.members.len()) {
+    if cluster.member_list.is_none() && up.count() >= quorum(cluster.members.len()) {
         return pending(
             Reason::ClusterMayHaveQuorum,
             "most members' Pods are Ready, though they do not answer the operator; waiting until it is clear that quorum is lost",

@@ -29,7 +29,7 @@ pub fn no_data_survives(cluster: &Facts, spec: &SpecCheck) -> bool {
     let holds_none = |member: &Member| {
         let found_it_empty = matches!(
             member.pod.and_then(|pod| pod.trouble.as_ref()),
-            Some(Trouble::Crashed { words, .. }) if words.disk == Some(Disk::Empty)
+            Some(Trouble::Crashed { message, .. }) if message.disk == Some(Disk::Empty)
         );
         let has_no_disk_yet = member.volume.is_some_and(|it| it.capacity_bytes.is_none());
         let never_joined = member.state() < State::Sealed && (found_it_empty || has_no_disk_yet);
@@ -37,7 +37,7 @@ pub fn no_data_survives(cluster: &Facts, spec: &SpecCheck) -> bool {
             && (never_joined || diagnosis::diagnose(cluster, member) == Some(Breakage::DataLost))
     };
     cluster.has_formed()
-        && cluster.roster.is_none()
+        && cluster.member_list.is_none()
         && !spec.is_halted
         && !cluster.object.is_shared()
         && cluster.members.iter().all(holds_none)

@@ -236,7 +236,10 @@ fn after_commit(cluster: &Facts, seed: &Member) -> (Stage, Outcome) {
             || (member.volume_is_going() && member.is_down())
     };
     // It may have grown, and then lost a voter, before it first served.
-    let needed = cluster.members.iter().filter(|_| cluster.roster.is_none());
+    let needed = cluster
+        .members
+        .iter()
+        .filter(|_| cluster.member_list.is_none());
     let lost = [seed].into_iter().chain(needed).find(is_lost);
     match (cluster.id, lost) {
         _ if !is_current => (

@@ -106,9 +106,9 @@ impl<'a> Upkeep<'a> {
         upkeep.discard_pod = member
             .lasting_pod()
             .and_then(|pod| exempt::reason_to_discard(cluster, member, &upkeep.identity, pod));
-        let has_its_turn = matches!(step, Step::Retarget(name) if *name == member.name);
-        if !has_its_turn {
-            upkeep.keep_settings_until_its_turn();
+        let is_being_rolled = matches!(step, Step::Retarget(name) if *name == member.name);
+        if !is_being_rolled {
+            upkeep.keep_settings_until_rolled();
         }
         replay::keep_safe(cluster, member, &mut upkeep.settings);
         upkeep.identity.version.clone_from(&upkeep.settings.version);
@@ -229,7 +229,7 @@ impl<'a> Upkeep<'a> {
         // A founder that the cluster has formed without must not start as one.
         let is_too_late = identity.state == State::Founding && cluster.has_formed();
         let is_needed = match identity.state {
-            State::Leaving => cluster.roster.is_none() || self.member.is_voter(),
+            State::Leaving => cluster.member_list.is_none() || self.member.is_voter(),
             state => state < State::Leaving,
         };
         if is_admitted
@@ -306,7 +306,7 @@ impl<'a> Upkeep<'a> {
             return (false, false);
         }
         // A founder's labels wait for its seal, which a write of their own would delay.
-        if cluster.roster.is_none() || self.identity.state == State::Founding {
+        if cluster.member_list.is_none() || self.identity.state == State::Founding {
             return (pod.voter, pod.serving);
         }
         let may_serve = pod.serving

@@ -16,7 +16,8 @@ pub fn advance(cluster: &Assessment, member: &Member) -> Identity {
         return identity;
     }
     if cluster.id.is_none() {
-        // It has formed and stopped again before we could say so here, and founders get no new Pods.
+        // It has formed and stopped again before we could say so here, and founders get no new
+        // Pods.
         if cluster.has_formed() {
             identity.state = identity.state.max(State::Joining);
         }
@@ -28,13 +29,13 @@ pub fn advance(cluster: &Assessment, member: &Member) -> Identity {
     identity.descend_from(member.pod.and_then(|pod| pod.restored_from));
     identity.cluster_id = cluster.id;
     identity.state = identity.state.max(State::Joining);
-    match (member.entry, cluster.roster) {
-        (Some(entry), Some(roster)) => {
+    match (member.entry, cluster.member_list) {
+        (Some(entry), Some(member_list)) => {
             identity.member_id = Some(entry.id);
             if entry.started || member.probe.is_some() {
                 identity.state = identity.state.max(State::Sealed);
             } else if identity.state == State::Joining {
-                identity.peers = peer_list(cluster, roster);
+                identity.peers = peer_list(cluster, member_list);
             }
         }
         (None, Some(_)) if identity.state == State::Leaving && !identity.keep_volume => {
@@ -49,9 +50,9 @@ pub fn advance(cluster: &Assessment, member: &Member) -> Identity {
 }
 
 /// What a joiner must be started with: etcd refuses any list but its own.
-fn peer_list(cluster: &Assessment, roster: &[Entry]) -> String {
+fn peer_list(cluster: &Assessment, member_list: &[Entry]) -> String {
     let mut pairs = Vec::new();
-    for entry in roster {
+    for entry in member_list {
         // Only the joiner's own name matters, and another's could repeat it or hold a comma.
         let ours = cluster
             .members

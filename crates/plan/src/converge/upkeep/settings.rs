@@ -9,7 +9,7 @@ use crate::output::Discard;
 
 impl Upkeep<'_> {
     /// A member keeps its settings, even across a lost Pod, so that a bad edit stops at one member.
-    pub(super) fn keep_settings_until_its_turn(&mut self) {
+    pub(super) fn keep_settings_until_rolled(&mut self) {
         let Self {
             cluster, member, ..
         } = *self;

@@ -83,8 +83,8 @@ fn is_wanted(cluster: &Assessment, role: &Role) -> bool {
 
 /// Whether the role's user is one that the operator made. It has no role for a moment.
 pub fn is_ours(accounts: &Accounts, role: &Role) -> bool {
-    let held = accounts.users.get(&role.username);
-    held.is_some_and(|held| held.is_empty() || held.contains(&role.to_string()))
+    let roles = accounts.users.get(&role.username);
+    roles.is_some_and(|roles| roles.is_empty() || roles.contains(&role.to_string()))
 }
 
 fn revocations(cluster: &Assessment) -> Vec<Chain> {

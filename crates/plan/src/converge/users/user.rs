@@ -110,7 +110,7 @@ impl UserPlan<'_> {
                 self.change(AccountChange::AddUser(role.username.clone(), password));
                 self.change(AccountChange::Grant(role));
             }
-            (Some(held), ..) if held.is_empty() => self.change(AccountChange::Grant(role)),
+            (Some(roles), ..) if roles.is_empty() => self.change(AccountChange::Grant(role)),
             (_, Some(password), Some(Some(false))) => {
                 self.change(AccountChange::SetPassword(role.username, password))
             }

@@ -117,7 +117,7 @@ impl<'a> Rotation<'a> {
         if next.authorities != current.authorities || !self.is_usable(&current) {
             state.note(self.awaits_write());
         }
-        self.strand_latecomers(port, &current, state);
+        self.find_distrustful_latecomers(port, &current, state);
         self.watch(port, &current, on_trial, state);
         // A Pod's trust is judged by the certificates that it names, also once they are dropped.
         let known = self.known_authorities(port, &current);
@@ -205,20 +205,20 @@ impl<'a> Rotation<'a> {
         let asking = self.pods().filter(|(_, pod)| pod.trust.on(port).is_some());
         let asking = Vec::from_iter(asking.map(|(member, _)| member.name.clone()));
         if leaves.dialling.is_none() && !asking.is_empty() {
-            let held = current.leaves.as_ref().and_then(|it| it.dialling.clone());
+            let stored = current.leaves.as_ref().and_then(|it| it.dialling.clone());
             leaves.dialling =
-                held.filter(|pair| self.cluster.is_trusted(pair, &current.authorities));
+                stored.filter(|pair| self.cluster.is_trusted(pair, &current.authorities));
             if leaves.dialling.is_none() {
-                let problem = self.strand(port, asking, state);
+                let problem = self.note_distrust(port, asking, state);
                 state.note(problem);
             }
         }
         leaves
     }
 
-    fn strand(&self, port: Port, members: Vec<String>, state: &mut Certificates) -> Problem {
+    fn note_distrust(&self, port: Port, members: Vec<String>, state: &mut Certificates) -> Problem {
         let (namespace, pods) = (self.cluster.parent.namespace.into(), members.join(" "));
-        state.stranded.extend(members);
+        state.distrustful.extend(members);
         Problem::TrustBroken {
             port,
             namespace,
@@ -237,7 +237,12 @@ impl<'a> Rotation<'a> {
     }
 
     /// A Pod whose creation crossed with the switch of the leaves has only the CAs from before.
-    fn strand_latecomers(&self, port: Port, current: &Material, state: &mut Certificates) {
+    fn find_distrustful_latecomers(
+        &self,
+        port: Port,
+        current: &Material,
+        state: &mut Certificates,
+    ) {
         let Some(leaves) = current.leaves.as_ref().filter(|_| self.is_usable(current)) else {
             return;
         };
@@ -248,7 +253,7 @@ impl<'a> Rotation<'a> {
         });
         let late = Vec::from_iter(late.map(|(member, _)| member.name.clone()));
         if !late.is_empty() {
-            let problem = self.strand(port, late, state);
+            let problem = self.note_distrust(port, late, state);
             state.note(problem);
         }
     }
@@ -353,9 +358,9 @@ impl<'a> Rotation<'a> {
                 }
                 .into());
             }
-            return Err(self.strand(port, doubters, state).into());
+            return Err(self.note_distrust(port, doubters, state).into());
         }
-        // Its Pod may be on its way from an earlier look, with only the CAs of that time.
+        // Its Pod may be on its way from an earlier observation, with only the CAs of that time.
         let is_coming = |member: &&Member| member.lasting_pod().is_none() && !cluster.is_paused();
         if let Some(member) = cluster.members.iter().find(is_coming)
             && self.is_usable(current)

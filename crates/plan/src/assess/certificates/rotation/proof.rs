@@ -7,7 +7,7 @@ use crate::assess::certificates::rotation;
 use crate::assess::{Certificates, Rotation};
 use crate::facts::{Facts, Leaves, Material};
 use crate::input::{Handshake, Kind, PodView, Port};
-use crate::output::{Action, Edit, Greeting, Problem, Snag, Target, Wait};
+use crate::output::{Action, Edit, HandshakeRequest, Problem, Snag, Target, Wait};
 
 /// The latest handshake with the process that runs now.
 pub fn handshake<'a>(cluster: &Facts<'a>, pod: &PodView, port: Port) -> Option<&'a Handshake> {
@@ -117,7 +117,7 @@ impl Rotation<'_> {
             if is_due {
                 let usual =
                     || Vec::from_iter(current.leaves.as_ref().and_then(|it| it.dialling.clone()));
-                state.greetings.push(Greeting {
+                state.handshakes.push(HandshakeRequest {
                     member: member.name.clone(),
                     port,
                     identities: on_trial.clone().unwrap_or_else(usual),

@@ -1,4 +1,4 @@
-//! The operator's own look at a cluster, made from outside it.
+//! The operator's own observation of a cluster, made from outside it.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -62,20 +62,20 @@ pub async fn at(
         .cloned()
         .zip(tunnels.iter().map(|it| it.address))
         .collect();
-    let mut look = async || {
+    let mut observe = async || {
         let seen = observer
-            .look(
+            .observe(
                 &Cache::default(),
                 true,
                 Recalled {
-                    has_turn: true,
+                    has_disruption_slot: true,
                     ..Recalled::default()
                 },
             )
             .await;
         seen.map_err(|error| {
             anyhow!(
-                "cannot look at {name} as the operator does: {}",
+                "cannot observe {name} as the operator does: {}",
                 words(&error)
             )
         })
@@ -92,10 +92,10 @@ pub async fn at(
                 .filter(|it| seen.probe_of(it).is_none()),
         )
     };
-    let mut seen = look().await?;
-    // The first look also sets the tunnels up, which on a slow link uses its time up.
+    let mut seen = observe().await?;
+    // The first observation also sets the tunnels up, which on a slow link uses its time up.
     if !silent(&seen).is_empty() {
-        seen = look().await?;
+        seen = observe().await?;
     }
     for member in silent(&seen) {
         let tunnel = members.iter().zip(&tunnels).find(|(it, _)| **it == member);
@@ -157,7 +157,8 @@ fn of_pods(member: Option<&Pod>, change_log: Option<&Pod>) -> (Images, Site) {
     (images, site)
 }
 
-/// The operator reads the domain in its own Pod. With another one here, certificates would seem due.
+/// The operator reads the domain in its own Pod. With another one here, certificates would seem
+/// due.
 fn domain_in_certificates(seen: &Observed) -> Option<String> {
     let own = names::certificates_secret(&seen.name);
     let secret: &Arc<_> = seen.objects.secrets.iter().find(|it| it.meta.name == own)?;

@@ -4,14 +4,14 @@ use std::sync::{Mutex, PoisonError};
 
 use observe::Key;
 
-pub struct Turns {
+pub struct DisruptionSlots {
     /// 0 means no limit.
     limit: usize,
-    /// The first `limit` of these have their turn.
+    /// The first `limit` of these have a slot.
     queue: Mutex<Vec<Key>>,
 }
 
-impl Turns {
+impl DisruptionSlots {
     pub fn new(limit: usize) -> Self {
         Self {
             limit,
@@ -24,9 +24,9 @@ impl Turns {
         self.limit == 0 || queue.iter().take(self.limit).any(|it| it == cluster)
     }
 
-    pub fn set(&self, cluster: &Key, wants_turn: bool) {
+    pub fn set(&self, cluster: &Key, wants_disruption_slot: bool) {
         let mut queue = self.queue.lock().unwrap_or_else(PoisonError::into_inner);
-        if !wants_turn || self.limit == 0 {
+        if !wants_disruption_slot || self.limit == 0 {
             queue.retain(|it| it != cluster);
         } else if !queue.contains(cluster) {
             queue.push(cluster.clone());

@@ -9,7 +9,7 @@ use std::time::Duration;
 use api::names;
 use k8s_openapi::jiff::Timestamp;
 use membership::Scraper;
-use plan::{PodView, Vitals};
+use plan::{MemberMetrics, PodView};
 use tokio::sync::watch;
 
 const INTERVAL: Duration = Duration::from_secs(30);
@@ -19,7 +19,7 @@ const SAMPLES: usize = 11;
 #[derive(Default)]
 pub struct Monitor {
     /// By Pod UID and start of the process, whose counters begin at 0.
-    members: BTreeMap<(String, Timestamp), watch::Receiver<Option<Vitals>>>,
+    members: BTreeMap<(String, Timestamp), watch::Receiver<Option<MemberMetrics>>>,
     handovers: Arc<AtomicU64>,
 }
 
@@ -28,7 +28,7 @@ impl Monitor {
         self.handovers.fetch_add(1, Ordering::Relaxed);
     }
 
-    pub(crate) fn latest(&mut self, pods: &[Arc<PodView>]) -> BTreeMap<String, Vitals> {
+    pub(crate) fn latest(&mut self, pods: &[Arc<PodView>]) -> BTreeMap<String, MemberMetrics> {
         let mut old = std::mem::take(&mut self.members);
         for pod in pods.iter().filter(|pod| pod.meta.identity.is_some()) {
             let Some((since, ip)) = pod
@@ -53,7 +53,9 @@ impl Monitor {
         }
         self.members
             .iter()
-            .filter_map(|((uid, _), vitals)| Some((uid.clone(), (*vitals.borrow())?)))
+            .filter_map(|((uid, _), member_metrics)| {
+                Some((uid.clone(), (*member_metrics.borrow())?))
+            })
             .collect()
     }
 }
@@ -61,7 +63,7 @@ impl Monitor {
 /// Ends when no one listens any more.
 async fn follow(
     address: SocketAddr,
-    sender: watch::Sender<Option<Vitals>>,
+    sender: watch::Sender<Option<MemberMetrics>>,
     handovers: Arc<AtomicU64>,
 ) {
     let (mut scraper, mut samples) = (Scraper::new(address), VecDeque::new());
@@ -73,7 +75,7 @@ async fn follow(
             if let Some(&(then, asked_then)) = samples.front() {
                 let growth =
                     |read: fn(membership::Counters) -> u64| read(now).saturating_sub(read(then));
-                sender.send_replace(Some(Vitals {
+                sender.send_replace(Some(MemberMetrics {
                     syncs: growth(|it| it.syncs),
                     slow_syncs: growth(|it| it.syncs.saturating_sub(it.quick_syncs)),
                     leader_changes: growth(|it| it.leader_changes),

@@ -14,15 +14,15 @@ use tonic::codegen::http::Uri;
 use crate::READ_TIMEOUT;
 
 #[derive(Debug, Default)]
-pub struct Greeting {
+pub struct Handshake {
     pub served: Option<Certificate>,
     /// None if it did not say.
     pub accepted: Option<bool>,
 }
 
-pub async fn greet(address: SocketAddr, identity: Option<&Pair>) -> Greeting {
-    let Ok((config, served)) = tls::greeting_config(identity) else {
-        return Greeting::default();
+pub async fn shake_hands(address: SocketAddr, identity: Option<&Pair>) -> Handshake {
+    let Ok((config, served)) = tls::handshake_config(identity) else {
+        return Handshake::default();
     };
     let exchange = async {
         let stream = TcpStream::connect(address).await?;
@@ -39,7 +39,7 @@ pub async fn greet(address: SocketAddr, identity: Option<&Pair>) -> Greeting {
         Ok(Err(error)) if is_alert(&error) && served.get().is_some() => Some(false),
         _ => None,
     };
-    Greeting {
+    Handshake {
         served: served.get().cloned(),
         accepted,
     }

@@ -4,7 +4,7 @@ use api::Reason;
 
 use crate::assess::Assessment;
 use crate::facts::Member;
-use crate::input::Vitals;
+use crate::input::MemberMetrics;
 use crate::output::Verdict;
 
 /// Fewer could be one hiccup of an idle member.
@@ -12,17 +12,19 @@ const MIN_SLOW_SYNCS: u64 = 5;
 
 const MIN_ELECTIONS: u64 = 3;
 
-fn all<'a>(cluster: &'a Assessment) -> impl Iterator<Item = (&'a Member<'a>, &'a Vitals)> {
-    cluster
-        .members
-        .iter()
-        .filter_map(|member| Some((member, cluster.seen.vitals.get(&member.pod?.meta.uid)?)))
+fn all<'a>(cluster: &'a Assessment) -> impl Iterator<Item = (&'a Member<'a>, &'a MemberMetrics)> {
+    cluster.members.iter().filter_map(|member| {
+        Some((
+            member,
+            cluster.seen.member_metrics.get(&member.pod?.meta.uid)?,
+        ))
+    })
 }
 
 /// The DiskFast condition. None while there are no figures.
 pub fn disk(cluster: &Assessment) -> Option<Verdict> {
     all(cluster).next()?;
-    let is_slow = |(_, it): &(&Member, &Vitals)| {
+    let is_slow = |(_, it): &(&Member, &MemberMetrics)| {
         it.slow_syncs >= MIN_SLOW_SYNCS && it.slow_syncs.saturating_mul(100) > it.syncs
     };
     let slow = Vec::from_iter(
