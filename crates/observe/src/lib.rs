@@ -1,5 +1,7 @@
-//! Gathers what the planner sees from Kubernetes and from etcd. It decides nothing, and writes
-//! nothing.
+//! Gathers what the planner sees from Kubernetes and from etcd. It decides and changes nothing.
+//!
+//! One probe does go through raft: `voters.rs` has the members repeat their voters in their logs,
+//! by a change of membership that names no member, and that all of them refuse.
 
 mod accounts;
 mod cache;

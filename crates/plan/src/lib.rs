@@ -37,5 +37,6 @@ pub use output::{
     HandshakeRequest, Next, Object, ReadVoters, Target, Wait, patch,
 };
 pub use pod::{ETCD_CONTAINER, Images, Site};
+pub use report::progress::WORKING_TOWARDS;
 pub use report::unseen::of_undecodable;
 pub use request::Request;

@@ -16,8 +16,8 @@ const COMPACT_SECONDS: u64 = 30 * 60;
 
 pub async fn members(target: &Target<'_>) -> Result<()> {
     let etcd = Etcd::of(target).await?;
-    let (roster, link) = (etcd.roster(target).await?, etcd.best(target)?);
-    if link.roster.is_none() {
+    let (member_list, link) = (etcd.member_list(target).await?, etcd.best(target)?);
+    if link.member_list.is_none() {
         tell(format!(
             "warning: this list is {}'s own, and may be out of date",
             link.name
@@ -29,11 +29,11 @@ pub async fn members(target: &Target<'_>) -> Result<()> {
         false if Some(member.id()) == leader => "leader",
         false => "follower",
     };
-    let value = Vec::from_iter(roster.iter().map(|it| {
+    let value = Vec::from_iter(member_list.iter().map(|it| {
         json!({"id": Id(it.id()), "name": it.name(), "role": role(it), "peerURLs": it.peer_urls(), "clientURLs": it.client_urls()})
     }));
     output::show(target.global(), &value, |mut page| {
-        let rows = roster.iter().map(|it| {
+        let rows = member_list.iter().map(|it| {
             row![
                 Id(it.id()).to_string(),
                 it.name(),
@@ -100,11 +100,11 @@ async fn alarms(target: &Target<'_>, etcd: &Etcd) -> Result<Vec<Alarm>> {
             target.name
         )
     })?;
-    let roster = etcd.roster(target).await.unwrap_or_default();
+    let member_list = etcd.member_list(target).await.unwrap_or_default();
     let each = list.alarms().iter().map(|it| Alarm {
         id: Id(it.member_id()),
         member: output::or_blank(
-            roster
+            member_list
                 .iter()
                 .find(|member| member.id() == it.member_id())
                 .map(|it| it.name()),

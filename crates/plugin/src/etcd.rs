@@ -36,7 +36,7 @@ pub struct Link {
     connection: Result<Connection, Error>,
     pub status: Option<Status>,
     /// Read after a linearizable read, so it proves a quorum.
-    pub roster: Option<Vec<Member>>,
+    pub member_list: Option<Vec<Member>>,
     error: Option<Error>,
 }
 
@@ -163,7 +163,7 @@ impl Etcd {
             .links
             .iter()
             .filter(|it| it.answers() && (self.lockout.is_none() || !it.is_denied()));
-        let best = able.max_by_key(|it| (it.roster.is_some(), it.leads()));
+        let best = able.max_by_key(|it| (it.member_list.is_some(), it.leads()));
         best.ok_or_else(|| {
             let mut each = self
                 .links
@@ -181,10 +181,10 @@ impl Etcd {
     }
 
     /// etcd's members. Without quorum, as one member remembers them.
-    pub async fn roster(&self, target: &Target<'_>) -> Result<Vec<Member>> {
+    pub async fn member_list(&self, target: &Target<'_>) -> Result<Vec<Member>> {
         let link = self.best(target)?;
-        if let Some(roster) = &link.roster {
-            return Ok(roster.clone());
+        if let Some(member_list) = &link.member_list {
+            return Ok(member_list.clone());
         }
         let list = within(3, link.connection()?.client().member_list()).await;
         let list =
@@ -231,7 +231,7 @@ impl Link {
             is_ready: PodView::from(pod).is_ready(),
             served,
             status: None,
-            roster: None,
+            member_list: None,
             error: None,
         })
     }
@@ -245,7 +245,7 @@ impl Link {
                 status => status?,
             };
             if !self.status.insert(status).is_learner() {
-                self.roster = Some(connection.current_members().await?);
+                self.member_list = Some(connection.current_members().await?);
             }
             Ok::<_, Error>(())
         };

@@ -129,7 +129,9 @@ impl<'a> Follower<'a> {
                 }
                 Some(Phase::Running) | None => Progress::Waiting("waiting for the operator".into()),
                 // It says nothing that the Events do not.
-                Some(_) if said.starts_with("working towards") => Progress::Waiting(String::new()),
+                Some(_) if said.starts_with(plan::WORKING_TOWARDS) => {
+                    Progress::Waiting(String::new())
+                }
                 Some(_) => Progress::Waiting(said),
             })
         })

@@ -74,9 +74,9 @@ pub async fn remove(target: &Target<'_>, id: Id, wait: &Wait) -> Result<()> {
         explain_size(target)?;
         return replace(target, &member.name_any(), wait).await;
     }
-    let roster = Etcd::of(target).await?.roster(target).await?;
+    let member_list = Etcd::of(target).await?.member_list(target).await?;
     ensure!(
-        roster.iter().any(|it| it.id() == id.0),
+        member_list.iter().any(|it| it.id() == id.0),
         "{} has no member {id}; see: {}",
         target.name,
         target.command("members")

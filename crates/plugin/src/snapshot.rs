@@ -77,8 +77,8 @@ pub async fn save(target: &Target<'_>, path: &Path) -> Result<()> {
     let rank = |it: &&crate::etcd::Link| {
         let index = it.status.as_ref().map(|it| it.raft_applied_index());
         (
-            it.roster.is_some(),
-            it.roster.is_some() && !it.leads(),
+            it.member_list.is_some(),
+            it.member_list.is_some() && !it.leads(),
             index,
         )
     };

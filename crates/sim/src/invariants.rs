@@ -20,8 +20,8 @@ pub enum Violation {
     /// A voter was stopped or removed while another was down.
     TwoVotersDown(Id),
     QuorumBroken,
-    /// A Pod was deleted with neither a permit nor a stated reason to need none.
-    PodDeletedPastTheGate,
+    /// A voter was removed with no permit, or a Pod deleted with neither a permit nor a reason.
+    PastTheGate,
     /// A volume was deleted although it was to be kept for the user.
     KeptVolumeDeleted,
     /// A recovery that names an earlier cluster took effect.
@@ -109,12 +109,22 @@ pub struct Before {
 
 impl World {
     /// What is wrong with an action whatever the members are doing, once it has succeeded.
-    pub fn forbids(&self, request: &Request) -> Option<Violation> {
+    pub fn forbids(&self, request: &Request, observed_at: Moment) -> Option<Violation> {
         let Request::Harmless(action) = request else {
             return None;
         };
-        if matches!(action, Action::Delete(target) if target.kind == Kind::Pod) {
-            return Some(Violation::PodDeletedPastTheGate);
+        let is_voter = |id: &Id| {
+            self.groups
+                .iter()
+                .flat_map(|it| it.voters())
+                .any(|it| it.id == *id)
+        };
+        // A promotion that lands late can make a voter of a learner that is being removed.
+        let was_foreseeable = observed_at.promotions == self.promotions;
+        if matches!(action, Action::Delete(target) if target.kind == Kind::Pod)
+            || matches!(action, Action::Etcd { call: Call::RemoveLearner(id), .. } if was_foreseeable && is_voter(id))
+        {
+            return Some(Violation::PastTheGate);
         }
         self.forbids_for_volume(action)
             .or_else(|| self.forbids_restore(action))

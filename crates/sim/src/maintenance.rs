@@ -2,8 +2,7 @@
 
 use std::sync::Arc;
 
-use api::Minor;
-use api::{DefragRule, EtcdDefrag, EtcdDefragSpec, Id, LocalRef, UpdateStrategy, Version};
+use api::{DefragRule, EtcdDefrag, EtcdDefragSpec, Id, LocalRef, Minor, UpdateStrategy, Version};
 
 use crate::Violation;
 use crate::raft::{Link, Refusal};

@@ -29,11 +29,12 @@ pub enum Mishap {
     Late(i64),
 }
 
-/// When an observation began, and how many surprises there had been by then.
+/// When an observation began, and how many surprises and promotions there had been by then.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
     pub seconds: i64,
     pub surprises: u64,
+    pub promotions: u64,
 }
 
 #[derive(Clone)]
@@ -136,6 +137,7 @@ impl Operator {
         let observed_at = Moment {
             seconds: world.seconds,
             surprises: world.surprises,
+            promotions: world.promotions,
         };
         self.stage = Stage::Read(
             (world.cluster.clone(), world.objects.clone()).into(),

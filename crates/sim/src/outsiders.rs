@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use api::Minor;
-use api::{Advertise, Bootstrap, Id, Join, Slot};
+use api::{Advertise, Bootstrap, Id, Join, Minor, Slot};
 use plan::{Call, Endpoint, Kind, Outside, Probe};
 
 use crate::Violation;

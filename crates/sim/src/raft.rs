@@ -1,7 +1,6 @@
 //! etcd's membership rules and its commit index. A contract test holds this to real etcd.
 
-use api::Id;
-use api::Minor;
+use api::{Id, Minor};
 use plan::Entry;
 
 use crate::replay::{History, UNDECIDED};

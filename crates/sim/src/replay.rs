@@ -3,8 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use api::Id;
-use api::Minor;
+use api::{Id, Minor};
 
 /// What a leader keeps of its log for a member that is behind.
 const CATCH_UP_ENTRIES: u64 = 5000;

@@ -11,7 +11,10 @@ use crate::world::{Data, World};
 impl World {
     /// Carries out one of an operator's requests, between the checks of the invariants.
     pub fn send(&mut self, request: &Request, observed_at: Moment) -> Result<(), Rejection> {
-        let (before, forbidden) = (self.before(request, observed_at), self.forbids(request));
+        let (before, forbidden) = (
+            self.before(request, observed_at),
+            self.forbids(request, observed_at),
+        );
         let result = match request {
             Request::Harmless(action) => self.carry_out(action),
             Request::Disruptive(request) => self.disrupt(request, observed_at),
@@ -104,7 +107,10 @@ impl World {
         group.entry(server.member).ok_or(Refusal::NoQuorum)?;
         match call {
             Call::AddLearner { peer_url } => group.add_learner(peer_url, &link)?,
-            Call::Promote(id) => group.promote(*id, reached, &link)?,
+            Call::Promote(id) => {
+                group.promote(*id, reached, &link)?;
+                self.promotions += 1;
+            }
             Call::RemoveLearner(id) => {
                 group.remove(*id, &link)?;
                 self.check_retirement(*id);

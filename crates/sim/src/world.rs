@@ -174,6 +174,7 @@ pub struct World {
     pub served: BTreeSet<Id>,
     /// Counts what no operator can foresee, so that it is not blamed for a race with it.
     pub surprises: u64,
+    pub promotions: u64,
     /// The operator knows nothing of stale voters, just now or at some time before.
     pub is_naive: bool,
     pub was_naive: bool,
@@ -242,6 +243,7 @@ impl World {
             acknowledged: None,
             served: BTreeSet::new(),
             surprises: 0,
+            promotions: 0,
             is_naive: false,
             was_naive: false,
             sabotage: None,

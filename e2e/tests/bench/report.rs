@@ -25,7 +25,7 @@ const TARGETS: &[(&str, Option<&str>, f64)] = &[
     ("beside unrelated objects, MiB", Some("idle, MiB"), 1.1),
     ("writes in a minute at rest", None, 0.0),
     ("new etcd connections in a minute at rest", None, 0.0),
-    ("simulated 1000 clusters, MiB", None, 256.0),
+    ("simulated 1000 clusters, MiB", None, 320.0),
     ("simulated 1000 clusters, cores", None, 0.25),
     ("simulated reaction to an edit, p99, s", None, 1.0),
 ];

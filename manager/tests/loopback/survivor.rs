@@ -291,7 +291,7 @@ async fn etcdutl_checks_a_database_whose_alarms_were_cleared() {
         let restore = || Run::restore(&seed).volume(&volume, "a.db");
         restore()
             .with("ETCDUTL_PATH", &etcdutl)
-            .gets_refused("finds the database damaged");
+            .gets_refused("could not verify the database");
         assert!(names_in(&seed.data_dir).is_empty());
         restore().restores();
         assert_eq!(keys(&seed.start().await).await, ["a", "b", "c"]);

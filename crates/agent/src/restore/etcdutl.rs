@@ -101,7 +101,7 @@ impl Etcdutl {
             "--".into(),
             database.into(),
         ];
-        let failure = "finds the database damaged after its alarms and leases were set, so it is not used; try another snapshot, and report this";
+        let failure = "could not verify the database after its alarms and leases were set; check the container's memory limit, or try another snapshot";
         self.carry_out(&arguments, database, failure).await
     }
 

@@ -13,7 +13,7 @@ pub const LOST_SECONDS: i64 = 90;
 
 pub fn open(seen: &Observed) -> impl Iterator<Item = &EtcdDefrag> {
     let all = seen.objects.defrags.iter().map(|it| &**it);
-    all.filter(|it| !it.is_finished() && it.metadata.deletion_timestamp.is_none())
+    all.filter(|it| !remembered::defrag_has_ended(it) && it.metadata.deletion_timestamp.is_none())
 }
 
 /// The Go operator serves no EtcdDefrag, so those of its time may have piled up for months.
@@ -29,7 +29,7 @@ pub fn unfinished(seen: &Observed) -> Vec<&EtcdDefrag> {
     let mut open = Vec::from_iter(open(seen).filter(|it| !is_stale(seen, it)));
     open.sort_by_key(|it| {
         (
-            it.phase() != Some(DefragPhase::Running),
+            remembered::defrag_phase(it) != Some(DefragPhase::Running),
             it.creation_timestamp(),
             it.name_any(),
         )
@@ -40,7 +40,7 @@ pub fn unfinished(seen: &Observed) -> Vec<&EtcdDefrag> {
 pub fn is_under_way(cluster: &Facts) -> bool {
     unfinished(cluster.seen)
         .first()
-        .is_some_and(|it| it.phase() == Some(DefragPhase::Running))
+        .is_some_and(|it| remembered::defrag_phase(it) == Some(DefragPhase::Running))
 }
 
 /// The member that is out of the client Service to be defragmented.

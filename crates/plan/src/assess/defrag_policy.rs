@@ -75,9 +75,11 @@ fn history<'a>(cluster: &Facts<'a>) -> Vec<&'a EtcdDefrag> {
 }
 
 fn failed_in_a_row(cluster: &Facts) -> usize {
-    let finished = history(cluster).into_iter().filter(|it| it.is_finished());
+    let finished = history(cluster)
+        .into_iter()
+        .filter(|it| remembered::defrag_has_ended(it));
     finished
-        .take_while(|it| it.phase() == Some(DefragPhase::Failed))
+        .take_while(|it| remembered::defrag_phase(it) == Some(DefragPhase::Failed))
         .count()
 }
 
@@ -92,7 +94,9 @@ fn is_needed(cluster: &Facts) -> bool {
 
 /// What to say once two in a row have failed, for as long as one is still needed.
 pub fn failures(cluster: &Facts) -> Option<String> {
-    let last = history(cluster).into_iter().find(|it| it.is_finished())?;
+    let last = history(cluster)
+        .into_iter()
+        .find(|it| remembered::defrag_has_ended(it))?;
     let why = remembered::defrag_message(last)?;
     (is_automatic(cluster) && failed_in_a_row(cluster) >= 2 && is_needed(cluster))
         .then(|| format!("defragmentation keeps failing, and is tried less and less often; {why}"))

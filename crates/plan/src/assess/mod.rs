@@ -37,8 +37,8 @@ use crate::facts::{Facts, Member};
 pub struct Assessment<'a> {
     facts: &'a Facts<'a>,
     pub goal: Goal,
-    /// False while the cluster is halted, or while what is in its way may be this very cluster,
-    /// made by another operator. `certificates` and `auth` are then empty.
+    /// False if the spec or the volumes halt the cluster, or if it has a problem and no members:
+    /// another operator may own its objects. `certificates` and `auth` are then empty.
     pub may_write_secrets: bool,
     pub certificates: Certificates,
     pub auth: Auth,
@@ -88,7 +88,8 @@ impl<'a> Assessment<'a> {
         };
         let problems = problems.with_security(&certificates, &auth);
 
-        // A recovery is the way out of some of the halts that the start finds, so it comes first.
+        // Recoveries are reviewed before the start, which halts on DataLost: a recovery is the way
+        // out of that.
         let recovery = recovery::review(facts, &spec, &problems);
         let start = match Mode::of(facts, spec.is_halted, recovery.stage).may_take_steps {
             true => start::review(facts, &spec.goal, &certificates, &problems),

@@ -117,7 +117,7 @@ fn with_working_templates(cluster: &Facts) -> Option<MemberSettings> {
     Some(settings)
 }
 
-/// A new EtcdCluster takes up the volumes that an earlier one left, if that is surely meant.
+/// Why a new EtcdCluster must not take up the volumes that an earlier one left.
 fn unmeant_volumes(cluster: &Facts, first: &Member) -> Option<Problem> {
     let members = || cluster.members.iter();
     if cluster.reported_id().is_some()

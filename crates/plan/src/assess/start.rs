@@ -18,7 +18,7 @@ pub enum Start<'a> {
     Idle,
     Waiting(Wait),
     Blocked(Problem),
-    /// With a problem of its own, or for one that was found earlier.
+    /// Halts the cluster. None if the cause is a problem that an earlier check has found.
     Halted(Option<Problem>),
     Found,
     /// With the founders that have no objects yet.

@@ -6,7 +6,7 @@ use api::{DefragPhase, DefragRule, EtcdDefrag, EtcdDefragSpec, LocalRef, Reason}
 use pod::metadata::Child;
 
 use crate::assess::{Assessment, defrag, defrag_policy, space};
-use crate::input::{Kind, Observed};
+use crate::input::{Kind, Observed, remembered};
 use crate::output::{Action, Chain, Object, Target};
 use crate::steps::Run;
 
@@ -76,7 +76,7 @@ pub fn housekeeping(seen: &Observed, cluster: Option<&Assessment>) -> Vec<Chain>
                 Reason::ClusterNotFound,
                 "there is no such EtcdCluster in this namespace; check spec.clusterRef.name",
             ),
-            Some(_) if object.phase() == Some(DefragPhase::Running) => continue,
+            Some(_) if remembered::defrag_phase(object) == Some(DefragPhase::Running) => continue,
             Some(_) if place > 0 => (
                 Reason::Queued,
                 "waiting for an earlier EtcdDefrag of this cluster",

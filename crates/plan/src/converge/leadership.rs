@@ -36,7 +36,7 @@ fn asked_handover(cluster: &Assessment, asked: &str) -> Result<Chain, String> {
     }
     let leader = cluster
         .leading_voter()
-        .filter(|it| it.is_in_quorum())
+        .filter(|it| it.can_hand_over())
         .ok_or("no leader answers")?;
     let is_able = |it: &&Member| it.is_voter() && Voter::Own(it).can_lead();
     let transferee = match asked {

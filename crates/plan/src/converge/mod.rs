@@ -1,4 +1,4 @@
-//! Harmless writes. Any number of them run side by side, whatever the step is waiting for.
+//! Writes that need no permit from the gate. They run side by side, even while the step waits.
 
 pub mod background;
 mod backups;
@@ -23,7 +23,7 @@ use crate::steps::Step;
 
 pub struct Writes {
     pub chains: Vec<Chain>,
-    /// Something is yet to be written that a Ready cluster has.
+    /// The plan writes something without which the cluster is not Ready.
     pub is_busy: bool,
 }
 

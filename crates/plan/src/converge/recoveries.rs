@@ -50,7 +50,7 @@ fn publish_ends(seen: &Observed) -> impl Iterator<Item = Chain> {
     seen.objects
         .recoveries
         .iter()
-        .filter(|it| !it.is_finished())
+        .filter(|it| !remembered::recovery_has_ended(it))
         .filter_map(|recovery| {
             let (old, end) = (
                 remembered::recovery_report(recovery),

@@ -15,8 +15,8 @@ pub fn digest(settings: &MemberSettings) -> String {
     )
 }
 
-/// One that has never got to work has nothing to keep, and may be stuck on a spec that has since
-/// been corrected.
+/// Whether a member that was taken over keeps its Pod. One that is stuck before becoming a voter
+/// does not, since a corrected spec may help it.
 pub fn is_held(cluster: &Facts, member: &Member) -> bool {
     let is_stuck_outside = || {
         let has_no_vote =

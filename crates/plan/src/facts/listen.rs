@@ -141,7 +141,8 @@ fn others_that_stay<'a>(
     })
 }
 
-/// Had the others been removed by hand, none of them could be ahead of a member that is alone.
+/// Whether an inherited member that lists only itself has lost its data. The proof is another
+/// member with a higher commit index: had that one been removed by hand, it could not be ahead.
 fn has_started_empty(cluster: &Facts, member: &Member) -> bool {
     let is_behind = |own: &Probe| {
         let mut answers =

@@ -42,8 +42,9 @@ fn differs(reading: &VoterReading) -> bool {
     matches!(&reading.counted, Counted::Voters(voters) if Some(voters) != reading.listed.as_ref())
 }
 
-/// It has applied every change of membership. A learner is checked before it is promoted, since
-/// the log that an older leader sends it may be one that it cannot safely replay.
+/// Whether this member's log is checked: it runs etcd 3.6 or has miscounted, and it has applied
+/// every change of membership. A learner is checked before it is promoted, since the log that an
+/// older leader sends it may be one that it cannot safely replay.
 pub fn is_checked(cluster: &Facts, member: &Member) -> bool {
     let is_faulty = member.probe.and_then(|it| replay::minor(&it.version)) == Some(replay::FAULTY);
     let is_current = match member.entry {
@@ -69,7 +70,8 @@ fn finding(cluster: &Facts, member: &Member) -> Option<bool> {
     }
 }
 
-/// As its log now shows or else as it was last found.
+/// Whether the member counts the wrong voters. Without a conclusive reading of its log, the stored
+/// finding stands.
 pub fn miscounts(cluster: &Facts, member: &Member) -> bool {
     let found = is_checked(cluster, member).then(|| finding(cluster, member));
     found.flatten().unwrap_or(member.identity.miscounts)

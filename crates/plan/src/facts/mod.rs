@@ -212,7 +212,8 @@ impl<'a> Facts<'a> {
         }
     }
 
-    /// Of our own. A paused cluster keeps one member, stopped, unless others keep the data.
+    /// How many voters of our own the spec asks for. A paused cluster keeps one, stopped, unless
+    /// other sides keep the data.
     pub fn wanted_voters(&self) -> usize {
         self.replicas().max(usize::from(!self.has_other_sides()))
     }

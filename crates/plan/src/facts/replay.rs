@@ -1,4 +1,4 @@
-//! Makes sure that no restart of a member, planned or not, can bring old voters back.
+//! Works out whether a restart of a member could bring old voters back. The gate acts on that.
 //!
 //! etcd 3.6 goes wrong if it takes a raft snapshot while it replays its log, short of a change of
 //! membership. It takes one on passing a lower cluster version, or more entries than its

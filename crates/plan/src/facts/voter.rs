@@ -43,10 +43,10 @@ impl<'a> Voter<'a> {
         }
     }
 
-    /// Where it has just answered.
+    /// None for an external member that has not answered.
     pub fn endpoint(self) -> Option<Endpoint> {
         match self {
-            Self::Own(member) => member.probe.map(|_| Endpoint::Pod(member.name.clone())),
+            Self::Own(member) => Some(Endpoint::Pod(member.name.clone())),
             Self::External(external) => Some(Endpoint::Url(external.answer?.0.into())),
         }
     }
@@ -67,6 +67,12 @@ impl<'a> Voter<'a> {
 
     pub fn is_down(self) -> bool {
         self.own().is_some_and(Member::is_down)
+    }
+
+    /// Whether it is worth asking for a handover, if it leads.
+    pub fn can_hand_over(self) -> bool {
+        self.own()
+            .map_or(self.probe().is_some(), Member::is_in_quorum)
     }
 
     /// Healthy, staying, and counting the right voters.

@@ -7,9 +7,9 @@ use crate::assess::{Assessment, diagnosis, outdated};
 use crate::facts::{Member, Voter};
 use crate::output::{Action, Call, Chain};
 
-/// None if the voter does not lead, or no one could take over.
+/// None if the voter does not lead, cannot be asked, or no other voter could take over.
 pub fn away_from(cluster: &Assessment, voter: Voter) -> Option<Chain> {
-    if voter.id() != cluster.leader || !voter.is_in_quorum() {
+    if voter.id() != cluster.leader || !voter.can_hand_over() {
         return None;
     }
     let external = || {
@@ -37,7 +37,7 @@ pub fn transferee<'a>(cluster: &'a Assessment, leader: Voter) -> Option<&'a Memb
     })
 }
 
-/// None if the leader has not answered.
+/// None for an external leader that has not answered.
 pub fn between(leader: Voter, transferee: Voter) -> Option<Chain> {
     let note = format!(
         "Moved leadership from {} to {}",

@@ -17,7 +17,8 @@ const SURELY_HELD: Duration = Duration::from_secs(25);
 
 const RENEW_AFTER: Duration = Duration::from_secs(8);
 
-/// Under an alarm each voter has a minute by the clock, and may begin early in it.
+/// During an alarm the voters take turns by the clock, a minute each. A disruption may begin only
+/// early in that minute.
 const MINUTE_SECONDS: i64 = 60;
 
 const BEGIN_SECONDS: i64 = 15;

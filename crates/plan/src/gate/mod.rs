@@ -16,7 +16,8 @@ use crate::assess::Assessment;
 use crate::facts::{Facts, Voter};
 use crate::output::{Action, Chain, Edit, Wait};
 
-/// Leave to do what `claim` says to `voter`, by the observation that the plan is made from.
+/// Permission to do to `voter` what `claim` says. It holds only for the observation that this plan
+/// is made from.
 pub struct Permit<'a> {
     voter: Voter<'a>,
     claim: Claim,
@@ -46,9 +47,7 @@ pub fn request<'a>(
         .is_some_and(|it| same_step(it, &claim));
     let other = cluster.claim.as_ref().filter(|_| !is_claimed);
     let is_leaving = voter.own().is_some_and(|it| it.state() == State::Leaving);
-    if let (Voter::Own(member), Claim::Restart { .. }) = (voter, &claim) {
-        stale_voters::before_restart(cluster, member)?;
-    }
+    can_come_back(cluster, voter, &claim)?;
     if let (Voter::External(_), Some(other)) = (voter, other) {
         return Err(Wait::Claimed(other.member().into()).into());
     }
@@ -56,12 +55,26 @@ pub fn request<'a>(
     match other {
         // Acting on a member that is down disrupts nothing, so no other step may starve it.
         Some(_) if voter.is_down() => {}
-        // It was condemned while it was down, and the restart is waiting for it to go.
+        // This member was marked as leaving while it was down. The claimed restart waits for its
+        // removal, so the removal must not wait for the claim.
         Some(Claim::Restart { .. }) if is_leaving => clear_the_way(cluster, voter)?,
         Some(other) => return Err(Wait::Claimed(other.member().into()).into()),
         None => take_claim(cluster, voter, &claim, is_claimed)?,
     }
     Ok(Permit { voter, claim })
+}
+
+/// Passes if etcd is not stopped, or would start again with its data and the right voters.
+fn can_come_back(cluster: &Assessment, voter: Voter, claim: &Claim) -> Result<(), Wait> {
+    let stops_etcd = match claim {
+        Claim::Restart { .. } => true,
+        Claim::Remove { .. } | Claim::Retire { .. } | Claim::Defrag { .. } => false,
+    };
+    match voter.own().filter(|_| stops_etcd) {
+        Some(member) if member.data_goes_with_pod() => Err(Wait::Successor(member.name.clone())),
+        Some(member) => stale_voters::before_restart(cluster, member),
+        None => Ok(()),
+    }
 }
 
 fn same_step(a: &Claim, b: &Claim) -> bool {
@@ -80,15 +93,16 @@ fn take_claim(
     is_claimed: bool,
 ) -> Result<(), NotYet> {
     let checks = || disruption::checks(cluster, voter, claim);
-    // Repairs never wait for other clusters, and nor does a member that has left the client
-    // Service.
+    // Repairs need no disruption slot. Nor does a member that is already leaving, or is already
+    // claimed for a defragmentation.
     let is_planned = match voter {
         Voter::Own(_) if is_claimed && matches!(claim, Claim::Defrag { .. }) => false,
         Voter::Own(member) => !member.is_down() && member.state() < State::Leaving,
         Voter::External(external) => external.is_healthy(),
     };
     if is_planned && !cluster.seen.has_disruption_slot {
-        // A spec that is refused keeps saying so, without taking a disruption slot.
+        // Repeat a dry run that was refused, so that status keeps showing the refusal. That needs
+        // no disruption slot.
         let was_refused = cluster
             .seen
             .failures
@@ -98,7 +112,7 @@ fn take_claim(
         return Err(retry.map_or(Wait::DisruptionSlot.into(), NotYet::First));
     }
     clear_the_way(cluster, voter).map_err(|not_yet| match not_yet {
-        // A Pod that would be refused must not keep the other sides waiting.
+        // The dry run comes first, so that the lock is not taken for a Pod that would be refused.
         NotYet::First(chain) if cluster.has_other_sides() => {
             NotYet::First([checks(), chain].concat())
         }

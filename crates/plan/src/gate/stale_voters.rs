@@ -6,7 +6,7 @@ use crate::assess::Assessment;
 use crate::facts::{Member, miscount, replay};
 use crate::output::Wait;
 
-/// Passes once etcd's membership may change. `leaver` never starts again.
+/// Passes once etcd's membership may change. `leaver` is being removed, and needs no flush.
 pub fn before_change(cluster: &Assessment, leaver: Option<Id>) -> Result<(), Wait> {
     let wait = miscount::pending_check(cluster).or_else(|| flush_for_change(cluster, leaver));
     wait.map_or(Ok(()), Err)

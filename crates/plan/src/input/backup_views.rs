@@ -69,7 +69,7 @@ impl From<&EtcdSnapshot> for SnapshotView {
                 .unwrap_or(meta.created_at),
             digest: note(names::SETTINGS_ANNOTATION).parse().ok(),
             spec_version: Version::parse(note(names::VERSION_ANNOTATION)),
-            phase: snapshot.phase(),
+            phase: remembered::snapshot_phase(snapshot),
             ended,
             reason,
             message,

@@ -3,19 +3,18 @@
 //! A status can be wiped at any time, so each answer here may be missing. None of them justifies
 //! deleting data. docs/architecture.md lists what is lost with each.
 
+// Clippy keeps the rest of this crate from calling the methods that read a status.
+#![expect(clippy::disallowed_methods)]
+
 use api::{
-    ConditionType, DrillStatus, EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot,
-    EtcdUser, ExternalMemberStatus, Phase,
+    ConditionType, DrillStatus, EtcdCluster, EtcdClusterStatus, EtcdDefrag, EtcdDefragStatus,
+    EtcdMember, EtcdMemberStatus, EtcdRecovery, EtcdRecoveryStatus, EtcdSnapshot,
+    EtcdSnapshotStatus, EtcdUser, EtcdUserStatus, ExternalMemberStatus, Phase,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
 
 use crate::input::MemberView;
-
-use api::{
-    EtcdClusterStatus, EtcdDefragStatus, EtcdMemberStatus, EtcdRecoveryStatus, EtcdSnapshotStatus,
-    EtcdUserStatus,
-};
 
 /// To patch from, and for the next report to carry over what cannot be seen just now.
 pub fn cluster_report(cluster: &EtcdCluster) -> Option<&EtcdClusterStatus> {
@@ -143,4 +142,24 @@ pub fn recovery_failed_at(recovery: &EtcdRecovery) -> Option<Timestamp> {
 /// It is also the record of what a finished snapshot has stored.
 pub fn snapshot_report(snapshot: &EtcdSnapshot) -> EtcdSnapshotStatus {
     snapshot.status.clone().unwrap_or_default()
+}
+
+pub fn snapshot_phase(snapshot: &EtcdSnapshot) -> Option<api::SnapshotPhase> {
+    snapshot.phase()
+}
+
+pub fn recovery_phase(recovery: &EtcdRecovery) -> Option<api::RecoveryPhase> {
+    recovery.phase()
+}
+
+pub fn recovery_has_ended(recovery: &EtcdRecovery) -> bool {
+    recovery.is_finished()
+}
+
+pub fn defrag_phase(defrag: &EtcdDefrag) -> Option<api::DefragPhase> {
+    defrag.phase()
+}
+
+pub fn defrag_has_ended(defrag: &EtcdDefrag) -> bool {
+    defrag.is_finished()
 }

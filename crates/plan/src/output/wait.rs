@@ -21,6 +21,10 @@ pub enum Wait {
     Admission { member: String, other: String },
     #[error("waiting for the step on {0} to finish")]
     Claimed(String),
+    #[error(
+        "waiting for {0} to be replaced, since a restart would lose its data; delete its EtcdMember"
+    )]
+    Successor(String),
     #[error("waiting for {0} to leave the client Service")]
     StillServing(String),
     #[error(

@@ -1,4 +1,4 @@
-//! The status of the EtcdCluster: what is true now, and what is awaited or must be done.
+//! The statuses of the EtcdCluster and its EtcdMembers, and the Events for what changed in them.
 
 mod adopted;
 mod backup_health;
@@ -7,7 +7,7 @@ mod fullness;
 mod health;
 mod member_metrics;
 mod members;
-mod progress;
+pub mod progress;
 pub mod unseen;
 mod warnings;
 

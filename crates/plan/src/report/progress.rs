@@ -8,6 +8,9 @@ use crate::output::Verdict;
 use crate::report::{Summary, adopted};
 use crate::steps::Step;
 
+/// Begins the message of a change that waits for nothing. `kubectl etcd` does not print that one.
+pub const WORKING_TOWARDS: &str = "working towards";
+
 impl Summary<'_> {
     /// It has not been up since it was created or resumed, so its being down is no loss.
     pub(super) fn is_starting(&self) -> bool {
@@ -65,7 +68,7 @@ impl Summary<'_> {
                 "taking the members out of etcd before the cluster is deleted".into()
             }
             _ => format!(
-                "working towards {} members of etcd {}",
+                "{WORKING_TOWARDS} {} members of etcd {}",
                 cluster.spec.replicas, cluster.goal.settings.version
             ),
         };

@@ -97,7 +97,8 @@ pub fn plan(seen: &Observed) -> Plan {
         artifact: stored.as_ref().map(artifact),
         folder: stored.and_then(|it| it.folder).map(folder),
     };
-    let is_news = seen.snapshot.phase() != Some(phase) && phase != SnapshotPhase::Pending;
+    let is_news = remembered::snapshot_phase(&seen.snapshot) != Some(phase)
+        && phase != SnapshotPhase::Pending;
     Plan {
         event: is_news.then_some(Event {
             warning: phase == SnapshotPhase::Failed,

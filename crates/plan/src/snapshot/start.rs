@@ -23,7 +23,7 @@ pub fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
         &snapshot.spec.cluster_ref.name,
         names::snapshot_job(&snapshot.name_any()),
     );
-    if snapshot.phase() == Some(Started) {
+    if remembered::snapshot_phase(snapshot) == Some(Started) {
         return Outcome(
             Failed,
             Reason::SnapshotJobLost,
@@ -145,7 +145,7 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
     if let Some(asked) = scheduled_into {
         // It must not store today's data under the name of an earlier time, or prune in its name.
         let requested = note(names::REQUESTED_ANNOTATION).and_then(|it| it.parse().ok());
-        let is_copy = seen.snapshot.phase().is_none()
+        let is_copy = remembered::snapshot_phase(&seen.snapshot).is_none()
             && requested.is_none_or(|time| seen.now.duration_since(time).as_secs() > START_SECONDS);
         if is_copy
             || destination

@@ -10,6 +10,7 @@ use kube::ResourceExt;
 use crate::assess::{Assessment, defrag, defrag_policy, space};
 use crate::facts::Voter;
 use crate::gate::{self, quorum_rules};
+use crate::input::remembered;
 use crate::output::Wait;
 use crate::steps::{Run, Step};
 
@@ -99,7 +100,7 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
         .first()
         .filter(|_| cluster.claim.is_none() && cluster.is_whole())?;
     let run = Run::of(cluster.seen, object);
-    if object.phase() != Some(DefragPhase::Running) {
+    if remembered::defrag_phase(object) != Some(DefragPhase::Running) {
         return Some(Step::Do(run.begin(cluster)));
     }
     let Some(name) = run.next(cluster) else {

@@ -1,4 +1,5 @@
-//! Chooses the one change to etcd's membership, or the one restart, that comes next.
+//! Chooses the next step: a founding, a change of membership, a restart, a defragmentation, a call
+//! to etcd, or a wait.
 
 mod calls;
 pub mod claims;
@@ -75,7 +76,7 @@ enum Rule {
     Planned(fn(&Assessment) -> Option<Step>),
 }
 
-/// Which step comes first. The first rule that has something to do gets its way.
+/// The priority of steps. The first rule that acts wins, and `Rule` says what becomes of a wait.
 const ORDER: [Rule; 19] = [
     Rule::Decides(not_allowed),
     Rule::Decides(founding::step),

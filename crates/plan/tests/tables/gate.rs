@@ -1,6 +1,6 @@
 //! What the gate lets through, and what it waits for.
 
-use api::{ExternalMembers, names};
+use api::{Claim, ExternalMembers, names};
 use plan::Endpoint;
 use sim::Sim;
 
@@ -52,7 +52,11 @@ fn table<const N: usize>(rows: [(&'static str, Scene, &'static str); N]) {
 fn restarts() {
     let three = || healthy(3).edited();
     let removal = format!(r#"{{"action":"retire","member":"old","id":"{}"}}"#, three().seen.probes.values().next().unwrap().member_id);
+    let in_memory = Scene::of(Sim::new(1, 3).in_memory());
+    let pod = &in_memory.seen.objects.pods[0].meta;
+    let restart = Claim::Restart { member: pod.name.clone(), pod_uid: pod.uid.clone() }.annotation();
     table([
+        ("a restart that would lose the data, though claimed", in_memory.claimed(&restart), "waiting for A to be replaced"),
         ("no edit", healthy(3), "nothing"),
         ("a follower goes first", three(), "permit: evict Pod B"),
         ("the leader is passed over", three().led_by('B'), "permit: evict Pod A"),

@@ -91,7 +91,7 @@ pub async fn join(
                 ..Member::default()
             }),
     );
-    for entry in etcd.roster(target).await.unwrap_or_default() {
+    for entry in etcd.member_list(target).await.unwrap_or_default() {
         let url = entry.peer_urls().join(",");
         let is_it = |it: &&mut Member| match it.id {
             Some(id) => id.0 == entry.id(),

@@ -101,13 +101,13 @@ pub async fn gather(target: &Target<'_>) -> Result<Status> {
         .iter()
         .filter(|it| it.status.as_ref().is_some_and(|it| !it.is_learner()));
     let has_unasked = target.pod.is_some() || !status.reported.external_members.is_empty();
-    status.quorum = match asked.clone().any(|it| it.roster.is_some()) {
+    status.quorum = match asked.clone().any(|it| it.member_list.is_some()) {
         true => Some(true),
         false if has_unasked => None,
         false if asked.any(|it| !it.is_denied()) => Some(false),
         false => (etcd.links.is_empty() && !pods.is_empty()).then_some(false),
     };
-    let mut ids = etcd.links.iter().filter(|it| it.roster.is_some());
+    let mut ids = etcd.links.iter().filter(|it| it.member_list.is_some());
     let live_id = ids.find_map(|it| Some(Id(it.status.as_ref()?.header()?.cluster_id())));
     if let Some(id) =
         live_id.filter(|id| cluster.is_some() && id.to_string() != status.reported.cluster_id)

@@ -241,7 +241,7 @@ async fn a_paused_a_migrated_and_a_shrinking_cluster_carry_on() {
             shrinking.pod_uids().await,
             [&*before.2.pods[0], &before.2.pods[2]]
         );
-        // Its Pods keep no last words, so a lost disk shows only in a Pod of ours.
+        // Its Pods keep no termination message, so a lost disk shows only in a Pod of ours.
         shrinking.scale(3).await;
         shrinking.ready().await;
         shrinking.wipe(THREE[2]).await;

@@ -87,7 +87,7 @@ pub fn request(cluster: &Facts, spec: &SpecCheck, problems: &Problems) -> Option
     let mut all = cluster.seen.objects.recoveries.iter();
     if let Some(earlier) = all.find(|it| it.name_any() == name) {
         let is_spent = is_automatic(earlier)
-            && earlier.phase() == Some(RecoveryPhase::Failed)
+            && remembered::recovery_phase(earlier) == Some(RecoveryPhase::Failed)
             && has_paused(cluster, earlier)?;
         let target = Target::of_object(Kind::EtcdRecovery, &earlier.metadata);
         return is_spent.then(|| vec![Action::Delete(target)]);

@@ -1,4 +1,4 @@
-//! Carries out an EtcdRecovery.
+//! Decides each EtcdRecovery's next action. `converge/recoveries.rs` puts that in the plan.
 //!
 //! A new volume, the seed, is filled from a survivor or a snapshot while in the state Preparing.
 //! Until then nothing has been lost, and deleting the recovery puts everything back. Sealing the
@@ -16,7 +16,7 @@ use pod::Source;
 use crate::assess::absence::ailment;
 use crate::assess::{Problems, SpecCheck, Tasks, Unfinished, diagnosis};
 use crate::facts::{Facts, Member};
-use crate::input::{Kind, Observed};
+use crate::input::{Kind, Observed, remembered};
 use crate::output::{Action, Chain, Edit, Object, Target};
 
 /// How far a recovery has come, as the rest of the planner must know it.
@@ -76,7 +76,9 @@ pub fn unfinished(seen: &Observed) -> Vec<&EtcdRecovery> {
     let all = seen.objects.recoveries.iter().map(|recovery| &**recovery);
     let all = all.filter(|recovery| recovery.recorded_end().is_none());
     let mut open: Vec<_> = all
-        .filter(|it| !it.is_finished() && it.metadata.deletion_timestamp.is_none())
+        .filter(|it| {
+            !remembered::recovery_has_ended(it) && it.metadata.deletion_timestamp.is_none()
+        })
         .collect();
     open.sort_by_key(|it| (it.creation_timestamp(), it.name_any()));
     open

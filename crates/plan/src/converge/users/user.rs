@@ -2,8 +2,7 @@
 
 use api::{EtcdUser, Reason, names};
 use kube::ResourceExt;
-use pod::metadata::controlled_by;
-use pod::metadata::{Child, annotate};
+use pod::metadata::{Child, annotate, controlled_by};
 use tls::Sensitive;
 
 use crate::assess::Assessment;
@@ -126,7 +125,8 @@ impl UserPlan<'_> {
         self.chain.extend(self.cluster.account_action(change));
     }
 
-    /// The name is its whose role is in etcd and, before there is one, the oldest EtcdUser's.
+    /// A username belongs to the EtcdUser whose role is in etcd. Until there is such a role, it
+    /// belongs to the oldest EtcdUser.
     fn check_name(&self, accounts: &Accounts) -> Result<(), Verdict> {
         let name = &self.role.username;
         let rivals = users::lasting(self.cluster.seen).filter(|it| it.username() == *name);
