@@ -33,6 +33,10 @@ pub struct Etcd {
     externals: Vec<ExternalMemberStatus>,
     /// A real answer, for the sizes and the alarms.
     sample: Option<Probe>,
+    /// As each member has answered. After a restart, the planner goes by its settings.
+    quotas: BTreeMap<Endpoint, i64>,
+    /// Their databases are as small as the part of the sample that is in use.
+    defragmented: BTreeSet<Endpoint>,
     accounts: Option<Accounts>,
 }
 
@@ -98,6 +102,12 @@ impl Etcd {
                 .collect(),
             externals: reported.external_members,
             sample: sample.cloned(),
+            quotas: seen
+                .probes
+                .iter()
+                .filter_map(|(at, it)| Some((at.clone(), it.quota_bytes?)))
+                .collect(),
+            defragmented: BTreeSet::new(),
             accounts: seen.accounts.as_deref().cloned(),
         };
         let (now, pods) = (seen.now, &mut seen.objects.pods);
@@ -126,6 +136,7 @@ impl Etcd {
     fn start(&mut self, name: &str, version: &str) {
         self.running
             .extend(Version::parse(version).map(|it| (name.into(), it.to_string())));
+        self.quotas.remove(&Endpoint::Pod(name.into()));
         // What they lacked may be this very member.
         self.cut_off.clear();
     }
@@ -239,10 +250,12 @@ impl Etcd {
                 // Far enough for any flush of the log, which takes no step of its own.
                 applied_index: u64::MAX,
                 revision: sample.map_or(1, |it| it.revision),
-                database_bytes: sample.map_or(0, |it| it.database_bytes),
+                database_bytes: sample.map_or(0, |it| match self.defragmented.contains(name) {
+                    true => it.used_bytes,
+                    false => it.database_bytes,
+                }),
                 used_bytes: sample.map_or(0, |it| it.used_bytes),
-                // So the planner goes by the member's own settings, which follow a restart.
-                quota_bytes: None,
+                quota_bytes: self.quotas.get(name).copied(),
                 storage_version: storage.filter(|_| says_more),
                 downgrade: self.downgrade.filter(|_| says_more),
                 space_alarms: sample.map(|it| it.space_alarms.clone()).unwrap_or_default(),
@@ -312,9 +325,7 @@ impl Etcd {
                 .iter_mut()
                 .for_each(|it| change_accounts(it, change.clone())),
             Request::Disruptive(Disruptive::Defragment { member, since }) => {
-                self.sample
-                    .iter_mut()
-                    .for_each(|it| it.database_bytes = it.used_bytes);
+                self.defragmented.insert(Endpoint::Pod(member.clone()));
                 seen.defragmentation = Some(Defragmentation {
                     member: member.clone(),
                     since: *since,

@@ -66,7 +66,10 @@ fn stored_status_is_read_in_one_place() {
         "output/conditions.rs",
     ];
     for (path, code) in sources() {
-        let mut fields = code.split('.').skip(1).map(first_word);
+        let mut fields = code
+            .split('.')
+            .filter(|it| !it.starts_with("status("))
+            .map(first_word);
         assert!(
             exempt.contains(&path.as_str()) || fields.all(|it| it != "status"),
             "{path} must read status through input/remembered.rs"

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use api::{EtcdCluster, EtcdClusterSpec};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use plan::{Action, Endpoint, Observed, PodView, Request};
+use plan::{Action, Call, Endpoint, Observed, PodView, Request};
 use sim::{Event, Maintenance, Sim};
 
 /// Members go by the letters A, B, C and so on, oldest first.
@@ -86,7 +86,17 @@ impl Scene {
     pub fn outcome(&mut self) -> String {
         for _ in 0..20 {
             let plan = plan::plan(&self.seen);
-            let requests = plan.requests().concat();
+            let mut requests = plan.requests().concat();
+            // A wait gives the lock among the operators back, which is no outcome.
+            requests.retain(|it| {
+                !matches!(
+                    it,
+                    Request::Harmless(Action::Etcd {
+                        call: Call::Unlock,
+                        ..
+                    })
+                )
+            });
             let is_it = |it: &&Request| {
                 matches!(
                     it,
