@@ -10,7 +10,7 @@ use kube::ResourceExt;
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 
-use crate::{API_VERSION, Ledger, Namespace, eventually, lab};
+use crate::{API_VERSION, Ledger, Namespace, eventually, lab, until};
 
 pub struct Cluster<'a> {
     pub namespace: &'a Namespace,
@@ -125,6 +125,15 @@ impl Cluster<'_> {
 
     pub async fn ready(&self) -> EtcdClusterStatus {
         self.phase("Running").await
+    }
+
+    /// As `ready`, with the usual patience for each 20,000 entries that the operator commits first.
+    pub async fn ready_after_flush(&self) {
+        let index = async || Some(self.dial(self.member_names().await.first()?).await.status().await.ok()?.raft_index());
+        while self.status().await.phase != "Running" {
+            let goal = eventually("the log's index", index).await + 20_000;
+            until("the flush to go on, or phase Running", async || self.status().await.phase == "Running" || index().await >= Some(goal)).await;
+        }
     }
 
     pub async fn edit(&self, spec: Value) {
@@ -336,12 +345,14 @@ impl Cluster<'_> {
     /// Leaves that much in each database for a defragmentation to give back.
     pub async fn bloat(&self, mebibytes: usize) {
         let revision = self.fill(mebibytes, false).await.unwrap();
-        let physical = etcd_client::CompactionOptions::new().with_physical();
-        self.dial(&self.status().await.leader)
-            .await
-            .compact(revision, Some(physical))
-            .await
-            .unwrap();
+        let mut client = self.dial(&self.status().await.leader).await;
+        // A large compaction outlasts a call. A later call is refused only once it has ended.
+        until("the compaction to end", async || {
+            let physical = etcd_client::CompactionOptions::new().with_physical();
+            let answer = client.compact(revision, Some(physical)).await;
+            answer.err().is_none_or(|it| it.to_string().contains("has been compacted"))
+        })
+        .await;
     }
 
     pub async fn defragment(&self, name: &str, mut spec: Value) -> api::EtcdDefragStatus {

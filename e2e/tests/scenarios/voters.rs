@@ -138,7 +138,7 @@ async fn an_upgrade_from_3_5_and_a_lower_snapshot_count_keep_the_voters() {
         cluster.ready().await;
         let members = cluster.member_names().await;
         cluster.edit(edit).await;
-        cluster.ready().await;
+        cluster.ready_after_flush().await;
         for member in &members {
             restart(&cluster, member).await;
         }
