@@ -236,3 +236,16 @@ fn a_node_and_a_disk_are_lost_during_the_founding() {
         Ticks(&[1]),
     ]);
 }
+
+#[test]
+fn a_lower_snapshot_count_for_a_sole_voter_with_a_learner() {
+    keeps_the_promises(&[
+        Replicas(1),
+        Ticks(&[2, 2, 2, 2, 2]),
+        Rough,
+        Do(DeleteMember(0)),
+        Ticks(&[2]),
+        Do(GoodEdit),
+        Ticks(&[1, 1, 1, 5, 5]),
+    ]);
+}

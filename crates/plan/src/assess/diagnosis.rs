@@ -146,8 +146,15 @@ fn is_silent_for_too_long(cluster: &Facts, member: &Member) -> bool {
     let transfer = sizes.map(|it| it.database_bytes >> 20).max().unwrap_or(0);
     // Each try leaves a volume until the cluster is whole, and the network may only be slow.
     let newest_voter = cluster.voters().map(|it| it.identity.ordinal).max();
-    let is_earlier_try =
-        |it: &&Member| it.state() == State::Retired && Some(it.identity.ordinal) > newest_voter;
+    let is_founder = |it: &Member| {
+        cluster
+            .voters()
+            .any(|voter| voter.identity.peers == it.identity.peers)
+    };
+    let is_earlier_try = |it: &&Member| {
+        let was_admitted = !it.identity.peers.is_empty() && !is_founder(it);
+        it.state() == State::Retired && Some(it.identity.ordinal) > newest_voter && was_admitted
+    };
     let tries = cluster.departed.iter().filter(is_earlier_try).count();
     let allowed = (patience_seconds(cluster).max(FIRST_ANSWER_SECONDS))
         .saturating_add(transfer)

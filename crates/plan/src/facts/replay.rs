@@ -168,6 +168,15 @@ pub fn may_start_with(cluster: &Facts, member: &Member, settings: &MemberSetting
     }
 }
 
+/// These settings are safe only while the member list is known to be the one that it was flushed
+/// under.
+pub fn needs_member_list(member: &Member, settings: &MemberSettings) -> bool {
+    let Some(Replay::Flushed { count, .. }) = member.identity.replay else {
+        return false;
+    };
+    minor(&settings.version) == Some(FAULTY) && count_in(settings) < count_of(member).max(count)
+}
+
 /// A member that is down cannot be flushed. It keeps what would make its next start go wrong, and
 /// the roll brings it the rest once it is back.
 pub fn keep_safe(cluster: &Facts, member: &Member, settings: &mut MemberSettings) {

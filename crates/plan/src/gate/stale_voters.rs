@@ -52,6 +52,22 @@ fn flush_for_change(cluster: &Assessment, leaver: Option<Id>) -> Option<Wait> {
 }
 
 fn flush_for_restart(cluster: &Assessment, member: &Member) -> Option<Wait> {
+    // The restart would end the quorum, and then no one can tell whether a learner has been
+    // promoted. The new Pod would get the old settings, and be restarted again and again.
+    let learner = cluster
+        .member_list
+        .unwrap_or_default()
+        .iter()
+        .find(|it| it.learner);
+    if let Some(learner) = learner
+        && cluster.voter_count() <= 2
+        && replay::needs_member_list(member, &cluster.goal.settings)
+    {
+        let own = cluster.members.iter().find(|it| it.entry == Some(learner));
+        return Some(Wait::Learner(
+            own.map_or_else(|| learner.id.to_string(), |it| it.name.clone()),
+        ));
+    }
     if replay::may_start_with(cluster, member, &cluster.goal.settings) {
         return None;
     }
