@@ -129,10 +129,22 @@ impl Cluster<'_> {
 
     /// As `ready`, with the usual patience for each 20,000 entries that the operator commits first.
     pub async fn ready_after_flush(&self) {
-        let index = async || Some(self.dial(self.member_names().await.first()?).await.status().await.ok()?.raft_index());
+        let index = async || {
+            Some(
+                self.dial(self.member_names().await.first()?)
+                    .await
+                    .status()
+                    .await
+                    .ok()?
+                    .raft_index(),
+            )
+        };
         while self.status().await.phase != "Running" {
             let goal = eventually("the log's index", index).await + 20_000;
-            until("the flush to go on, or phase Running", async || self.status().await.phase == "Running" || index().await >= Some(goal)).await;
+            until("the flush to go on, or phase Running", async || {
+                self.status().await.phase == "Running" || index().await >= Some(goal)
+            })
+            .await;
         }
     }
 
@@ -350,7 +362,9 @@ impl Cluster<'_> {
         until("the compaction to end", async || {
             let physical = etcd_client::CompactionOptions::new().with_physical();
             let answer = client.compact(revision, Some(physical)).await;
-            answer.err().is_none_or(|it| it.to_string().contains("has been compacted"))
+            answer
+                .err()
+                .is_none_or(|it| it.to_string().contains("has been compacted"))
         })
         .await;
     }

@@ -12,6 +12,7 @@ mod ledger;
 mod namespace;
 pub mod pki;
 mod store;
+pub mod waits;
 
 use std::time::{Duration, Instant};
 

@@ -16,7 +16,8 @@ const MAY_USE: &[(&str, &str)] = &[
     ("formats", "backup transport"),
     ("api", "version"),
     ("backup", "version"),
-    ("membership", "tls"),
+    ("membership", "keyhash tls"),
+    ("keyhash", ""),
     ("tls", ""),
     ("transport", ""),
     ("version", ""),
@@ -26,7 +27,7 @@ const MAY_USE: &[(&str, &str)] = &[
 
 /// These decide or build, and do no I/O.
 const PURE: &[&str] = &[
-    "api", "backup", "forecast", "plan", "pod", "sim", "tls", "version",
+    "api", "backup", "forecast", "keyhash", "plan", "pod", "sim", "tls", "version",
 ];
 const IO: &[&str] = &["aws-sdk-s3", "etcd-client", "tokio"];
 

@@ -947,7 +947,7 @@ spec:
                     - revision
                     type: string
                   autoCompactionRetention:
-                    description: "How much history to keep (--auto-compaction-retention): a duration such as \"30m\" or a number of hours in periodic mode, a number of revisions in revision mode."
+                    description: "How much history to keep (--auto-compaction-retention): a duration such as \"30m\" or a number of hours in periodic mode, a number of revisions in revision mode. Whatever it says, the operator compacts more when space runs short. \"0\" keeps all history, and forbids that."
                     maxLength: 64
                     type: string
                   extraFlags:

@@ -30,6 +30,9 @@ pub const GENERATION_ANNOTATION: &str = "etcd-operator.cozystack.io/generation";
 /// The kubelet passes these two to etcd at every container start.
 pub const PEERS_ANNOTATION: &str = "etcd-operator.cozystack.io/initial-cluster";
 pub const STATE_ANNOTATION: &str = "etcd-operator.cozystack.io/initial-cluster-state";
+/// On a member's Pod: whether etcd compares hashes, and whether it defragments, at its next start.
+pub const START_CHECK_ANNOTATION: &str = "etcd-operator.cozystack.io/start-check";
+pub const START_DEFRAG_ANNOTATION: &str = "etcd-operator.cozystack.io/start-defrag";
 /// A digest of the settings that a Pod was built from.
 pub const SETTINGS_ANNOTATION: &str = "etcd-operator.cozystack.io/settings";
 /// On a claim: a digest of the template that it was built from, if there was one.

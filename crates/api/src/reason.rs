@@ -66,6 +66,7 @@ pub enum Reason {
     Founding,
     FrequentElections,
     HasExternalMembers,
+    HistoryCompacted,
     ImageMismatch,
     InitialSnapshot,
     Inspecting,

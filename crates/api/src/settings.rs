@@ -130,7 +130,8 @@ pub struct Options {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub auto_compaction_mode: Option<CompactionMode>,
     /// How much history to keep (--auto-compaction-retention): a duration such as "30m" or a
-    /// number of hours in periodic mode, a number of revisions in revision mode.
+    /// number of hours in periodic mode, a number of revisions in revision mode. Whatever it says,
+    /// the operator compacts more when space runs short. "0" keeps all history, and forbids that.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 64))]
     pub auto_compaction_retention: Option<String>,

@@ -31,3 +31,7 @@ pub use segment::{
 };
 pub use timeline::{Answer, Base, Point, Search, TIME_TOLERANCE_MS, Timeline, Window};
 pub use version::{Minor, Version};
+
+/// With more than this in use, clients notice when a member reads its whole database under a lock,
+/// as it does for a hash or a defragmentation.
+pub const SMALL_DATABASE_BYTES: i64 = 32 << 20;

@@ -183,6 +183,7 @@ pub fn edit(
             annotate(whole(&mut objects.recoveries, name)?.meta_mut(), vec![pair]);
         }
         Edit::Seal(_, at) => view!(objects.pods, name).seal = Seal::Since(at),
+        Edit::StartTasks(tasks) => view!(objects.pods, name).start_tasks = Some(tasks),
         Edit::Voter(on) => view!(objects.pods, name).voter = on,
         Edit::Serving(on) => view!(objects.pods, name).serving = on,
         Edit::Trust(tls) => {

@@ -269,6 +269,9 @@ impl Etcd {
         });
         seen.probes = probes.collect();
         seen.member_lists.note(&seen.probes);
+        let mut key_history = std::mem::take(&mut seen.key_history);
+        key_history.note(seen);
+        seen.key_history = key_history;
         seen.voter_readings = seen
             .objects
             .pods
@@ -305,6 +308,10 @@ impl Etcd {
         match request {
             Request::Harmless(Action::Create(Object::Pod(pod))) => {
                 let view = PodView::from(&**pod);
+                if view.defragments_at_start() {
+                    self.defragmented
+                        .insert(Endpoint::Pod(view.meta.name.clone()));
+                }
                 let mut containers = pod.spec.iter().flat_map(|it| &it.containers);
                 let image = containers
                     .find(|it| it.name == plan::ETCD_CONTAINER)
@@ -368,6 +375,8 @@ impl Etcd {
                 .sample
                 .iter_mut()
                 .for_each(|it| it.space_alarms.retain(|it| it != id)),
+            // How much that frees cannot be known.
+            Call::Compact(revision) => seen.key_history.note_compaction(*revision, true, seen.now),
             Call::EnableDowngrade(to) => self.downgrade = Some(*to),
             Call::CancelDowngrade => self.downgrade = None,
             Call::Lock(_) | Call::RenewLock => seen.outside.lock_age = Some(Duration::ZERO),

@@ -125,6 +125,7 @@ fn of_action(action: &Action, seen: &Observed, etcd: &Etcd) -> Option<Step> {
             ),
             Call::DisarmCorrupt(_) => general("AlarmDisarmed", "Disarm the CORRUPT alarm".into()),
             Call::DisarmSpace(_) => general("AlarmDisarmed", "Disarm the NOSPACE alarm".into()),
+            Call::Compact(_) => general("HistoryCompacted", "Compact the oldest history".into()),
             Call::EnableDowngrade(to) => general(
                 "DowngradeEnabled",
                 format!("Have etcd convert its storage for {to}"),

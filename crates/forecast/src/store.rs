@@ -29,6 +29,7 @@ pub fn settle(seen: &mut Observed) {
         snapshot.phase = Some(SnapshotPhase::Complete);
         (snapshot.taken, snapshot.etcd_version) = (Some(seen.now), oldest);
     }
+    seen.objects.running_snapshot = None;
     let Objects {
         volumes,
         pods,

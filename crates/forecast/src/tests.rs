@@ -52,6 +52,7 @@ impl World {
             signatures: Default::default(),
             handshakes: Vec::new(),
             comparisons: Vec::new(),
+            key_history: Default::default(),
             member_lists: Default::default(),
             voter_readings: Vec::new(),
             failures: Vec::new(),

@@ -43,6 +43,7 @@ const OUTDATED: &[&str] = &[
     "too many learner members",
     "not leader",
     "bad leader transferee",
+    "required revision has been compacted",
     "user name already exists",
     "user name not found",
     "role name already exists",

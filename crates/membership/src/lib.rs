@@ -6,6 +6,7 @@ mod error;
 mod handshake;
 mod lock;
 mod metrics;
+mod snapshot_hash;
 mod voters;
 mod watch;
 
@@ -24,7 +25,9 @@ pub use etcd_client::{
     HashKvResponse as HashKv, Member, Permission, PermissionType, StatusResponse as Status,
 };
 pub use handshake::{Handshake, peer_objection, shake_hands};
+pub use keyhash::{Error as NoHash, Hasher, KeyHash};
 pub use metrics::{Counters, Scraper};
+pub use snapshot_hash::hash_snapshot;
 pub use voters::voters_in;
 pub use watch::{Watch, WatchEnd, WatchEvent, Watched};
 
@@ -134,12 +137,23 @@ impl Connection {
         .map(drop)
     }
 
+    /// The member serves nothing while it reads its whole database.
     pub async fn hash(&self, revision: i64) -> Result<HashKv, Error> {
         within(
             HASH_TIMEOUT,
             self.client.maintenance_client().hash_kv(revision),
         )
         .await
+    }
+
+    /// Drops the history before `revision`. etcd frees the space afterwards, in small batches.
+    pub async fn compact(&self, revision: i64) -> Result<(), Error> {
+        within(
+            WRITE_TIMEOUT,
+            self.client.kv_client().compact(revision, None),
+        )
+        .await
+        .map(drop)
     }
 
     /// The member serves nothing until this returns.

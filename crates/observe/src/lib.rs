@@ -17,14 +17,16 @@ mod session;
 mod snapshot;
 mod voters;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use api::EtcdCluster;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client};
-use plan::{Defragmentation, Failure, Images, MemberListAges, Observed, Plan, Site};
+use plan::{
+    Defragmentation, Failure, Images, KeyHistory, MemberListAges, Next, Observed, Plan, Site,
+};
 
 pub use cache::{Cache, Change};
 pub use probes::Probes;
@@ -115,6 +117,7 @@ pub struct Observer {
     pub monitor: member_metrics::Monitor,
     comparisons: comparisons::Comparisons,
     member_lists: MemberListAges,
+    key_history: Mutex<KeyHistory>,
     voters: voters::VoterReader,
 }
 
@@ -134,6 +137,7 @@ impl Observer {
             monitor: Default::default(),
             comparisons: comparisons::Comparisons::default(),
             member_lists: MemberListAges::default(),
+            key_history: Mutex::default(),
             voters: Default::default(),
         }
     }
@@ -141,8 +145,9 @@ impl Observer {
     /// Starts what the plan wants to know, unless that is under way. Later observations bring the
     /// results.
     pub fn enquire(&mut self, seen: &Observed, plan: &Plan) {
-        if let Some(request) = &plan.compare {
-            self.comparisons.start(request, &self.probes);
+        // A plan that only asks for a live observation says nothing of what is wanted.
+        if plan.next != Next::ObserveLive {
+            self.comparisons.follow(plan.compare.as_ref(), &self.probes);
         }
         let pods = Api::namespaced(self.client.clone(), &self.key.namespace);
         self.voters
@@ -150,6 +155,13 @@ impl Observer {
         for request in &plan.handshakes {
             self.handshakes.start(request, &seen.objects.pods);
         }
+    }
+
+    /// The executor notes its compactions here.
+    pub fn key_history(&self) -> MutexGuard<'_, KeyHistory> {
+        self.key_history
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The EtcdCluster alone, which may be readable when a whole observation is not.
@@ -208,7 +220,7 @@ impl Observer {
             self.probes.ask(pods, credentials, outside.as_ref())
         );
         self.member_lists.note(&answers.probes);
-        Ok(Observed {
+        let mut seen = Observed {
             namespace: self.key.namespace.clone(),
             name: self.key.name.clone(),
             now: Timestamp::now(),
@@ -222,6 +234,7 @@ impl Observer {
             member_metrics: self.monitor.latest(pods),
             handshakes: self.handshakes.latest(pods),
             member_lists: self.member_lists.clone(),
+            key_history: KeyHistory::default(),
             voter_readings: self.voters.latest(pods),
             signatures: self.signatures.of(&objects),
             cluster,
@@ -237,6 +250,9 @@ impl Observer {
             lockout: answers.lockout,
             comparisons: self.comparisons.latest(),
             failures,
-        })
+        };
+        self.key_history().note(&seen);
+        seen.key_history = self.key_history().clone();
+        Ok(seen)
     }
 }

@@ -70,6 +70,22 @@ impl Reader<'_> {
             .await
     }
 
+    pub async fn unfinished_snapshots(&self, cluster: &str) -> Result<Vec<EtcdSnapshot>, Error> {
+        let all = self
+            .list_by::<Guarded<EtcdSnapshot>>(ListParams::default())
+            .await?;
+        let is_wanted = |it: &EtcdSnapshot| {
+            it.spec.cluster_ref.name == cluster
+                && !it.is_finished()
+                && it.metadata.deletion_timestamp.is_none()
+        };
+        Ok(all
+            .into_iter()
+            .filter_map(|it| it.0.ok())
+            .filter(is_wanted)
+            .collect())
+    }
+
     pub async fn get_each<K: Namespaced>(
         &self,
         names: impl Iterator<Item = String>,
@@ -142,6 +158,13 @@ pub async fn read(
     };
     add(&mut objects, &members, &volumes, &pods);
     add_unlisted(&reader, &mut objects).await?;
+    if objects.defrags.iter().any(|it| !it.is_finished()) {
+        let snapshots = reader.unfinished_snapshots(&key.name).await?;
+        let running = snapshots
+            .into_iter()
+            .find(|it| plan::snapshot::is_running(it, Timestamp::now()));
+        objects.running_snapshot = running.and_then(|it| it.metadata.name);
+    }
     let inherited = reader
         .get_each(plan::inherited_services(&key.name, &objects).into_iter())
         .await?;

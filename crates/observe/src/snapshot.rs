@@ -43,6 +43,7 @@ pub async fn snapshot(
         log: String::new(),
         cluster: None,
         members: Vec::new(),
+        siblings: Vec::new(),
         failure,
         snapshot,
     };
@@ -82,6 +83,7 @@ pub async fn snapshot(
         let members: Vec<Guarded<EtcdMember>> =
             reader.list(&children_selector(Some(cluster))).await?;
         seen.members = members.into_iter().filter_map(|it| it.0.ok()).collect();
+        seen.siblings = reader.unfinished_snapshots(cluster).await?;
     }
     Ok(Some(seen))
 }

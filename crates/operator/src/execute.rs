@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use k8s_openapi::jiff::Timestamp;
 use kube::api::{
     ApiResource, DeleteParams, DynamicObject, EvictParams, Patch, PatchParams, PostParams,
     Preconditions,
@@ -286,6 +287,17 @@ impl Executor<'_> {
             Call::RemoveLearner(id) => connection.remove(id.0).await,
             Call::DisarmCorrupt(id) => connection.disarm_corrupt(id.0).await,
             Call::DisarmSpace(id) => connection.disarm_space(id.0).await,
+            Call::Compact(revision) => {
+                let result = connection.compact(*revision).await;
+                if let Ok(()) | Err(membership::Error::Outdated(_)) = result {
+                    self.observer.key_history().note_compaction(
+                        *revision,
+                        result.is_ok(),
+                        Timestamp::now(),
+                    );
+                }
+                result
+            }
             Call::EnableDowngrade(to) => connection.enable_downgrade(&to.to_string()).await,
             Call::CancelDowngrade => connection.cancel_downgrade().await,
             Call::Lock(seconds) => connection

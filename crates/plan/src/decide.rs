@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use steps::Step;
 
 use crate::assess::{Assessment, defrag};
-use crate::converge::{self, Writes, background};
+use crate::converge::{self, Writes, background, comparisons};
 use crate::facts::{Facts, Member, miscount, replay};
 use crate::gate::Disruption;
 use crate::input::{Endpoint, MemberView, Observed};
@@ -142,7 +142,7 @@ fn with_cluster(seen: &Observed, object: &EtcdCluster) -> Plan {
     reports.retain(|report| !conflicts(report) || !seen.failures.is_empty());
     chains.extend(reports);
 
-    let compare = background::comparison(cluster);
+    let compare = comparisons::wanted(cluster, step);
     let awaits_result = compare.is_some()
         || !cluster.certificates.handshakes.is_empty()
         || cluster.certificates.expects_change

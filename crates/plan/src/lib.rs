@@ -27,16 +27,16 @@ pub use input::roles::add_grant;
 pub use input::secret::pair_entries;
 pub use input::{
     Accounts, AgentView, CertificateView, Comparison, Content, Counted, Defragmentation, Disk,
-    Endpoint, Entries, Entry, Failure, Grants, Handshake, Hash, InheritedPod, Kind, Lockout,
-    MemberListAges, MemberMetrics, MemberView, Meta, Migration, Objects, Observed, OutsideView,
-    PodView, Port, Probe, Role, Seal, SecretView, SnapshotView, Task, TerminationMessage, Trouble,
-    Trust, Undecodable, VolumeView, VoterReading,
+    Endpoint, Entries, Entry, Failure, Grants, Handshake, Hash, InheritedPod, KeyHistory, Kind,
+    Lockout, MemberListAges, MemberMetrics, MemberView, Meta, Migration, Objects, Observed,
+    OutsideView, PodView, Port, Probe, Role, Seal, SecretView, SnapshotView, Task,
+    TerminationMessage, Trouble, Trust, Undecodable, VolumeView, VoterReading,
 };
 pub use output::{
     AccountChange, Action, Call, Chain, Compare, Discard, Draft, Edit, Event, Flush, Fresh,
     HandshakeRequest, Next, Object, ReadVoters, Target, Wait, patch,
 };
-pub use pod::{ETCD_CONTAINER, Images, Site};
+pub use pod::{ETCD_CONTAINER, Images, Site, StartTasks};
 pub use report::progress::WORKING_TOWARDS;
 pub use report::unseen::of_undecodable;
 pub use request::Request;

@@ -1,22 +1,24 @@
 //! The etcd container: its flags and its probes.
 
 use api::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT};
-use api::{Identity, MemberSettings, Options, State, Version};
+use api::{Identity, MemberSettings, Options, State, Template, Version};
 use k8s_openapi::api::core::v1::{
-    Container, ContainerPort, HTTPGetAction, Probe, ResourceRequirements, TCPSocketAction,
+    Container, ContainerPort, HTTPGetAction, Lifecycle, LifecycleHandler, Probe,
+    ResourceRequirements, SleepAction, TCPSocketAction,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::hardening::{container, from_annotation, mount};
 use crate::tls::Tls;
-use crate::{Images, Member, flags, template};
+use crate::{Images, Member, flags, start, template};
 
 pub const ETCD_CONTAINER: &str = "etcd";
 pub const DATA_DIR: &str = "/var/lib/etcd";
 /// Only a Pod that has this flag can be sealed.
 pub const STATE_FLAG: &str = "--initial-cluster-state=$(STATE)";
 pub(crate) const DATA_VOLUME: &str = "data";
+const STOP_PAUSE_SECONDS: i64 = 2;
 
 /// What etcd does if it starts on an empty disk. With data, it ignores both values.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,11 +72,13 @@ pub(crate) fn etcd_container(member: &Member, image: &str, tls: &Tls) -> Contain
         container_port: port.into(),
         ..ContainerPort::default()
     });
+    let boot = [
+        from_annotation("PEERS", names::PEERS_ANNOTATION),
+        from_annotation("STATE", names::STATE_ANNOTATION),
+    ];
     Container {
-        env: Some(vec![
-            from_annotation("PEERS", names::PEERS_ANNOTATION),
-            from_annotation("STATE", names::STATE_ANNOTATION),
-        ]),
+        env: Some([boot, start::variables()].concat()),
+        lifecycle: pause_before_stop(&member.settings.pod_template),
         ports: Some(ports.into()),
         resources: Some(resources(member.settings.resources.as_ref())),
         volume_mounts: Some(vec![mount(DATA_VOLUME, DATA_DIR)]),
@@ -119,7 +123,7 @@ fn command(member: &Member, tls: &Tls) -> Vec<String> {
             .peer_auto_tls
             .then(|| "--peer-auto-tls=true".into()),
     );
-    command.extend(corruption_checks(Version::parse(&member.settings.version)));
+    command.extend(start::flags(member.settings));
     command.extend(option_flags(&member.settings.options));
     // The kubelet expands `$(NAME)`, so a `$` is doubled to stay text.
     let extra = flags::extra(&member.settings.options).into_iter();
@@ -127,19 +131,25 @@ fn command(member: &Member, tls: &Tls) -> Vec<String> {
     command
 }
 
-/// etcd compares its data with its peers' when it starts, and after each compaction.
-fn corruption_checks(version: Option<Version>) -> impl Iterator<Item = String> {
-    let flags: &[&str] = match version {
-        Some(version) if version < Version(3, 5, 5) => {
-            &["--experimental-initial-corrupt-check=true"]
-        }
-        Some(version) if version < Version(3, 6, 0) => &[
-            "--experimental-initial-corrupt-check=true",
-            "--experimental-compact-hash-check-enabled=true",
-        ],
-        _ => &["--feature-gates=InitialCorruptCheck=true,CompactHashCheck=true"],
-    };
-    flags.iter().map(ToString::to_string)
+/// etcd sends its clients away as soon as it is told to stop. Until every node has taken the Pod
+/// out of the Service, a client could dial it again, be refused, and back off for a second.
+fn pause_before_stop(template: &Template) -> Option<Lifecycle> {
+    // The API server refuses a second handler, and a pause that outlasts the grace period.
+    let grace = template.spec.get("terminationGracePeriodSeconds");
+    let has_time = grace
+        .and_then(|it| it.as_i64())
+        .is_none_or(|it| it > 2 * STOP_PAUSE_SECONDS);
+    let has_own =
+        template::etcd_container(template).is_some_and(|it| !it["lifecycle"]["preStop"].is_null());
+    (has_time && !has_own).then(|| Lifecycle {
+        pre_stop: Some(LifecycleHandler {
+            sleep: Some(SleepAction {
+                seconds: STOP_PAUSE_SECONDS,
+            }),
+            ..LifecycleHandler::default()
+        }),
+        ..Lifecycle::default()
+    })
 }
 
 fn option_flags(options: &Options) -> impl Iterator<Item = String> {

@@ -51,7 +51,7 @@ const REFUSED: &[(&[&str], &str)] = &[
 ];
 const REFUSED_WHOLE: &[&str] = &["name", "version", "help", "h"];
 
-fn canonical(typed: &str) -> String {
+pub(crate) fn canonical(typed: &str) -> String {
     typed
         .trim()
         .trim_start_matches('-')
@@ -102,7 +102,7 @@ pub fn check(options: &Options) -> Result<(), String> {
 
 /// Why a variable may not be set. etcd reads `ETCD_X_Y` as `--x-y`, and exits if it gets both.
 pub(crate) fn check_variable(name: &str, options: &Options) -> Result<(), String> {
-    if ["PEERS", "STATE"].contains(&name) {
+    if ["PEERS", "STATE"].contains(&name) || crate::start::VARIABLES.contains(&name) {
         return Err("is the operator's own; remove it".into());
     }
     let Some(flag) = name.strip_prefix("ETCD_").map(canonical) else {

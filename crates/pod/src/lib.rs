@@ -9,6 +9,7 @@ pub mod metadata;
 pub mod network;
 mod recovery;
 mod restore;
+mod start;
 mod store;
 pub mod template;
 pub mod tls;
@@ -19,6 +20,7 @@ pub use member::{Member, claim_digest, settings_digest};
 pub use metadata::Parent;
 pub use recovery::{INSPECT_CONTAINER, RecoveryTask};
 pub use restore::{INSTALL_CONTAINER, RESTORE_CONTAINER, Restore, Source};
+pub use start::{StartTasks, can_defragment_at_start};
 
 /// The images that Pods are built from.
 #[derive(Clone, Debug)]

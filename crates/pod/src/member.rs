@@ -13,7 +13,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 use crate::etcd::{self, DATA_VOLUME};
 use crate::metadata::{Child, annotate, asked_extra};
 use crate::tls::Tls;
-use crate::{Boot, Images, Parent, Restore, Site, flags, hardening, template};
+use crate::{Boot, Images, Parent, Restore, Site, StartTasks, flags, hardening, template};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member<'a> {
@@ -111,6 +111,7 @@ impl Member<'_> {
         annotate(&mut metadata, names::PEERS_ANNOTATION, boot.peers);
         annotate(&mut metadata, names::STATE_ANNOTATION, boot.state.into());
         annotate(&mut metadata, names::SETTINGS_ANNOTATION, digest);
+        StartTasks::default().write_to(&mut metadata);
         if let Some(slot) = &self.identity.slot {
             let labels = metadata.labels.get_or_insert_default();
             labels.insert(names::SLOT_LABEL.into(), slot.name.clone());

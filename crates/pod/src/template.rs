@@ -68,10 +68,14 @@ fn merge(ours: &mut Value, theirs: &Value) {
     }
 }
 
+pub(crate) fn etcd_container(template: &Template) -> Option<&Value> {
+    let mut containers = template.spec.get("containers")?.as_array()?.iter();
+    containers.find(|it| it["name"] == ETCD_CONTAINER)
+}
+
 /// The etcd container's image, if the template sets it.
 pub fn image(template: &Template) -> Option<&str> {
-    let mut containers = template.spec.get("containers")?.as_array()?.iter();
-    containers.find(|it| it["name"] == ETCD_CONTAINER)?["image"].as_str()
+    etcd_container(template)?["image"].as_str()
 }
 
 pub(crate) fn has_volume(template: &Template, name: &str) -> bool {

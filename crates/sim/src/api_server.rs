@@ -108,6 +108,7 @@ impl World {
             disk: view.meta.uid.clone(),
             told: view.meta.identity().cloned(),
             has_seal_patch: false,
+            start_tasks: view.start_tasks.unwrap_or_default(),
             sees_gate_open: view.seal == Seal::FromBirth,
             is_misconfigured: flags.any(|flag| *flag == bad_flag),
             restores: view.restore_digest.is_some(),

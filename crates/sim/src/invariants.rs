@@ -41,6 +41,8 @@ pub enum Violation {
     UserTakenOver,
     /// While it led or served, or while another voter was down or being defragmented.
     DefragmentedOutOfTurn(Id),
+    /// Members that serve clients were asked to scan a large database.
+    ScannedWhileServing,
     /// A member that others run was removed, and the spec had never named it.
     OutsiderRemoved(Id),
     /// The lock was renewed or released while another operator held it.
@@ -80,6 +82,7 @@ fn effect(request: &Request) -> Option<Effect<'_>> {
                 | Call::MoveLeader(_)
                 | Call::DisarmCorrupt(_)
                 | Call::DisarmSpace(_)
+                | Call::Compact(_)
                 | Call::EnableDowngrade(_)
                 | Call::CancelDowngrade
                 | Call::Lock(_)

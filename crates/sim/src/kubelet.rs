@@ -91,6 +91,7 @@ impl World {
         let keeps_founding = self.sabotage == Some(Sabotage::Seal);
         let sandbox = self.sandbox(&pod.meta.uid);
         sandbox.sees_gate_open = pod.seal != Seal::Pending;
+        sandbox.start_tasks = pod.start_tasks.unwrap_or_default();
         if !keeps_founding && sandbox.told.as_ref() != pod.meta.identity() {
             sandbox.told = pod.meta.identity().cloned();
         }
@@ -238,11 +239,12 @@ impl World {
             restores,
             version,
             program,
+            start_tasks,
             ..
         } = self.sandboxes[uid].clone();
         let (told, stored) = (told.ok_or(None)?, self.disks.get(&disk).ok_or(None)?.data);
         let mut data = match (stored, told.state) {
-            (Some(data), _) => self.reopen(data)?,
+            (Some(data), _) => self.reopen(data, start_tasks.check)?,
             (None, State::Founding) => self.bootstrap(&told, restores)?,
             (None, State::Joining) => self.join(&told)?,
             (None, _) => return Err(Some(Words::Empty)),
@@ -253,13 +255,16 @@ impl World {
         let history = &self.groups[data.group].history;
         data.raft = data.raft.restart(history, program, data.index);
         self.defragmenting.remove(&data.member);
+        if start_tasks.defragment {
+            self.bloated.remove(&data.member);
+        }
         self.disks
             .entry(disk)
             .and_modify(|disk| disk.data = Some(data));
         Ok(())
     }
 
-    fn reopen(&self, data: Data) -> Result<Data, Option<Words>> {
+    fn reopen(&self, data: Data, checks: bool) -> Result<Data, Option<Words>> {
         if data.damaged {
             return Err(Some(Words::Damaged));
         }
@@ -270,7 +275,7 @@ impl World {
         });
         match self.groups[data.group].entry(data.member) {
             None => Err(None),
-            Some(_) if differs => Err(Some(Words::Inconsistent)),
+            Some(_) if checks && differs => Err(Some(Words::Inconsistent)),
             Some(_) => Ok(data),
         }
     }

@@ -11,6 +11,8 @@ use crate::world::{Data, NAME, NODES, World};
 pub const VERSIONS: [&str; 3] = ["3.5.37", "3.6.18", "3.7.5"];
 pub const QUOTA_BYTES: i64 = 320 << 20;
 pub const BLOATED_BYTES: i64 = 300 << 20;
+const LARGE_BYTES: i64 = 40 << 20;
+const CHURNED_BYTES: i64 = 295 << 20;
 
 #[derive(Clone, Copy, Debug)]
 pub struct ClusterVersion {
@@ -27,6 +29,10 @@ pub enum Maintenance {
     Bloat,
     /// The same, up to a NOSPACE alarm.
     Fill,
+    /// The live keys grow past what a member can scan unnoticed.
+    Enlarge,
+    /// History that no one has compacted grows to nearly the quota.
+    Churn,
     RequestDefrag,
     DeleteDefrags,
     Cordon(usize),
@@ -38,7 +44,7 @@ pub enum Maintenance {
 
 impl Maintenance {
     pub(crate) fn random(rng: &mut fastrand::Rng) -> Self {
-        match rng.u32(..16) {
+        match rng.u32(..20) {
             0..=5 => Self::Version(rng.usize(..VERSIONS.len())),
             6 | 7 => Self::Surge(rng.u32(..4) > 0),
             8 => Self::Bloat,
@@ -46,7 +52,9 @@ impl Maintenance {
             10 | 11 => Self::RequestDefrag,
             12 => Self::DeleteDefrags,
             13 | 14 => Self::Cordon(rng.usize(..NODES)),
-            _ => Self::WithholdDisruptionSlot(true),
+            15 => Self::WithholdDisruptionSlot(true),
+            16 => Self::Churn,
+            _ => Self::Enlarge,
         }
     }
 }
@@ -66,6 +74,14 @@ impl World {
                 if let Some(data) = members.first().filter(|_| event == Maintenance::Fill) {
                     self.space_alarms.insert(data.group, data.member);
                 }
+            }
+            Maintenance::Enlarge => self.is_large = true,
+            Maintenance::Churn => {
+                for group in self.groups.iter_mut().filter(|it| it.leader.is_some()) {
+                    group.commit += 10;
+                    self.is_churned = true;
+                }
+                self.replicate();
             }
             Maintenance::RequestDefrag => {
                 let spec = EtcdDefragSpec {
@@ -155,6 +171,28 @@ impl World {
             return Err(Refusal::Unhealthy);
         }
         cluster.downgrade = target;
+        Ok(())
+    }
+
+    pub fn used_bytes(&self) -> i64 {
+        match (self.is_churned, self.is_large) {
+            (true, _) => CHURNED_BYTES,
+            (false, true) => LARGE_BYTES,
+            (false, false) => 0,
+        }
+    }
+
+    /// In the model, any compaction frees all history. The files keep their size.
+    pub fn compact(&mut self, group: usize, revision: i64) -> Result<(), Refusal> {
+        self.groups[group].leader.ok_or(Refusal::NoQuorum)?;
+        if self.compacted.get(&group) >= Some(&revision) {
+            return Err(Refusal::NotFound);
+        }
+        self.compacted.insert(group, revision);
+        if std::mem::take(&mut self.is_churned) {
+            let members = self.groups[group].member_list.iter();
+            self.bloated.extend(members.map(|it| it.id));
+        }
         Ok(())
     }
 

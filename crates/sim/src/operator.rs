@@ -6,8 +6,8 @@ use std::sync::Arc;
 use api::{EtcdCluster, Id};
 use k8s_openapi::jiff::Timestamp;
 use plan::{
-    Action, Call, Comparison, Disruptive, Endpoint, Failure, Handshake, Images, MemberListAges,
-    Next, Objects, Observed, OutsideView, Request, Site, VoterReading,
+    Action, Call, Comparison, Disruptive, Endpoint, Failure, Handshake, Images, KeyHistory,
+    MemberListAges, Next, Objects, Observed, OutsideView, Request, Site, VoterReading,
 };
 
 use crate::api_server::Rejection;
@@ -70,6 +70,7 @@ pub struct Operator {
     failures: Vec<Failure>,
     comparisons: Vec<Comparison>,
     member_lists: MemberListAges,
+    key_history: KeyHistory,
     voter_readings: Vec<VoterReading>,
     /// It sleeps until then, or until the API server's version moves on from this one.
     wake: (i64, u64),
@@ -92,6 +93,7 @@ impl Operator {
             failures: Vec::new(),
             comparisons: Vec::new(),
             member_lists: MemberListAges::default(),
+            key_history: KeyHistory::default(),
             voter_readings: Vec::new(),
             wake: (0, 0),
         }
@@ -249,7 +251,7 @@ impl Operator {
                     .map(|since| Timestamp::constant(since, 0)),
             ))
         });
-        Observed {
+        let mut seen = Observed {
             namespace: NAMESPACE.into(),
             name: NAME.into(),
             now: world.now(),
@@ -284,9 +286,13 @@ impl Operator {
             probes,
             comparisons: self.comparisons.clone(),
             member_lists: self.member_lists.clone(),
+            key_history: KeyHistory::default(),
             voter_readings: self.voter_readings.clone(),
             failures: self.failures.clone(),
-        }
+        };
+        self.key_history.note(&seen);
+        seen.key_history = self.key_history.clone();
+        seen
     }
 
     /// Sends the next request of any one chain.
@@ -328,6 +334,9 @@ impl Operator {
         if let Request::Harmless(Action::Etcd { call, .. }) = &request {
             match (call, result) {
                 (Call::Lock(_) | Call::RenewLock, Ok(())) => self.locked_at = Some(world.seconds),
+                (Call::Compact(revision), Ok(()) | Err(Rejection::Conflict)) => self
+                    .key_history
+                    .note_compaction(*revision, result.is_ok(), world.now()),
                 (Call::Unlock, _) => self.locked_at = None,
                 _ => {}
             }

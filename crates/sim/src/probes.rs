@@ -37,9 +37,9 @@ impl World {
             database_bytes: if self.bloated.contains(&data.member) {
                 BLOATED_BYTES
             } else {
-                0
+                self.used_bytes()
             },
-            used_bytes: 0,
+            used_bytes: self.used_bytes(),
             quota_bytes: Some(QUOTA_BYTES),
             storage_version: version.map(|it| it.minor),
             downgrade: version.and_then(|it| it.downgrade),
@@ -94,7 +94,12 @@ pub fn is_in_dispute(world: &World) -> bool {
         .any(|etcd| etcd.data.altered || world.groups[etcd.data.group].alarm.is_some())
 }
 
-pub fn compare(world: &World, request: &Compare) -> Comparison {
+pub fn compare(world: &mut World, request: &Compare) -> Comparison {
+    let has_alarm = world.groups.iter().any(|it| it.alarm.is_some());
+    if !request.by_snapshot && world.used_bytes() > 0 && !has_alarm {
+        world.violate(crate::Violation::ScannedWhileServing);
+    }
+    let world = &*world;
     let asked = world.sandboxes.values().filter(|sandbox| {
         request
             .members

@@ -27,7 +27,11 @@ pub fn describe(request: &Request) -> String {
         Edit::RecoveryEnd(end) => format!("{}: {}", end.phase, end.conditions[0].message),
         Edit::DefragStatus(pair) => format!("{}: {}", pair[1].phase, pair[1].conditions[0].message),
         Edit::MemberSpec(_) => "spec".into(),
-        Edit::Claim(_) | Edit::Voter(_) | Edit::Serving(_) | Edit::Finalizers(_) => {
+        Edit::Claim(_)
+        | Edit::Voter(_)
+        | Edit::Serving(_)
+        | Edit::StartTasks(_)
+        | Edit::Finalizers(_) => {
             format!("{edit:?}")
         }
         _ => "..".into(),
@@ -47,7 +51,7 @@ pub fn in_full(plan: &Plan) -> String {
     let handshakes =
         handshakes.map(|it| format!("{} {} {}", it.member, it.port, it.identities.len()));
     let background = json!({
-        "hashes": plan.compare.as_ref().map(|it| (it.revision, Vec::from_iter(it.members.iter().map(ToString::to_string)))),
+        "hashes": plan.compare.as_ref().map(|it| (it.revision, it.by_snapshot, Vec::from_iter(it.members.iter().map(ToString::to_string)))),
         "handshakes": Vec::from_iter(handshakes),
         "voters": Vec::from_iter(plan.read_voters.iter().map(|it| (&it.member, &it.listed, it.is_awaited))),
         "flush": plan.flush.as_ref().map(|it| (it.via.to_string(), it.entries, it.is_awaited)),

@@ -121,6 +121,7 @@ impl World {
             }
             Call::MoveLeader(id) if group.leader == Some(server.member) => group.leader = Some(*id),
             Call::DisarmSpace(_) => _ = self.space_alarms.remove(&server.group),
+            Call::Compact(revision) => self.compact(server.group, *revision)?,
             Call::EnableDowngrade(target) => self.set_downgrade(server.group, Some(*target))?,
             Call::CancelDowngrade => self.set_downgrade(server.group, None)?,
             Call::MoveLeader(_) => return Err(Refusal::NotFound),

@@ -90,6 +90,8 @@ pub struct Sandbox {
     pub told: Option<Identity>,
     /// In the API server's copy, the seal overrides what the identity would tell etcd.
     pub has_seal_patch: bool,
+    /// The kubelet's copy, which lags too.
+    pub start_tasks: plan::StartTasks,
     pub sees_gate_open: bool,
     pub is_misconfigured: bool,
     pub restores: bool,
@@ -150,6 +152,12 @@ pub struct World {
     pub versions: BTreeMap<usize, ClusterVersion>,
     pub space_alarms: BTreeMap<usize, Id>,
     pub bloated: BTreeSet<Id>,
+    /// The live keys take so much that clients would notice a scan.
+    pub is_large: bool,
+    /// History takes nearly the whole quota.
+    pub is_churned: bool,
+    /// By group.
+    pub compacted: BTreeMap<usize, i64>,
     /// Until when.
     pub defragmenting: BTreeMap<Id, i64>,
     pub cordoned: BTreeMap<String, Timestamp>,
@@ -228,6 +236,9 @@ impl World {
             versions: BTreeMap::new(),
             space_alarms: BTreeMap::new(),
             bloated: BTreeSet::new(),
+            is_large: false,
+            is_churned: false,
+            compacted: BTreeMap::new(),
             defragmenting: BTreeMap::new(),
             cordoned: BTreeMap::new(),
             room: usize::MAX,

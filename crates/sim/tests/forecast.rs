@@ -20,6 +20,7 @@ fn word(request: &Request) -> Option<&'static str> {
                 Call::EnableDowngrade(_) => "DowngradeEnabled",
                 Call::CancelDowngrade => "DowngradeEnded",
                 Call::DisarmCorrupt(_) | Call::DisarmSpace(_) => "AlarmDisarmed",
+                Call::Compact(_) => "HistoryCompacted",
                 Call::Lock(_) | Call::RenewLock | Call::Unlock => return None,
             },
             Action::DiscardPod(_, plan::Discard::Paused) => "Stop",
@@ -108,5 +109,6 @@ fn changing_the_version() {
 fn defragmenting() {
     for event in [RequestDefrag, Bloat, Fill] {
         foresees(Sim::new(1, 3), &[Maintain(event)]);
+        foresees(Sim::new(1, 3), &[Maintain(Enlarge), Maintain(event)]);
     }
 }

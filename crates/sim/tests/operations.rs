@@ -94,6 +94,12 @@ fn a_silent_learner_is_reported_and_each_successor_gets_twice_as_long() {
 }
 
 #[test]
+fn members_that_left_a_shrinking_cluster_do_not_count_as_tries_of_a_learner() {
+    let events = [HangLearners(1), Maintain(Surge(true)), GoodEdit, Scale(1)];
+    assert!(healthy(5).after(&events).run_for(400).has_converged());
+}
+
+#[test]
 fn rebuilding_from_volumes() {
     survives_every_interruption(healthy(3), &[PurgeMembers, WipeStatuses, DeleteAllPods]);
     survives_every_interruption(healthy(3), &[Recreate]);
@@ -346,6 +352,59 @@ fn defragmenting_and_clearing_the_alarm() {
     }
     let sole = healthy(1).recording().after(&[Maintain(Bloat)]).settle();
     assert!(!sole.transcript().contains("defragment"));
+}
+
+#[test]
+fn a_large_member_is_defragmented_in_a_restart_unless_that_would_pause_or_lose_data() {
+    let large = |start: Sim| start.settle().after(&[Maintain(Enlarge)]).settle();
+    survives_every_interruption(large(Sim::new(1, 3)), &[Maintain(Bloat)]);
+    for (start, restarts) in [
+        (Sim::new(1, 3), true),
+        (Sim::new(1, 2), false),
+        (Sim::new(1, 3).in_memory(), false),
+        (Sim::new(1, 3).after(&[Maintain(Surge(true))]), false),
+    ] {
+        let start = large(start);
+        let end = start
+            .clone()
+            .recording()
+            .after(&[Maintain(RequestDefrag)])
+            .settle();
+        let transcript = end.transcript();
+        assert!(
+            end.has_converged() && transcript.contains("Complete: defragmented"),
+            "{transcript}"
+        );
+        assert_eq!(end.pods() != start.pods(), restarts, "{transcript}");
+        assert_eq!(
+            transcript.contains(": defragment "),
+            !restarts,
+            "{transcript}"
+        );
+        assert!(!transcript.contains("(Degraded"), "{transcript}");
+    }
+}
+
+#[test]
+fn altered_data_in_a_large_cluster_is_found_without_a_scan() {
+    let start = healthy(3).after(&[Maintain(Enlarge)]).settle();
+    let end = start.recording().after(&[Alter(0)]).settle();
+    assert!(end.has_converged() && end.transcript().contains("data that differs"));
+}
+
+#[test]
+fn compacting_before_the_alarm_and_under_it() {
+    for replicas in [1, 3] {
+        survives_every_interruption(healthy(replicas), &[Maintain(Churn), Maintain(Fill)]);
+        let end = healthy(replicas)
+            .recording()
+            .after(&[Maintain(Churn)])
+            .settle();
+        assert_eq!(
+            end.transcript().matches("Event HistoryCompacted").count(),
+            1
+        );
+    }
 }
 
 #[test]

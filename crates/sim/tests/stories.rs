@@ -83,6 +83,10 @@ stories! {
     downgrade: healthy(3), [Maintain(Version(0))];
     /// Each member leaves the client Service while it is defragmented.
     defragment: healthy(3), [Maintain(RequestDefrag)];
+    /// Each member of a large cluster is restarted, and defragments before it serves again.
+    defragment_in_a_restart: healthy(3), [Maintain(Enlarge)], [Maintain(Bloat)];
+    /// History that nearly fills the quota is compacted, and the space is given back.
+    compact: healthy(3), [Maintain(Churn)];
     /// A full database is defragmented, and the alarm is disarmed.
     clear_a_space_alarm: healthy(3), [Maintain(Fill)];
     /// Leadership leaves a node that is cordoned.

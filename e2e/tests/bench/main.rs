@@ -10,6 +10,7 @@ mod figures;
 mod fleet;
 mod floor;
 mod heal;
+mod large;
 mod process;
 mod report;
 mod stall;

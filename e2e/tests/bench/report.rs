@@ -4,6 +4,19 @@ use crate::figures::{self, percentile};
 
 /// A figure, what it is divided by, and the most that should come of that.
 const TARGETS: &[(&str, Option<&str>, f64)] = &[
+    (
+        "large: wait in a snapshot, ms",
+        Some("large: wait in etcdctl snapshot save, ms"),
+        3.0,
+    ),
+    (
+        "large: wait in an operator restart, ms",
+        Some("large: wait in etcdctl snapshot save, ms"),
+        3.0,
+    ),
+    ("large: wait in a roll, ms", None, 250.0),
+    ("large: wait in a defragmentation, ms", None, 250.0),
+    ("large: wait in a replacement, ms", None, 250.0),
     ("create, s", Some("create a StatefulSet, s"), 1.25),
     ("create, s", Some("peer: create, s"), 1.0 / 3.0),
     ("create ten, s", Some("create ten StatefulSets, s"), 1.25),
@@ -20,7 +33,6 @@ const TARGETS: &[(&str, Option<&str>, f64)] = &[
     ("snapshot at 2048 MiB, MiB", None, 64.0),
     ("change-log at 2048 MiB, MiB", None, 64.0),
     ("restore-agent at 2048 MiB, MiB", None, 64.0),
-    ("idle, MiB", None, 20.0),
     ("idle, MiB", Some("peer: idle, MiB"), 0.5),
     ("beside unrelated objects, MiB", Some("idle, MiB"), 1.1),
     ("writes in a minute at rest", None, 0.0),

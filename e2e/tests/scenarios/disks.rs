@@ -180,7 +180,7 @@ const RIGHT: &[u8] = b"the balance is 100";
 const WRONG: &[u8] = b"the balance is 999";
 
 /// Alters a value under a follower that keeps running, and returns that follower.
-async fn alter_follower(cluster: &Cluster<'_>) -> String {
+pub async fn alter_follower(cluster: &Cluster<'_>) -> String {
     let member = cluster.followers().await.remove(0);
     let mut client = cluster.dial(&member).await;
     client.put("account", RIGHT, None).await.unwrap();

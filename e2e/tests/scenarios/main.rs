@@ -9,6 +9,7 @@ mod deletions;
 mod disks;
 mod edits;
 mod examples;
+mod large;
 mod later_releases;
 mod maintenance;
 mod manual;

@@ -69,10 +69,12 @@ async fn a_quota_full_of_history_is_compacted_and_defragmented_under_the_alarm()
         let namespace = Namespace::create().await;
         let (cluster, ledger) = namespace
             .running(
-                json!({"version": lab::version(minor), "options": {"quotaBackendBytes": 16 * MIB}}),
+                json!({"version": lab::version(minor), "options": {"quotaBackendBytes": 16 * MIB, "autoCompactionRetention": "0"}}),
             )
             .await;
         fill_to_the_alarm(&cluster, false).await;
+        e2e::pause(15).await;
+        assert_eq!(namespace.notes("HistoryCompacted").await, [""; 0]);
         cluster
             .edit(json!({"options": {"autoCompactionRetention": "10s"}}))
             .await;
@@ -89,6 +91,66 @@ async fn a_quota_full_of_history_is_compacted_and_defragmented_under_the_alarm()
     }
 }
 
+#[tokio::test]
+async fn with_nothing_set_a_full_database_clears_itself() {
+    let namespace = Namespace::create().await;
+    let spec = json!({"replicas": 1, "options": {"quotaBackendBytes": 16 * MIB}});
+    let (cluster, ledger) = namespace.running(spec).await;
+    cluster.edit(json!({"suspend": true})).await;
+    // The space must come back even if no client goes on trying to write.
+    let written = ledger.so_far();
+    drop(ledger);
+    cluster.phase("Suspended").await;
+    cluster.fill(99, false).await.unwrap_err();
+    cluster.edit(json!({"suspend": false})).await;
+    eventually("the alarm to be disarmed", async || {
+        namespace.notes("AlarmDisarmed").await.pop()
+    })
+    .await;
+    cluster.audit(&written).await;
+    assert!(cluster.members().await[0].status.as_ref().unwrap().db_size < 4 * MIB);
+}
+
+/// Writes twice the quota to one key, and fails if etcd ever refuses.
+async fn rewrite_one_key(spec: serde_json::Value, namespace: &Namespace) -> Cluster<'_> {
+    let (cluster, ledger) = namespace.running(spec).await;
+    cluster
+        .edit(json!({"options": {"quotaBackendBytes": 32 * MIB}}))
+        .await;
+    cluster.ready().await;
+    let mut client = e2e::etcd(&cluster.service_address().await.unwrap()).await;
+    for _ in 0..560 {
+        let answer = client.put("large", vec![b'x'; 120_000], None).await;
+        assert!(!format!("{answer:?}").contains("space exceeded"));
+        tokio::time::sleep(Duration::from_millis(333)).await;
+    }
+    cluster.audit(&ledger).await;
+    assert!(namespace.notes("HistoryCompacted").await.len() >= 2);
+    assert_eq!(namespace.notes("NoSpace").await, [""; 0]);
+    cluster
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn with_nothing_set_writes_never_stop() {
+    rewrite_one_key(json!({}), &Namespace::create().await).await;
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn compaction_leaves_what_the_change_log_has_yet_to_store() {
+    let namespace = Namespace::create().await;
+    let bucket = e2e::Bucket::create(&namespace).await;
+    let backup = json!({"destination": bucket.at(""), "schedule": "@yearly", "continuous": {}});
+    let cluster = rewrite_one_key(json!({"replicas": 1, "backup": backup}), &namespace).await;
+    cluster.backed_up().await;
+    let log = namespace.kubectl(&["logs", "etcd-change-log"]).await;
+    assert!(
+        log.contains("following") && !log.contains("cannot log"),
+        "{log}"
+    );
+}
+
 /// Renews a lease of 5 s through whichever member answers, as a client that knows them all does.
 async fn keep_alive(cluster: &Cluster<'_>, lease: i64) {
     let mut clients = Vec::new();
@@ -102,17 +164,13 @@ async fn keep_alive(cluster: &Cluster<'_>, lease: i64) {
     }
 }
 
+/// The members go on running, as they do under Surge whatever their size.
 async fn defragment_under_a_lease(live: usize) {
     let namespace = Namespace::create().await;
     let (cluster, ledger) = namespace
-        .running(json!({"storage": {"size": "2Gi"}, "defrag": {"enabled": false}}))
+        .running(json!({"storage": {"size": "2Gi"}, "updateStrategy": "Surge", "defrag": {"enabled": false}}))
         .await;
-    assert!(
-        cluster
-            .reason("SpaceAvailable", "QuotaExceedsVolume")
-            .await
-            .contains("spec.storage.size")
-    );
+    assert_eq!(cluster.condition("SpaceAvailable").await.status, "True");
     cluster.fill(live, true).await.unwrap();
     cluster.bloat(12).await;
     let skipped = cluster.defragment("skip", json!({})).await;
@@ -211,7 +269,7 @@ async fn a_sole_member_is_defragmented_only_on_its_schedule_and_two_by_the_rule(
 #[ignore = "long"]
 async fn without_room_for_the_copy_it_backs_off_and_says_so() {
     let namespace = Namespace::create().await;
-    let spec = json!({"replicas": 2, "storage": {"size": "32Mi"}, "defrag": {"rule": {"freeSpaceAbove": "4Mi"}}});
+    let spec = json!({"replicas": 2, "storage": {"size": "32Mi"}, "options": {"autoCompactionRetention": "0"}, "defrag": {"rule": {"freeSpaceAbove": "4Mi"}}});
     let (cluster, ledger) = namespace.running(spec).await;
     cluster.bloat(17).await;
     assert!(
@@ -221,6 +279,8 @@ async fn without_room_for_the_copy_it_backs_off_and_says_so() {
             .contains("raise spec.storage.size")
     );
     assert_eq!(namespace.list::<EtcdDefrag>("").await.len(), 2);
+    let warning = cluster.reason("SpaceAvailable", "QuotaExceedsVolume").await;
+    assert!(warning.contains("spec.storage.size"));
     cluster.edit(json!({"storage": {"size": "1Gi"}})).await;
     cluster.audit(&ledger).await;
     assert_eq!(namespace.notes("Defragmented").await.len(), 2);

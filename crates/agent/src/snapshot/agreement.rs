@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use futures::future::join_all;
+use membership::NoHash;
 use tokio::time::{Instant, sleep, timeout};
 use transport::{Error, Result};
 
@@ -13,8 +14,20 @@ const HASH_DEADLINE: Duration = Duration::from_secs(120);
 /// Members learn of a compaction within moments of each other.
 const PATIENCE: Duration = Duration::from_secs(5);
 const RETRY_INTERVAL: Duration = Duration::from_millis(200);
+/// The pauses before snapshots are compared again. A large database takes minutes to compact.
+const COMPACTION_PAUSES: [u64; 3] = [2, 20, 60];
 /// Asks for the hash at whatever revision the member has.
 const CURRENT_REVISION: i64 = 0;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Hashing {
+    /// etcd's own hash, which stops the member while it reads.
+    Scan,
+    /// Of a snapshot from each member.
+    Snapshots,
+    /// Only revisions are compared for now. `Witnesses` compare the data later.
+    Deferred,
+}
 
 /// What one member showed in one comparison.
 #[derive(Clone, Copy)]
@@ -26,11 +39,17 @@ struct Sample {
     hash: Option<Hash>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Hash {
     value: u32,
     compact_revision: i64,
 }
+
+/// Stands for a snapshot that cannot be hashed as it streams by.
+const TOO_LARGE: Hash = Hash {
+    value: 0,
+    compact_revision: i64::MIN,
+};
 
 impl Sample {
     fn agrees_with(&self, other: &Self) -> bool {
@@ -42,16 +61,34 @@ impl Sample {
 type Answer = std::result::Result<Sample, Unfit>;
 
 /// Those of `members` that hold the same data as a strict majority of them, in the same order.
-pub async fn majority(mut members: Vec<Member>) -> Result<Vec<Member>> {
+pub async fn majority(mut members: Vec<Member>, mut hashing: Hashing) -> Result<Vec<Member>> {
     if members.len() < 2 {
         return Ok(members);
     }
     let give_up = Instant::now() + PATIENCE;
-    let mut answers = compare(&mut members, true).await;
+    let mut answers = compare(&mut members, hashing, true).await;
+    for seconds in COMPACTION_PAUSES
+        .into_iter()
+        .filter(|_| hashing == Hashing::Snapshots)
+    {
+        if !are_comparable(&answers) && !in_majority(&answers).contains(&true) {
+            sleep(Duration::from_secs(seconds)).await;
+            answers = compare(&mut members, hashing, true).await;
+        }
+    }
+    if answers
+        .iter()
+        .flatten()
+        .any(|it| it.hash == Some(TOO_LARGE))
+    {
+        tracing::warn!("the values are too large to hash in a stream, so etcd has to do it");
+        hashing = Hashing::Scan;
+        answers = compare(&mut members, hashing, true).await;
+    }
     let mut allow_current = false;
-    while !are_comparable(&answers) && Instant::now() < give_up {
+    while hashing != Hashing::Snapshots && !are_comparable(&answers) && Instant::now() < give_up {
         sleep(RETRY_INTERVAL).await;
-        answers = compare(&mut members, allow_current).await;
+        answers = compare(&mut members, hashing, allow_current).await;
         allow_current = !allow_current;
     }
 
@@ -71,7 +108,7 @@ pub async fn majority(mut members: Vec<Member>) -> Result<Vec<Member>> {
     Ok(agreeing)
 }
 
-async fn compare(members: &mut [Member], allow_current: bool) -> Vec<Answer> {
+async fn compare(members: &mut [Member], hashing: Hashing, allow_current: bool) -> Vec<Answer> {
     let first = join_all(members.iter_mut().map(Member::read_revision)).await;
     // The median, so that one member with a wild revision cannot spoil the comparison.
     let mut revisions: Vec<_> = members.iter().map(|member| member.revision).collect();
@@ -80,10 +117,11 @@ async fn compare(members: &mut [Member], allow_current: bool) -> Vec<Answer> {
 
     let sample = async |(member, first): (&mut Member, std::result::Result<i64, Unfit>)| {
         let span = (first?, member.read_revision().await?);
-        let hash = if span.1 < revision {
-            None
-        } else {
-            Some(hash(member, revision, allow_current).await?)
+        let hash = match hashing {
+            _ if span.1 < revision => None,
+            Hashing::Scan => Some(hash(member, revision, allow_current).await?),
+            Hashing::Snapshots => Some(hash_snapshot(member, revision).await?),
+            Hashing::Deferred => Some(Hash::default()),
         };
         Ok(Sample { span, hash })
     };
@@ -112,6 +150,18 @@ async fn hash(
         value: answer.hash(),
         compact_revision: answer.compact_version(),
     })
+}
+
+async fn hash_snapshot(member: &Member, revision: i64) -> std::result::Result<Hash, Unfit> {
+    match membership::hash_snapshot(member.client.clone(), revision).await {
+        Ok(Ok(hash)) => Ok(Hash {
+            value: hash.value,
+            compact_revision: hash.compacted_at,
+        }),
+        Ok(Err(NoHash::TooLarge)) => Ok(TOO_LARGE),
+        Ok(Err(why)) => Err(Unfit::Because(why.to_string())),
+        Err(why) => Err(Unfit::Because(why.to_string())),
+    }
 }
 
 /// Hashes mean the same only where the compact revisions match.

@@ -35,12 +35,14 @@ impl From<etcd_client::Error> for Unfit {
     }
 }
 
+#[derive(Clone)]
 pub struct Member {
     pub endpoint: String,
     pub id: u64,
     pub cluster_id: ClusterId,
     pub is_leader: bool,
     pub version: String,
+    pub used_bytes: i64,
     /// As of its latest linearizable read.
     pub revision: i64,
     pub client: Client,
@@ -66,6 +68,7 @@ impl Member {
                 cluster_id: ClusterId(header.cluster_id()),
                 is_leader: status.leader() == header.member_id(),
                 version: status.version().into(),
+                used_bytes: status.raft_used_db_size(),
                 revision: header.revision(),
                 client,
             })

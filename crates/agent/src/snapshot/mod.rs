@@ -6,6 +6,7 @@ pub mod member;
 mod slot;
 pub mod source;
 mod take;
+mod witnesses;
 
 use std::io::Write;
 use std::process::ExitCode;

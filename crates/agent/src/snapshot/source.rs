@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
-use backup::{ClusterId, env};
+use backup::{ClusterId, SMALL_DATABASE_BYTES, env};
 use etcd_client::{Client, SnapshotResponse, SnapshotStreaming};
 use futures::future::join_all;
 use tokio::time::timeout;
 use transport::{Error, Result};
 
 use super::access::Access;
-use super::agreement;
+use super::agreement::{self, Hashing};
 use super::member::{Member, Unfit, reason};
+use super::witnesses::Witnesses;
 use crate::integrity::HASH_BYTES;
 
 const STATUS_DEADLINE: Duration = Duration::from_secs(30);
@@ -40,21 +41,24 @@ pub struct Source {
     first: Option<SnapshotResponse>,
     stream: SnapshotStreaming,
     member_id: u64,
+    witnesses: Option<Witnesses>,
     client: Client,
 }
 
 impl Source {
     /// As `choose`, whatever cluster the members belong to.
     pub async fn first_fit(endpoints: &[&str], access: &Access) -> Result<Self> {
-        Self::choose(endpoints, access, None).await
+        Self::choose(endpoints, access, None, Hashing::Snapshots).await
     }
 
     /// The first of `endpoints` that is fit and holds the same data as most of those that are.
-    /// The leader comes last, as it has the most to do.
+    /// The leader comes last, as it has the most to do. `if_large` applies to a database that is too
+    /// large to scan.
     pub async fn choose(
         endpoints: &[&str],
         access: &Access,
         cluster: Option<ClusterId>,
+        if_large: Hashing,
     ) -> Result<Self> {
         let (mut refusals, mut strangers) = (Vec::new(), 0);
         let mut fit: Vec<Member> = Vec::new();
@@ -86,10 +90,30 @@ impl Source {
             )));
         }
         fit.sort_by_key(|member| member.is_leader);
-        for member in agreement::majority(fit).await? {
+        let is_large = fit.iter().any(|it| it.used_bytes > SMALL_DATABASE_BYTES);
+        let hashing = if is_large { if_large } else { Hashing::Scan };
+        // With the source, so many make a majority.
+        let witnesses = if hashing == Hashing::Deferred {
+            fit.len() / 2
+        } else {
+            0
+        };
+        let agreeing = agreement::majority(fit, hashing).await?;
+        let reached_by_all = agreeing
+            .iter()
+            .map(|it| it.revision)
+            .min()
+            .unwrap_or_default();
+        for member in &agreeing {
             let endpoint = member.endpoint.clone();
-            match Self::open(member).await {
-                Ok(source) => {
+            match Self::open(member.clone()).await {
+                Ok(mut source) => {
+                    let others = agreeing
+                        .iter()
+                        .filter(|it| it.id != member.id)
+                        .take(witnesses);
+                    source.witnesses =
+                        (witnesses > 0).then(|| Witnesses::call(others, reached_by_all));
                     let Self { revision, size, .. } = source;
                     tracing::info!(endpoint, revision, size, "copying a snapshot");
                     return Ok(source);
@@ -123,11 +147,28 @@ impl Source {
             first: Some(first),
             stream,
             member_id: member.id,
+            witnesses: None,
             client: member.client,
         })
     }
 
     pub async fn read(&mut self) -> Result<Option<SnapshotResponse>> {
+        let message = self.receive().await?;
+        if let (Some(witnesses), Some(message)) = (&mut self.witnesses, &message) {
+            witnesses.update(message.blob());
+        }
+        Ok(message)
+    }
+
+    /// Whether a majority is known to hold the data that was read. To ask once all of it has been.
+    pub async fn is_confirmed(&mut self) -> bool {
+        match self.witnesses.take() {
+            Some(witnesses) => witnesses.agree().await,
+            None => true,
+        }
+    }
+
+    async fn receive(&mut self) -> Result<Option<SnapshotResponse>> {
         if let Some(first) = self.first.take() {
             return Ok(Some(first));
         }

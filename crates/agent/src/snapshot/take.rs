@@ -8,6 +8,7 @@ use tokio::time::timeout;
 use transport::{Error, Result, Upload};
 
 use super::access::Access;
+use super::agreement::Hashing;
 use super::slot::Slot;
 use super::source::Source;
 use crate::checksum::Checksum;
@@ -82,7 +83,14 @@ impl Order<'_> {
             uid: self.uid,
             in_folder: self.in_folder,
         };
-        let manifest = self.fill(&slot, &mut stop).await?;
+        let mut hashing = Hashing::Deferred;
+        let manifest = loop {
+            match self.fill(&slot, &mut stop, hashing).await? {
+                Some(manifest) => break manifest,
+                None => hashing = Hashing::Snapshots,
+            }
+            tracing::warn!("no majority has confirmed that snapshot; comparing all members first");
+        };
         let folder = match self.in_folder && !self.bridge {
             true => Some(prune::tend(&root, &manifest, retention, &mut stop).await),
             false => None,
@@ -94,28 +102,42 @@ impl Order<'_> {
         })
     }
 
-    async fn fill(&self, slot: &Slot<'_>, stop: &mut Stop) -> Result<Manifest> {
+    /// None if nothing was stored, since the deferred comparison did not confirm the snapshot.
+    async fn fill(
+        &self,
+        slot: &Slot<'_>,
+        stop: &mut Stop,
+        hashing: Hashing,
+    ) -> Result<Option<Manifest>> {
         let destination = stop.guard(slot.destination(self.scheduled)).await?;
         if let Some(manifest) = stop.guard(slot.finished_earlier()).await? {
             tracing::info!("an earlier attempt has stored this snapshot");
-            return Ok(manifest);
+            return Ok(Some(manifest));
         }
         let began = now();
-        let source = Source::choose(self.endpoints, self.access, self.options.cluster_id);
+        let source = Source::choose(
+            self.endpoints,
+            self.access,
+            self.options.cluster_id,
+            hashing,
+        );
         let mut source = stop.guard(source).await?;
         let size = Encoding::upper_bound(source.size);
         let mut upload = stop.guard(destination.begin(size)).await?;
         let stored = async {
             let manifest = self.copy(&mut source, &mut upload, slot, began).await?;
+            if !source.is_confirmed().await {
+                return Ok(None);
+            }
             let is_stale = slot.withdraw_manifest().await?;
             upload.finish().await?;
-            Ok((manifest, is_stale))
+            Ok(Some((manifest, is_stale)))
         };
         let (manifest, is_stale) = match stop.guard(stored).await {
-            Ok(stored) => stored,
-            Err(error) => {
+            Ok(Some(stored)) => stored,
+            unfinished => {
                 upload.abort().await;
-                return Err(error);
+                return unfinished.map(|_| None);
             }
         };
         drop((source, upload));
@@ -125,7 +147,7 @@ impl Order<'_> {
         if let Ok(Err(error)) = tidying.await {
             tracing::info!("{error}");
         }
-        Ok(manifest)
+        Ok(Some(manifest))
     }
 
     async fn copy(

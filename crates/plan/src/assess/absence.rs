@@ -2,7 +2,7 @@
 
 use api::{State, Version};
 
-use crate::assess::{Assessment, defrag, diagnosis};
+use crate::assess::{Assessment, defrag, diagnosis, space};
 use crate::facts::member::running_version;
 use crate::facts::{External, Facts, Member, miscount};
 use crate::input::{PodView, Trouble, remembered};
@@ -27,9 +27,11 @@ pub fn is_away_by_plan(cluster: &Facts, member: &Member) -> bool {
             defrag::is_going_well(cluster) && !diagnosis::is_on_lost_node(cluster, pod)
         }
         None => {
+            // Allow a second for each MiB that is defragmented.
+            let copied = space::most_used(cluster).filter(|_| pod.defragments_at_start());
+            let allowed = RESTART_SECONDS + (copied.unwrap_or(0) >> 20);
             member.is_healthy()
-                || (!pod.serving
-                    && now.duration_since(pod.meta.created_at).as_secs() < RESTART_SECONDS)
+                || (!pod.serving && now.duration_since(pod.meta.created_at).as_secs() < allowed)
         }
     };
     let others_stay = || {
@@ -110,6 +112,9 @@ pub fn ailment(cluster: &Facts, member: &Member) -> String {
             format!("{name} is slow to start; see the Events of its Pod")
         }
         None if pod.running_since.is_none() => format!("{name} is starting"),
+        None if pod.defragments_at_start() && !member.answers() => {
+            format!("{name} is being defragmented")
+        }
         None if diagnosis::learner_silence(cluster, member)
             >= Some(diagnosis::FIRST_ANSWER_SECONDS) =>
         {

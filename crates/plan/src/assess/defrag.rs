@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use api::{Claim, DefragPhase, EtcdDefrag};
+use api::{Claim, DefragOutcome, DefragPhase, EtcdDefrag};
 use kube::ResourceExt;
 
 use crate::facts::{Facts, Member, adoption};
@@ -41,6 +41,15 @@ pub fn is_under_way(cluster: &Facts) -> bool {
     unfinished(cluster.seen)
         .first()
         .is_some_and(|it| remembered::defrag_phase(it) == Some(DefragPhase::Running))
+}
+
+/// Set once the run under way has marked the member, whose next Pod then defragments at its start.
+/// The mark is a size in an entry that is still pending.
+pub fn size_before_restart(cluster: &Facts, member: &Member) -> Option<i64> {
+    let run = remembered::defrag_report(unfinished(cluster.seen).first()?);
+    let entry = run.members.iter().find(|it| it.name == member.name)?;
+    (entry.outcome.parse() == Ok(DefragOutcome::Pending) && entry.db_size_before > 0)
+        .then_some(entry.db_size_before)
 }
 
 /// The member that is out of the client Service to be defragmented.

@@ -86,9 +86,12 @@ fn failed_in_a_row(cluster: &Facts) -> usize {
 fn is_needed(cluster: &Facts) -> bool {
     match space::is_full(cluster) {
         true => space::defrag_would_be_enough(cluster),
-        false => cluster
-            .voters()
-            .any(|member| is_met(&cluster.spec.defrag.rule, member)),
+        false => {
+            space::is_tight(cluster)
+                || cluster
+                    .voters()
+                    .any(|member| is_met(&cluster.spec.defrag.rule, member))
+        }
     }
 }
 

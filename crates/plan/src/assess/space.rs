@@ -1,15 +1,18 @@
 //! How full the database and its volume are.
 
 use api::MemberSettings;
+use backup::SMALL_DATABASE_BYTES;
 
 use crate::facts::held::is_held;
-use crate::facts::{Facts, Member};
+use crate::facts::{Facts, Member, Voter};
 use crate::input::Probe;
 
 const DEFAULT_QUOTA: i64 = 2 << 30;
 
 /// Five files of the write-ahead log, and the next one.
-pub const LOG_BYTES: i64 = 384_000_000;
+const LOG_BYTES: i64 = 384_000_000;
+
+pub const WARN_PERCENT: i64 = 80;
 
 /// Any fuller, and the alarm would be back at once.
 const DISARM_PERCENT: i64 = 90;
@@ -23,7 +26,7 @@ pub fn asked_quota(settings: &MemberSettings) -> i64 {
 }
 
 /// 3.5 does not report it.
-fn quota(member: &Member) -> i64 {
+pub fn quota(member: &Member) -> i64 {
     let asked = member
         .object
         .map(|object| asked_quota(&object.spec.settings));
@@ -44,7 +47,32 @@ pub fn voters<'a>(cluster: &'a Facts) -> impl Iterator<Item = (&'a Member<'a>, &
         .filter_map(|member| Some((member, member.probe?)))
 }
 
-pub fn capacity(settings: &MemberSettings) -> Option<i64> {
+/// What the fullest voter has in use. None while no voter answers.
+pub fn most_used(cluster: &Facts) -> Option<i64> {
+    cluster
+        .all_voters()
+        .filter_map(Voter::probe)
+        .map(|it| it.used_bytes)
+        .max()
+}
+
+pub fn is_large(cluster: &Facts) -> bool {
+    most_used(cluster) > Some(SMALL_DATABASE_BYTES)
+}
+
+/// A retention of zero asks for all history to be kept. In a shared etcd, another side may ask so.
+pub fn may_compact(cluster: &Facts) -> bool {
+    let retention = cluster
+        .spec
+        .settings
+        .options
+        .auto_compaction_retention
+        .as_deref();
+    let is_zero = |text: &str| text.contains('0') && !text.contains(|it| matches!(it, '1'..='9'));
+    !retention.is_some_and(is_zero) && !cluster.has_other_sides()
+}
+
+fn capacity(settings: &MemberSettings) -> Option<i64> {
     let limit = settings
         .resources
         .as_ref()
@@ -59,16 +87,27 @@ pub fn capacity(settings: &MemberSettings) -> Option<i64> {
         .ok()
 }
 
-/// A defragmentation writes a copy of what is in use. The operator cannot see the disk, so it
-/// allows for the log, which in a small volume cannot have reached its full size.
-pub fn has_room_for_copy(member: &Member, probe: &Probe) -> bool {
+/// What the volume leaves for the database. The operator cannot see the disk, so it allows for the
+/// log, which in a small volume cannot have reached its full size.
+pub fn room_on_volume(member: &Member) -> Option<i64> {
     let of_volume = member
         .volume
         .and_then(|volume| volume.capacity_bytes?.try_into().ok());
-    let capacity = of_volume.or_else(|| capacity(&member.object?.spec.settings));
-    capacity.is_some_and(|it: i64| {
-        it - LOG_BYTES.min(it / 2) - probe.database_bytes
-            >= probe.used_bytes + probe.used_bytes / 10
+    let capacity: i64 = of_volume.or_else(|| capacity(&member.object?.spec.settings))?;
+    Some(capacity - LOG_BYTES.min(capacity / 2))
+}
+
+/// A defragmentation writes a copy of what is in use.
+pub fn has_room_for_copy(member: &Member, probe: &Probe) -> bool {
+    room_on_volume(member)
+        .is_some_and(|room| room - probe.database_bytes >= probe.used_bytes + probe.used_bytes / 10)
+}
+
+/// The file is near its quota, and a defragmentation would give back a quarter of it.
+pub fn is_tight(cluster: &Facts) -> bool {
+    voters(cluster).any(|(member, probe)| {
+        is_above(probe.database_bytes, WARN_PERCENT, member)
+            && probe.used_bytes <= probe.database_bytes / 4 * 3
     })
 }
 
@@ -80,8 +119,13 @@ pub fn is_full(cluster: &Facts) -> bool {
     })
 }
 
+/// No defragmentation could get it far enough under the quota to disarm the alarm.
+pub fn has_too_much_in_use(cluster: &Facts) -> bool {
+    voters(cluster).any(|(member, probe)| is_above(probe.used_bytes, DISARM_PERCENT, member))
+}
+
 pub fn defrag_would_be_enough(cluster: &Facts) -> bool {
-    voters(cluster).all(|(member, probe)| !is_above(probe.used_bytes, DISARM_PERCENT, member))
+    !has_too_much_in_use(cluster)
         && voters(cluster)
             .any(|(member, probe)| is_above(probe.database_bytes, DISARM_PERCENT, member))
 }

@@ -1,53 +1,12 @@
-//! What to start in the background: comparisons, readings of logs, and no-op entries.
+//! What to start in the background: readings of logs, and no-op entries.
 
 use api::State;
 
 use crate::assess::Assessment;
-use crate::facts::{Member, Voter, hashes, miscount, replay};
-use crate::input::{Counted, Disk, Endpoint, Trouble, VoterReading};
-use crate::output::{Compare, Flush, ReadVoters, Wait};
+use crate::facts::{Member, miscount, replay};
+use crate::input::{Counted, Endpoint, VoterReading};
+use crate::output::{Flush, ReadVoters, Wait};
 use crate::steps::Step;
-
-/// Hashing reads the whole database, so a larger one is compared less often.
-fn interval_seconds(database_bytes: i64) -> i64 {
-    (database_bytes >> 20).clamp(60, 3600)
-}
-
-/// etcd refuses to start if any peer's data differs from its own, whichever of them is wrong.
-fn refuses_to_start(member: &Member) -> bool {
-    let trouble = member.pod.and_then(|pod| pod.trouble.as_ref());
-    matches!(trouble, Some(Trouble::Crashed { message, .. }) if message.disk == Some(Disk::Inconsistent))
-}
-
-/// The comparison to start now, if one is due.
-pub fn comparison(cluster: &Assessment) -> Option<Compare> {
-    cluster.voters().next()?;
-    let voters = || cluster.all_voters().filter(|it| it.is_in_quorum());
-    let probes = || voters().filter_map(Voter::probe);
-    let has_alarm = hashes::alarms(cluster).next().is_some();
-    if probes().count() < 2 && !has_alarm {
-        return None;
-    }
-    let interval = interval_seconds(probes().map(|probe| probe.database_bytes).max()?);
-    let is_due = match cluster.seen.comparisons.as_slice() {
-        [] => true,
-        all @ [.., last] => {
-            let is_unconfirmed = hashes::is_in_doubt(cluster)
-                && (all.len() < 2 || !hashes::disagree(&hashes::hashes(cluster, &all[0])));
-            let is_asked_for = has_alarm || cluster.members.iter().any(refuses_to_start);
-            is_unconfirmed
-                || (is_asked_for && hashes::fresh(cluster).is_none())
-                || cluster.seen.now.duration_since(last.ended).as_secs() >= interval
-        }
-    };
-    Some(Compare {
-        revision: probes()
-            .filter(|_| is_due)
-            .map(|probe| probe.revision)
-            .min()?,
-        members: voters().filter_map(Voter::endpoint).collect(),
-    })
-}
 
 /// While some member miscounts, since a leader passes its voters on with a snapshot.
 const RECHECK_SECONDS: i64 = 10;

@@ -17,11 +17,12 @@ const MAX_DISMISSALS_PER_PLAN: usize = 16;
 const KEPT_SECONDS: i32 = 24 * 60 * 60;
 
 pub fn request(cluster: &Assessment) -> Option<Chain> {
-    defrag_policy::is_due(cluster).then(|| create(cluster, space::is_full(cluster)))
+    defrag_policy::is_due(cluster)
+        .then(|| create(cluster, space::is_full(cluster) || space::is_tight(cluster)))
 }
 
 /// Named by the minute, so that two operators ask only once.
-fn create(cluster: &Assessment, is_full: bool) -> Chain {
+fn create(cluster: &Assessment, takes_all: bool) -> Chain {
     let name = format!(
         "{}-{}",
         cluster.parent.name,
@@ -32,7 +33,7 @@ fn create(cluster: &Assessment, is_full: bool) -> Chain {
             name: cluster.parent.name.into(),
         },
         ttl_seconds_after_finished: Some(KEPT_SECONDS),
-        rule: if is_full {
+        rule: if takes_all {
             DefragRule {
                 all: true,
                 ..DefragRule::default()

@@ -2,6 +2,8 @@
 
 pub mod background;
 mod backups;
+mod compaction;
+pub mod comparisons;
 mod connection;
 mod defrags;
 mod leadership;
@@ -68,6 +70,7 @@ pub fn writes(cluster: &Assessment, step: &Step) -> Writes {
         chains.extend(users::chains(cluster));
     }
     chains.extend(defrags::housekeeping(cluster.seen, Some(cluster)));
+    chains.extend(compaction::chain(cluster));
     chains.extend(backups::chains(cluster));
     chains.extend(lock::tend(cluster, !step.is_idle()));
     if step.is_idle() {

@@ -112,7 +112,7 @@ pub fn has_no_majority(cluster: &Facts) -> bool {
     last.is_some_and(|hashes| disagree(&hashes) && majority(cluster, &hashes).is_none())
 }
 
-fn since_it_stopped<'a>(cluster: &'a Facts, member: &Member) -> Option<&'a Comparison> {
+pub fn since_it_stopped<'a>(cluster: &'a Facts, member: &Member) -> Option<&'a Comparison> {
     let stopped = member.pod?.unready_since?;
     cluster
         .seen

@@ -3,6 +3,7 @@
 mod backup_views;
 pub mod drain;
 mod etcd;
+mod key_history;
 pub mod list_ages;
 pub mod pod_status;
 mod pods;
@@ -28,6 +29,7 @@ pub use self::etcd::{
     Accounts, Comparison, Counted, Defragmentation, Endpoint, Entry, Handshake, Hash, Lockout,
     MemberMetrics, Probe, VoterReading,
 };
+pub use self::key_history::KeyHistory;
 pub use self::list_ages::MemberListAges;
 pub use self::pod_status::Trouble;
 pub use self::pods::{PodView, Seal, Task};
@@ -81,6 +83,8 @@ pub struct Observed {
     pub comparisons: Vec<Comparison>,
     /// With this observation's probes taken in.
     pub member_lists: MemberListAges,
+    /// The same.
+    pub key_history: KeyHistory,
     /// The last two of each etcd process, oldest first.
     pub voter_readings: Vec<VoterReading>,
     /// The previous plan's actions that failed.
@@ -127,6 +131,9 @@ pub struct Objects {
     /// These two have the backup label, and are read only where it is or was in use.
     pub snapshots: Vec<Arc<SnapshotView>>,
     pub agents: Vec<Arc<AgentView>>,
+    /// Any EtcdSnapshot of the cluster that reads from a member. Only a live observation looks for
+    /// one, and only while an EtcdDefrag is unfinished.
+    pub running_snapshot: Option<String>,
     pub users: Vec<Arc<EtcdUser>>,
     /// One of them could not be decoded, so a missing one is not absent.
     pub users_in_doubt: bool,

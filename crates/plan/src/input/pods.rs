@@ -29,6 +29,7 @@ pub struct PodView {
     pub settings_digest: Option<u64>,
     /// etcd's `--snapshot-count`, if the Pod gives one.
     pub snapshot_count: Option<u64>,
+    pub start_tasks: Option<pod::StartTasks>,
     pub tolerates_drain: bool,
     pub trust: Trust,
     /// The mark that last made its kubelet refresh the certificates.
@@ -62,6 +63,10 @@ pub enum Seal {
 impl PodView {
     pub fn is_ready(&self) -> bool {
         self.unready_since.is_none()
+    }
+
+    pub fn defragments_at_start(&self) -> bool {
+        self.start_tasks.is_some_and(|it| it.defragment)
     }
 
     /// It will not get better by waiting, as a single crash might.
@@ -123,6 +128,7 @@ impl From<&Pod> for PodView {
             serving: label(meta, names::SERVING_LABEL) == Some("true"),
             settings_digest: digest(names::SETTINGS_ANNOTATION),
             snapshot_count: snapshot_count(pod),
+            start_tasks: pod::StartTasks::of(meta),
             tolerates_drain: spec.is_some_and(drain::is_tolerated),
             trust: Trust {
                 serves_clients: pod::tls::serves_clients(pod)

@@ -35,6 +35,15 @@ pub fn was_updating(cluster: &EtcdCluster) -> bool {
     cluster_report(cluster).is_some_and(|it| it.phase.parse() == Ok(Phase::Updating))
 }
 
+/// An EtcdDefrag was under way, and nothing was wrong but perhaps a full database.
+pub fn was_defragmenting(cluster: &EtcdCluster) -> bool {
+    let conditions = cluster_report(cluster).map_or(&[][..], |it| &it.conditions);
+    let reason = |kind: api::ConditionType| kind.find(conditions).and_then(api::Reason::of);
+    reason(api::ConditionType::Progressing) == Some(api::Reason::Defragmenting)
+        && (was_updating(cluster)
+            || reason(api::ConditionType::Degraded) == Some(api::Reason::NoSpace))
+}
+
 pub fn external_members(cluster: &EtcdCluster) -> &[ExternalMemberStatus] {
     cluster_report(cluster).map_or(&[], |it| &it.external_members)
 }

@@ -109,6 +109,7 @@ pub enum Edit {
     Finalizers(Vec<String>),
     /// Seals a Pod whatever its identity, and opens its readiness gate. It comes last.
     Seal(Boot, Timestamp),
+    StartTasks(pod::StartTasks),
     Voter(bool),
     Serving(bool),
     Size(Quantity),
@@ -136,6 +137,8 @@ pub enum Call {
     MoveLeader(Id),
     DisarmCorrupt(Id),
     DisarmSpace(Id),
+    /// Drops the history before this revision.
+    Compact(i64),
     EnableDowngrade(Minor),
     CancelDowngrade,
     /// The lock among the operators of one etcd, for so many seconds.
@@ -321,6 +324,9 @@ impl std::fmt::Display for Action {
                 Call::RemoveLearner(_) => write!(f, "remove {name} from etcd"),
                 Call::DisarmCorrupt(_) => write!(f, "disarm the CORRUPT alarm of {name}"),
                 Call::DisarmSpace(_) => write!(f, "disarm the NOSPACE alarm of {name}"),
+                Call::Compact(revision) => {
+                    write!(f, "compact the history up to revision {revision}")
+                }
                 Call::EnableDowngrade(_) => write!(f, "start etcd's downgrade"),
                 Call::CancelDowngrade => write!(f, "end etcd's downgrade"),
                 Call::Lock(_) | Call::RenewLock => write!(f, "take the lock to disrupt etcd"),

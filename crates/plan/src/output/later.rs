@@ -20,6 +20,11 @@ pub struct HandshakeRequest {
 pub struct Compare {
     pub revision: i64,
     pub members: Vec<Endpoint>,
+    /// Hash a snapshot of each, since etcd's own hash would stop the member for too long. Such a
+    /// comparison is given up as soon as a plan no longer asks for it.
+    pub by_snapshot: bool,
+    /// A difference is suspected, so it must not queue behind those of other clusters.
+    pub is_awaited: bool,
 }
 
 /// Asks which voters a member's raft counts.

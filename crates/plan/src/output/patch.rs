@@ -52,6 +52,7 @@ fn render(target: &Target, edit: &Edit) -> Value {
             let gate = json!({"type": names::SEALED_CONDITION, "status": "True", "lastTransitionTime": Time(*at)});
             json!({"metadata": {"annotations": told(boot)}, "status": {"conditions": [gate]}})
         }
+        Edit::StartTasks(tasks) => annotations(json!(BTreeMap::from(tasks.annotations()))),
         Edit::Voter(on) => labels(json!({names::ROLE_LABEL: on.then_some(names::VOTER)})),
         Edit::Serving(on) => labels(json!({names::SERVING_LABEL: on.then_some("true")})),
         Edit::Size(size) => json!({"spec": {"resources": {"requests": {"storage": size}}}}),

@@ -63,6 +63,8 @@ pub enum Wait {
     Snapshot,
     #[error("defragmenting {0}")]
     Defragmenting(String),
+    #[error("waiting for EtcdSnapshot {0} to finish before a defragmentation")]
+    RunningSnapshot(String),
     #[error(
         "waiting for other clusters to finish their own steps, as --max-concurrent-disruptions asks"
     )]

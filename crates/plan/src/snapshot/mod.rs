@@ -1,6 +1,7 @@
 //! Takes an EtcdSnapshot from Pending to Complete or Failed.
 
 mod inherited;
+mod queue;
 mod start;
 
 use std::sync::Arc;
@@ -23,6 +24,7 @@ use crate::input::{Trouble, pod_status, remembered};
 use crate::output::{Conditions, Event, Next};
 
 pub use self::inherited::is_inherited;
+pub use self::queue::is_running;
 
 const EDITED: &str = "; the spec was edited after the Job had been created, and takes effect only in a new EtcdSnapshot";
 
@@ -37,9 +39,11 @@ pub struct Observed {
     pub pods: Vec<Pod>,
     /// The end of the log of an inherited Job's Pod that has succeeded.
     pub log: String,
-    /// These two are read only while there is no Job.
+    /// These three are read only while there is no Job.
     pub cluster: Option<EtcdCluster>,
     pub members: Vec<EtcdMember>,
+    /// All unfinished snapshots of that cluster.
+    pub siblings: Vec<EtcdSnapshot>,
     /// Why the Job could not be created last time.
     pub failure: Option<String>,
 }
@@ -78,8 +82,13 @@ pub fn plan(seen: &Observed) -> Plan {
     {
         message += EDITED;
     }
-    // A failure is dated anew, since a retry counts from it.
-    let earlier: &[_] = if phase == SnapshotPhase::Failed {
+    // A failure is dated anew, since a retry counts from it. So is the end of a wait, since the
+    // next in the queue counts from that.
+    let old_reason = ConditionType::Ready
+        .find(&old.conditions)
+        .and_then(Reason::of);
+    let starts = reason == Reason::CreatingJob && old_reason != Some(reason);
+    let earlier: &[_] = if phase == SnapshotPhase::Failed || starts {
         &[]
     } else {
         &old.conditions
@@ -111,6 +120,10 @@ pub fn plan(seen: &Observed) -> Plan {
         delete_job: matches!(phase, SnapshotPhase::Complete | SnapshotPhase::Failed)
             && seen.pods.iter().any(lingers),
         next: match phase {
+            // Each observation lists the whole queue, so its far end looks less often.
+            SnapshotPhase::Pending if reason == Reason::Queued => Next::After(Duration::from_secs(
+                queue::ahead(seen).count().clamp(1, 60) as u64,
+            )),
             SnapshotPhase::Pending => Next::After(Duration::from_secs(
                 (age_seconds(seen) / 10).clamp(2, 60) as u64,
             )),

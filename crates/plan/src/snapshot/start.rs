@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use pod::metadata::annotation;
 
 use crate::input::remembered;
-use crate::snapshot::{self, Observed, Outcome};
+use crate::snapshot::{self, Observed, Outcome, queue};
 
 /// A cluster and its snapshot may be applied together, in either order.
 const CLUSTER_GRACE_SECONDS: i64 = 15;
@@ -81,6 +81,9 @@ pub fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
         Ok(storing) => storing,
         Err(outcome) => return outcome,
     };
+    if let Some(message) = queue::obstacle(seen, cluster) {
+        return Outcome(Pending, Reason::Queued, message);
+    }
     *job = Some(
         pod::SnapshotJob {
             snapshot,

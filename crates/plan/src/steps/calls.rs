@@ -15,6 +15,7 @@ pub fn call(cluster: &Assessment, subject: &str, call: Call, reason: Reason, not
         Call::MoveLeader(_)
         | Call::DisarmCorrupt(_)
         | Call::DisarmSpace(_)
+        | Call::Compact(_)
         | Call::EnableDowngrade(_)
         | Call::CancelDowngrade
         | Call::Lock(_)

@@ -81,6 +81,14 @@ impl<'a> Run<'a> {
         self.go_on(None)
     }
 
+    /// See `defrag::size_before_restart`.
+    pub fn mark_for_restart(mut self, name: &str, size: i64) -> Chain {
+        for member in self.record.members.iter_mut().filter(|it| it.name == name) {
+            member.db_size_before = size;
+        }
+        self.go_on(None)
+    }
+
     pub fn succeed(mut self, name: &str, before: i64, after: i64) -> Chain {
         self.note(name, DefragOutcome::Defragmented, "", [before, after]);
         self.record.defragmented += 1;

@@ -1,6 +1,9 @@
 //! Carries out EtcdDefrags: one at a time, and one member at a time.
 //!
-//! Each member is claimed, as for any other disruption. It leaves the client Service, the claim
+//! Where it can, a large member does it in a restart: see `defrag_restart`. The rest of this file is
+//! for a member that goes on running.
+//!
+//! It is claimed, as for any other disruption. It leaves the client Service, the claim
 //! is marked as started, and only the operator that wins that write makes the call. The claim is
 //! given back once the member answers again, so a call that has timed out still counts.
 
@@ -12,7 +15,7 @@ use crate::facts::Voter;
 use crate::gate::{self, quorum_rules};
 use crate::input::remembered;
 use crate::output::Wait;
-use crate::steps::{Run, Step};
+use crate::steps::{Run, Step, defrag_restart};
 
 /// For the Service's endpoints to follow the Pod's label.
 const DRAIN_SECONDS: i64 = 2;
@@ -59,6 +62,7 @@ pub fn proceed(cluster: &Assessment) -> Option<Step> {
         let voter = Voter::Own(member);
         if run.is_none()
             || !member.is_healthy()
+            || seen.objects.running_snapshot.is_some()
             || quorum_rules::rest_can_carry_on(cluster, voter, claim).is_err()
         {
             return Some(give_back);
@@ -128,6 +132,17 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
             &name,
             "its volume has no room for a copy of the database; raise spec.storage.size",
         )));
+    }
+    // A call would wait for the snapshot with all of etcd's locks held. A restart would cut it off,
+    // which is the lesser harm only while etcd refuses writes.
+    let restarts = defrag_restart::is_suitable(cluster, member);
+    if let Some(snapshot) = &cluster.seen.objects.running_snapshot
+        && !(restarts && space::is_full(cluster))
+    {
+        return Some(Step::Wait(Wait::RunningSnapshot(snapshot.clone())));
+    }
+    if restarts {
+        return defrag_restart::begin(cluster, run, member, probe);
     }
     let (run, since) = (object.uid()?, cluster.seen.now.as_second());
     let claim = Claim::Defrag {

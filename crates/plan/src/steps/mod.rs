@@ -3,6 +3,7 @@
 
 mod calls;
 pub mod claims;
+mod defrag_restart;
 mod defrag_run;
 mod defragment;
 mod founding;
@@ -77,11 +78,12 @@ enum Rule {
 }
 
 /// The priority of steps. The first rule that acts wins, and `Rule` says what becomes of a wait.
-const ORDER: [Rule; 19] = [
+const ORDER: [Rule; 20] = [
     Rule::Decides(not_allowed),
     Rule::Decides(founding::step),
     Rule::Decides(claims::release),
     Rule::Proposes(defragment::proceed),
+    Rule::Proposes(defrag_restart::conclude),
     Rule::Decides(paused),
     Rule::Decides(without_quorum),
     Rule::Decides(miscounting::step),

@@ -2,7 +2,7 @@
 
 use api::{Claim, Reason, State};
 
-use crate::assess::{Assessment, outdated};
+use crate::assess::{Assessment, defrag, outdated};
 use crate::facts::{Member, Voter};
 use crate::gate;
 use crate::output::{Action, Wait};
@@ -46,7 +46,7 @@ pub fn roll(cluster: &Assessment) -> Option<Step> {
     )
 }
 
-fn restart(cluster: &Assessment, member: &Member) -> Option<Step> {
+pub fn restart(cluster: &Assessment, member: &Member) -> Option<Step> {
     let name = &member.name;
     if cluster.certificates.forbid_restarts {
         return None;
@@ -77,7 +77,10 @@ fn restart(cluster: &Assessment, member: &Member) -> Option<Step> {
         {
             return Step::Retarget(name.clone());
         }
-        let note = format!("Restarting {name} to update its Pod");
+        let note = match defrag::size_before_restart(cluster, member) {
+            Some(_) => format!("Restarting {name} to defragment it"),
+            None => format!("Restarting {name} to update its Pod"),
+        };
         Step::disrupt(
             cluster,
             permit,

@@ -4,6 +4,7 @@
 mod progress;
 mod seal;
 mod settings;
+mod start_tasks;
 
 use api::{Identity, MemberSettings, Reason, State, WhenDeleted};
 use pod::metadata::{Child, allowed_extra, asked_extra};
@@ -48,7 +49,8 @@ fn grow_volume(cluster: &Assessment, member: &Member) -> Option<Chain> {
     ])
 }
 
-/// The chain only notes what has become known about a member's log, which is no change under way.
+/// The chain only notes what has become known about a member's log or size, which is no change
+/// under way.
 pub fn is_bookkeeping(cluster: &Assessment, chain: &Chain) -> bool {
     let only_notes = |action: &Action| {
         let Action::Edit(target, edits) = action else {
@@ -64,6 +66,7 @@ pub fn is_bookkeeping(cluster: &Assessment, chain: &Chain) -> bool {
                     ..(**new).clone()
                 }
             }
+            (_, [Edit::StartTasks(_)]) => true,
             _ => false,
         }
     };
@@ -239,11 +242,12 @@ impl<'a> Upkeep<'a> {
             && cluster.recovery.stage != Stage::Fenced
             && let Some(tls) = cluster.certificates.for_pod()
         {
-            let pod = self.builder().pod(
+            let mut pod = self.builder().pod(
                 &cluster.seen.images,
                 &tls,
                 desired::restore(cluster, identity),
             );
+            self.start_tasks(None).write_to(&mut pod.metadata);
             self.chain.push(Action::Create(Object::Pod(pod.into())));
             self.chain.push(Action::normal(
                 Reason::PodCreated,
@@ -270,6 +274,12 @@ impl<'a> Upkeep<'a> {
         let (voter, serving) = self.roles(pod);
         edits.extend((voter != pod.voter).then_some(Edit::Voter(voter)));
         edits.extend((serving != pod.serving).then_some(Edit::Serving(serving)));
+        let tasks = self.start_tasks(Some(pod));
+        edits.extend(
+            pod.start_tasks
+                .filter(|old| *old != tasks)
+                .map(|_| Edit::StartTasks(tasks)),
+        );
         let tls = outdated::awaits_trust(pod)
             .then(|| self.cluster.certificates.for_pod())
             .flatten();

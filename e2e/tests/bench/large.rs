@@ -1,0 +1,156 @@
+//! What clients that keep their connection notice of the operator's work on a large database.
+//! `BENCH_LARGE_MIB` and `BENCH_ROUNDS` choose another size, and another number of rounds.
+
+use std::time::Instant;
+
+use e2e::waits::Clients;
+use e2e::{Bucket, Cluster, Namespace, lab, pause};
+use etcd_client::{Txn, TxnOp};
+use futures::{StreamExt, stream};
+use serde_json::json;
+
+use crate::figures::record;
+use crate::{time_until, time_until_ready};
+
+fn setting(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |it| it.parse().unwrap())
+}
+
+/// With values of 8 kB, as Kubernetes' larger objects are.
+async fn fill(cluster: &Cluster<'_>, mebibytes: usize) {
+    let mut client = cluster.dial(&cluster.status().await.leader).await;
+    let (mut value, mut batch) = (vec![0; 8_000], 0);
+    while client.status().await.unwrap().db_size() < (mebibytes as i64) << 20 {
+        let put = |index| {
+            fastrand::fill(&mut value);
+            TxnOp::put(format!("large/{batch}/{index}"), value.clone(), None)
+        };
+        _ = client
+            .txn(Txn::new().and_then(Vec::from_iter((0..128).map(put))))
+            .await;
+        batch += 1;
+    }
+    // etcd holds its log in memory until a raft snapshot, and then the last 5,000 entries.
+    let puts = stream::iter(0..20_000).map(|_| {
+        let mut client = client.clone();
+        async move { _ = client.put("small", "", None).await }
+    });
+    puts.buffer_unordered(64).count().await;
+}
+
+struct Run<'a> {
+    cluster: &'a Cluster<'a>,
+    clients: Clients,
+    case: &'static str,
+}
+
+impl Run<'_> {
+    async fn measure(&mut self, name: &str, work: impl Future<Output = ()>) {
+        self.clients.noticed().await;
+        let began = Instant::now();
+        work.await;
+        self.cluster.status().await;
+        time_until_ready(self.cluster).await;
+        let seconds = began.elapsed().as_secs_f64();
+        pause(2).await;
+        let (noticed, case) = (self.clients.noticed().await, self.case);
+        record(
+            &format!("{case}: wait in {name}, ms"),
+            noticed.longest_wait_ms,
+        );
+        record(
+            &format!("{case}: failed calls in {name}"),
+            noticed.failures as f64,
+        );
+        record(
+            &format!("{case}: lost leases and events in {name}"),
+            (noticed.lost_leases + noticed.lost_events) as f64,
+        );
+        record(&format!("{case}: time of {name}, s"), seconds);
+    }
+
+    async fn round(&mut self, bucket: &Bucket, name: &str) {
+        let cluster = self.cluster;
+        self.measure("a rest", pause(15)).await;
+        let save = async {
+            let address = cluster.address(&cluster.followers().await[0]).await;
+            let file = lab::folder().join("large.db");
+            let endpoint = format!("--endpoints={address}:2379");
+            lab::run(
+                &format!("{}/3.6/etcdctl", lab::variable("ETCD_BINARIES")),
+                &[&endpoint, "snapshot", "save", file.to_str().unwrap()],
+            )
+            .await;
+            std::fs::remove_file(file).unwrap();
+        };
+        self.measure("etcdctl snapshot save", save).await;
+        let snapshot = async {
+            assert_eq!(
+                cluster.snapshot(name, bucket.at("")).await.phase,
+                "Complete"
+            );
+            lab::run("mc", &["rm", &bucket.path(&format!("{name}.db"))]).await;
+        };
+        self.measure("a snapshot", snapshot).await;
+        let restart = async {
+            lab::kill_operator().await;
+            // A new operator compares the members' data at once.
+            pause(30).await;
+        };
+        self.measure("an operator restart", restart).await;
+        self.measure("a roll", cluster.edit(json!({"restartedAt": name})))
+            .await;
+        self.measure("the comparison after a roll", pause(30)).await;
+        cluster.bloat(8).await;
+        let defragment = async {
+            let status = cluster
+                .defragment(name, json!({"rule": {"all": true}}))
+                .await;
+            assert_eq!(status.defragmented, 3);
+        };
+        self.measure("a defragmentation", defragment).await;
+        let replace = async {
+            let member = cluster.followers().await.remove(0);
+            cluster
+                .namespace
+                .kubectl(&["delete", "etcdmember", &member, "--wait=false"])
+                .await;
+            time_until(async || !cluster.member_names().await.contains(&member)).await;
+        };
+        self.measure("a replacement", replace).await;
+        let kill = async {
+            cluster.signal(&cluster.status().await.leader, "KILL").await;
+            pause(15).await;
+        };
+        self.measure("a killed leader", kill).await;
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn longest_wait_of_connected_clients() {
+    let mebibytes = setting("BENCH_LARGE_MIB", 2048);
+    let namespace = Namespace::create().await;
+    let bucket = Bucket::create(&namespace).await;
+    let spec = json!({"storage": {"size": "16Gi"}, "options": {"quotaBackendBytes": 8_i64 << 30}, "defrag": {"enabled": false}});
+    let cluster = namespace.apply_cluster("etcd", spec).await;
+    cluster.ready().await;
+    fill(&cluster, mebibytes).await;
+    let limit = json!({"limits": {"memory": format!("{}Mi", mebibytes / 4)}});
+    for (case, resources) in [("large", json!(null)), ("large, little memory", limit)] {
+        cluster.edit(json!({"resources": resources})).await;
+        cluster.status().await;
+        time_until_ready(&cluster).await;
+        // For the comparison that follows a roll.
+        pause(30).await;
+        let clients = Clients::start(&cluster).await;
+        let mut run = Run {
+            cluster: &cluster,
+            clients,
+            case,
+        };
+        for round in 0..setting("BENCH_ROUNDS", 3) {
+            run.round(&bucket, &format!("r{}-{round}", case.len()))
+                .await;
+        }
+    }
+}
