@@ -167,14 +167,22 @@ impl Run<'_> {
     /// Waits until the spec is in force and every member answers, and returns their Pods with a
     /// connection to each. The status alone would not do: it may not show the last fault yet.
     pub async fn settle(&self) -> Vec<(Pod, Client)> {
-        let began = Instant::now();
+        let (began, mut patience) = (Instant::now(), PATIENCE);
         loop {
             let obstacle = match self.serving_members().await {
                 Ok(members) => return members,
                 Err(obstacle) => obstacle,
             };
+            // A flush can take minutes. So can a budget that takes a new Pod for the evicted one of
+            // the same name, which Kubernetes gives up after two minutes.
+            if ["no-op entries", "disruption budget"]
+                .iter()
+                .any(|it| obstacle.contains(it))
+            {
+                patience = 2 * PATIENCE;
+            }
             assert!(
-                began.elapsed() < PATIENCE,
+                began.elapsed() < patience,
                 "the cluster did not settle: {obstacle}"
             );
             sleep(Duration::from_millis(400)).await;
