@@ -108,12 +108,7 @@ pub(crate) fn check_variable(name: &str, options: &Options) -> Result<(), String
     let Some(flag) = name.strip_prefix("ETCD_").map(canonical) else {
         return Ok(());
     };
-    let is_ours = [
-        "feature-gates",
-        "experimental-initial-corrupt-check",
-        "experimental-compact-hash-check-enabled",
-    ]
-    .contains(&&*flag);
+    let is_ours = ["feature-gates", "experimental-initial-corrupt-check"].contains(&&*flag);
     match refusal(&flag) {
         Some(why) => Err(format!("is refused, since {why}; remove it")),
         None if extra(options).contains_key(&flag) => Err(format!(

@@ -78,25 +78,16 @@ pub(crate) fn variables() -> [EnvVar; 2] {
     ]
 }
 
-/// With the comparison after each compaction, which stops no one and is always on.
+/// etcd's `CompactHashCheck` stays off. A member forgets its hashes when it restarts, and the leader
+/// would then have it read its whole database every minute, until the next compaction.
 pub(crate) fn flags(settings: &MemberSettings) -> Vec<String> {
     let [check, defrag] = VARIABLES;
     let version = Version::parse(&settings.version).unwrap_or(Version(3, 6, 0));
-    let (mut flags, prefix) = match version < Version(3, 6, 0) {
-        true => (
-            vec![format!("--experimental-initial-corrupt-check=$({check})")],
-            "experimental-",
-        ),
-        false => (
-            vec![format!(
-                "--feature-gates=InitialCorruptCheck=$({check}),CompactHashCheck=true"
-            )],
-            "",
-        ),
+    let (check_flag, prefix) = match version < Version(3, 6, 0) {
+        true => ("experimental-initial-corrupt-check", "experimental-"),
+        false => ("feature-gates=InitialCorruptCheck", ""),
     };
-    if (Version(3, 5, 5)..Version(3, 6, 0)).contains(&version) {
-        flags.push("--experimental-compact-hash-check-enabled=true".into());
-    }
+    let mut flags = vec![format!("--{check_flag}=$({check})")];
     if can_defragment_at_start(settings) {
         flags.push(format!(
             "--{prefix}bootstrap-defrag-threshold-megabytes=$({defrag})"

@@ -10,9 +10,11 @@ use serde_json::json;
 use crate::disks::alter_follower;
 
 async fn large<'a>(namespace: &'a Namespace, minor: &str) -> (Cluster<'a>, Ledger) {
-    let (cluster, ledger) = namespace
-        .running(json!({"version": lab::version(minor)}))
-        .await;
+    // If etcd's check of compaction hashes were on, it would scan each member after its restart.
+    let prefix = if minor == "3.5" { "experimental-" } else { "" };
+    let flags = json!({format!("{prefix}compact-hash-check-time"): "1s"});
+    let spec = json!({"version": lab::version(minor), "options": {"extraFlags": flags}});
+    let (cluster, ledger) = namespace.running(spec).await;
     cluster.fill(28, true).await.unwrap();
     until("the check at a start to be off", async || {
         let is_off = |pod: &Pod| pod.annotations()[api::names::START_CHECK_ANNOTATION] == "false";
