@@ -58,6 +58,8 @@ pub const KEEP_SECONDS: &str = "BACKUP_KEEP_SECONDS";
 pub const IDENTITY: &str = "BACKUP_IDENTITY";
 
 pub const FLUSH_MILLISECONDS: &str = "LOG_FLUSH_MILLISECONDS";
+/// Where the change log keeps segments while the store is down.
+pub const SPOOL_DIR: &str = "LOG_SPOOL_DIR";
 /// Where the change log answers `GET /readyz`.
 pub const HEALTH_PORT: &str = "LOG_HEALTH_PORT";
 

@@ -35,3 +35,6 @@ pub use version::{Minor, Version};
 /// With more than this in use, clients notice when a member reads its whole database under a lock,
 /// as it does for a hash or a defragmentation.
 pub const SMALL_DATABASE_BYTES: i64 = 32 << 20;
+
+/// The change log spools no further segment once it has this much on disk.
+pub const SPOOL_BYTES: u64 = 512 << 20;

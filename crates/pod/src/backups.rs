@@ -18,7 +18,7 @@ use kube::ResourceExt;
 
 use crate::etcd::{self, DATA_DIR, requests};
 use crate::hardening::{container, empty_volume, from_secret, literal, mount, pod_spec};
-use crate::metadata::{Map, controlled_by, map};
+use crate::metadata::{Map, annotate, annotation, controlled_by, map};
 use crate::restore::in_etcd_image;
 use crate::store::{self, Access, optional};
 use crate::tls::{self, Slot};
@@ -27,6 +27,8 @@ use crate::{Images, Parent, Site, template};
 pub const AGENT_CONTAINER: &str = "snapshot-agent";
 pub const DRILL_SECONDS: i64 = 12 * 3600;
 const HEALTH_PORT: i32 = 8081;
+const SPOOL_VOLUME: &str = "log-spool";
+const SPOOL_DIR: &str = "/var/spool/change-log";
 const SCRATCH_VOLUME: &str = "scratch";
 
 /// Whose data a backup holds.
@@ -275,7 +277,9 @@ impl BackupPods<'_> {
                     &continuous.flush_milliseconds().to_string(),
                 ),
                 literal(env::HEALTH_PORT, &HEALTH_PORT.to_string()),
+                literal(env::SPOOL_DIR, SPOOL_DIR),
             ]),
+            volume_mounts: Some(vec![mount(SPOOL_VOLUME, SPOOL_DIR)]),
             readiness_probe: Some(Probe {
                 http_get: Some(ready),
                 period_seconds: Some(3),
@@ -297,7 +301,11 @@ impl BackupPods<'_> {
             template: &self.backup.pod_template,
             history: self.history.clone(),
         };
-        let mut spec = storing.pod_spec(self.spec(), agent, name, self.cluster);
+        let spec = PodSpec {
+            volumes: Some(vec![empty_volume(SPOOL_VOLUME)]),
+            ..self.spec()
+        };
+        let mut spec = storing.pod_spec(spec, agent, name, self.cluster);
         // By default it would stay five minutes on a lost node, storing nothing.
         let leave_soon = ["not-ready", "unreachable"].map(|taint| Toleration {
             key: Some(format!("node.kubernetes.io/{taint}")),
@@ -307,7 +315,15 @@ impl BackupPods<'_> {
             value: None,
         });
         spec.tolerations.get_or_insert_default().extend(leave_soon);
-        self.pod(names::change_log(name), spec)
+        let mut pod = self.pod(names::change_log(name), spec);
+        // The cluster autoscaler would otherwise keep a node for the sake of the spool.
+        let key = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
+        let volumes = annotation(&pod.metadata, key)
+            .into_iter()
+            .chain([SPOOL_VOLUME]);
+        let volumes = Vec::from_iter(volumes).join(",");
+        annotate(&mut pod.metadata, key, volumes);
+        pod
     }
 
     /// `settings` are those that a restored member would get. `kind` is the digest of how the

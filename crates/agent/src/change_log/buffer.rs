@@ -1,4 +1,5 @@
-//! What the log holds between etcd and the store: one open segment, and how complete it is.
+//! What the log holds between etcd and the store: one open segment, those before it in the
+//! spool, and how complete they are.
 
 use std::collections::VecDeque;
 use std::time::{Duration, UNIX_EPOCH};
@@ -7,11 +8,15 @@ use backup::{ChangeWriter, SegmentName, SegmentWriter};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
+use super::backlog::Mark;
+use super::spool::{Content, Spool};
+
 /// How long after the last change a heartbeat vouches that it was the last.
 const SETTLE_MS: u64 = 3_000;
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(300);
 /// Further behind etcd or the store than this, the log is not ready.
 const MAX_LAG_MS: u64 = 5_000;
+const CLOSE_BEHIND_MS: u64 = 10_000;
 const MAX_PROBES: usize = 4_096;
 
 /// Unix milliseconds, rounded down.
@@ -22,15 +27,21 @@ pub fn now() -> u64 {
 
 #[derive(Clone)]
 pub struct Buffer {
+    cluster_id: u64,
     state: watch::Sender<State>,
 }
 
 struct State {
     open: SegmentWriter,
+    spool: Spool,
+    /// Nothing goes to the store yet, since no snapshot there leads up to it.
+    is_held: bool,
+    /// The size of the database when it was last at or before the revision taken in.
+    bytes_in_use: i64,
     /// Every write acknowledged before this time has been taken in.
     complete: u64,
     /// Times, each with the revision that must be taken in for it to count as `complete`.
-    probes: VecDeque<(u64, i64)>,
+    probes: VecDeque<(u64, Mark)>,
     is_attached: bool,
     /// The next segment goes out at once, even if it is only a heartbeat.
     is_urgent: bool,
@@ -53,9 +64,12 @@ enum Store {
 }
 
 impl State {
-    fn after(revision: i64) -> Self {
+    fn after(mark: Mark, spool: Spool) -> Self {
         Self {
-            open: SegmentWriter::after(revision),
+            open: SegmentWriter::after(mark.revision),
+            spool,
+            is_held: false,
+            bytes_in_use: mark.bytes_in_use,
             complete: 0,
             probes: VecDeque::new(),
             is_attached: false,
@@ -68,9 +82,36 @@ impl State {
 
     fn advance(&mut self) {
         let last = self.open.last();
-        while let Some((time, _)) = self.probes.pop_front_if(|(_, revision)| *revision <= last) {
-            self.complete = time;
+        while let Some((time, mark)) = self.probes.pop_front_if(|(_, it)| it.revision <= last) {
+            (self.complete, self.bytes_in_use) = (time, mark.bytes_in_use);
         }
+    }
+
+    fn has_room(&self) -> bool {
+        !self.open.is_full() || self.spool.has_room()
+    }
+
+    fn cut(&mut self, cluster_id: u64) -> (SegmentName, Vec<u8>) {
+        let next = SegmentWriter::after(self.open.last());
+        if self.is_settled() {
+            self.unsettled = None;
+        }
+        self.is_urgent = false;
+        self.last_cut = Some((Instant::now(), self.complete));
+        std::mem::replace(&mut self.open, next).finish(cluster_id, self.complete, now())
+    }
+
+    /// The oldest segment, for the store.
+    fn take(&mut self, cluster_id: u64) -> (SegmentName, Content) {
+        let (name, content) = self.spool.pop().unwrap_or_else(|| {
+            let (name, content) = self.cut(cluster_id);
+            (name, Content::Plain(content))
+        });
+        self.store = match self.store {
+            Store::Idle => Store::Busy { since: name.time },
+            _ => Store::Doubtful,
+        };
+        (name, content)
     }
 
     fn has_news(&self) -> bool {
@@ -83,7 +124,10 @@ impl State {
 
     fn due(&self, flush_interval: Duration) -> Option<Instant> {
         let last_cut = self.last_cut.map(|(at, _)| at);
-        if self.is_urgent || self.open.is_full() || self.is_settled() {
+        let is_pressing = self.is_urgent || self.open.is_full() || self.spool.oldest().is_some();
+        if self.is_held {
+            None
+        } else if is_pressing || self.is_settled() {
             Some(Instant::now())
         } else if !self.open.is_empty() {
             Some(last_cut.map_or(Instant::now(), |at| at + flush_interval))
@@ -96,14 +140,36 @@ impl State {
 }
 
 impl Buffer {
-    pub fn new() -> Self {
-        let state = watch::Sender::new(State::after(0));
-        Self { state }
+    pub fn new(cluster_id: u64, spool: Spool) -> Self {
+        let state = watch::Sender::new(State::after(Mark::default(), spool));
+        Self { cluster_id, state }
     }
 
-    /// Goes on from another revision. All that was held must have been drained.
-    pub fn restart_after(&self, revision: i64) {
-        self.state.send_replace(State::after(revision));
+    /// Goes on from another revision, and drops what it has. No segment may be on its way.
+    pub fn restart_after(&self, mark: Mark) {
+        self.state
+            .send_modify(|state| *state = State::after(mark, state.spool.emptied()));
+    }
+
+    pub fn set_held(&self, is_held: bool) {
+        self.state.send_modify(|state| state.is_held = is_held);
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.state.borrow().is_held
+    }
+
+    /// It lacks no more than the last few seconds, as when its member has just been restarted.
+    pub fn is_close_behind(&self) -> bool {
+        now().saturating_sub(self.state.borrow().complete) <= CLOSE_BEHIND_MS
+    }
+
+    pub fn mark(&self) -> Mark {
+        let state = self.state.borrow();
+        Mark {
+            revision: state.open.last(),
+            bytes_in_use: state.bytes_in_use,
+        }
     }
 
     /// The last revision taken in.
@@ -111,8 +177,8 @@ impl Buffer {
         self.state.borrow().open.last()
     }
 
-    pub fn is_full(&self) -> bool {
-        self.state.borrow().open.is_full()
+    pub async fn until_there_is_room(&self) {
+        self.until(State::has_room).await;
     }
 
     /// The first attachment is announced, which marks where the log begins and tries the store.
@@ -130,20 +196,25 @@ impl Buffer {
         });
     }
 
-    /// Notes that a linearizable read, sent at `time`, found the cluster at `revision`.
-    pub fn probed(&self, time: u64, revision: i64) {
+    /// Notes that a linearizable read, sent at `time`, found the cluster at `mark`.
+    pub fn probed(&self, time: u64, mark: Mark) {
         self.state.send_modify(|state| {
             let is_full = state.probes.len() == MAX_PROBES;
-            (state.probes).pop_back_if(|(_, earlier)| is_full || *earlier == revision);
-            state.probes.push_back((time, revision));
+            (state.probes).pop_back_if(|(_, earlier)| is_full || earlier.revision == mark.revision);
+            state.probes.push_back((time, mark));
             state.advance();
         });
     }
 
     /// Takes in the next revision, once there is room.
     pub async fn push(&self, change: ChangeWriter, seen: u64) {
-        self.until(|state| !state.open.is_full()).await;
+        self.until_there_is_room().await;
+        // With no await in it, a session that ends cannot lose the segment between the two places.
         self.state.send_modify(|state| {
+            if state.open.is_full() {
+                let (name, content) = state.cut(self.cluster_id);
+                state.spool.push(name, content);
+            }
             state.open.push(change, state.complete, seen);
             state.unsettled = Some(seen);
             state.advance();
@@ -151,12 +222,18 @@ impl Buffer {
     }
 
     /// Waits until a segment is due. The caller must store it, and then say so.
-    pub async fn cut(&self, cluster_id: u64, flush_interval: Duration) -> (SegmentName, Vec<u8>) {
-        let mut changes = self.state.subscribe();
+    pub async fn next(&self, flush_interval: Duration) -> (SegmentName, Content) {
+        let (mut changes, mut next) = (self.state.subscribe(), None);
         loop {
+            if let Some(next) = next {
+                return next;
+            }
             let due = changes.borrow_and_update().due(flush_interval);
             match due {
-                Some(due) if due <= Instant::now() => break,
+                Some(due) if due <= Instant::now() => {
+                    self.state
+                        .send_modify(|state| next = Some(state.take(self.cluster_id)));
+                }
                 Some(due) => tokio::select! {
                     () = sleep_until(due) => {}
                     _ = changes.changed() => {}
@@ -164,21 +241,6 @@ impl Buffer {
                 None => _ = changes.changed().await,
             }
         }
-        let (mut cut, mut complete) = (SegmentWriter::after(self.position()), 0);
-        self.state.send_modify(|state| {
-            std::mem::swap(&mut state.open, &mut cut);
-            complete = state.complete;
-            if state.is_settled() {
-                state.unsettled = None;
-            }
-            state.is_urgent = false;
-            state.last_cut = Some((Instant::now(), complete));
-            state.store = match state.store {
-                Store::Idle => Store::Busy { since: now() },
-                _ => Store::Doubtful,
-            };
-        });
-        cut.finish(cluster_id, complete, now())
     }
 
     pub fn stored(&self) {
@@ -194,7 +256,7 @@ impl Buffer {
     pub async fn drain(&self) {
         self.detach();
         let is_at_rest = |state: &State| matches!(state.store, Store::Untried | Store::Idle);
-        self.until(|state| !state.is_urgent && is_at_rest(state))
+        self.until(|state| !state.is_urgent && state.spool.oldest().is_none() && is_at_rest(state))
             .await;
     }
 
@@ -211,6 +273,7 @@ impl Buffer {
             _ if !state.is_attached => Some("not attached to etcd"),
             Store::Untried | Store::Doubtful => Some("not storing"),
             Store::Busy { since } if !is_recent(since) => Some("not storing"),
+            _ if state.spool.oldest().is_some_and(|it| !is_recent(it.time)) => Some("not storing"),
             _ if !is_recent(state.complete) => Some("catching up"),
             _ => None,
         }

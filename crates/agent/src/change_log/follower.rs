@@ -1,6 +1,8 @@
 //! Keeps a session going, and bridges with a snapshot what no session can log.
 
 use std::convert::Infallible;
+use std::future::pending;
+use std::pin::pin;
 use std::time::Duration;
 
 use backup::ClusterId;
@@ -82,6 +84,10 @@ impl Follower<'_> {
                 End::Denied if denials == MAX_DENIALS => return Err(access.refusal(endpoint)),
                 End::Denied => tracing::warn!("{endpoint} wants a new login"),
                 End::Lost(why) => tracing::warn!("cannot follow {endpoint}: {why}"),
+                End::Full => tracing::warn!(
+                    "has no room for revision {} until the store takes those before it",
+                    position + 1
+                ),
                 End::Silent => {
                     tracing::warn!("{endpoint} does not send revision {}", position + 1);
                     if progress.silent_at.replace(position) == Some(position) {
@@ -95,6 +101,7 @@ impl Follower<'_> {
             }
             let wait = async {
                 sleep(pause).await;
+                self.buffer.until_there_is_room().await;
                 Ok(())
             };
             if signals.guard(wait).await.is_err() {
@@ -115,12 +122,29 @@ impl Follower<'_> {
         if let Step::Resume = progress.step {
             let position = async { Ok(resume::position(&self.history, self.cluster_id).await?) };
             let position = signals.guard(position).await?;
-            self.buffer.restart_after(position.unwrap_or(0));
+            self.buffer.restart_after(position.unwrap_or_default());
             progress.step = position.map_or(Step::Bridge, |_| Step::Follow);
         }
         if let Step::Bridge = progress.step {
-            let position = self.bridge(endpoint, access, progress, signals).await?;
-            self.buffer.restart_after(position);
+            let newest = signals.guard(async {
+                self.buffer.drain().await;
+                Ok(resume::newest_snapshot(&self.history, self.cluster_id).await?)
+            });
+            match newest.await? {
+                Some(mark) if mark.revision > self.buffer.position() => {
+                    self.buffer.restart_after(mark)
+                }
+                Some(_) => {
+                    return self
+                        .bridge(endpoint, access, progress, signals, BRIDGE_INTERVAL)
+                        .await;
+                }
+                None => {
+                    return self
+                        .bridge(endpoint, access, progress, signals, Duration::ZERO)
+                        .await;
+                }
+            }
             progress.step = Step::Follow;
         }
         let follow = async { self.connect(endpoint, access).await?.follow().await };
@@ -140,44 +164,73 @@ impl Follower<'_> {
         })
     }
 
-    /// Returns the revision to go on from.
+    /// Through lost connections, for the time of a snapshot.
+    async fn keep_following(
+        &self,
+        first: Session<'_>,
+        access: &Access,
+    ) -> std::result::Result<Infallible, End> {
+        let Err(mut end) = first.follow().await;
+        for endpoint in self.endpoints.iter().cycle() {
+            if !matches!(end, End::Lost(_) | End::Denied) || !self.buffer.is_held() {
+                break;
+            }
+            self.buffer.detach();
+            sleep(LONGEST_PAUSE).await;
+            let Err(next) = async { self.connect(endpoint, access).await?.follow().await }.await;
+            end = next;
+        }
+        Err(end)
+    }
+
+    /// Follows from the current revision while it takes a snapshot, since etcd may have compacted
+    /// that revision away by the end. The next snapshot waits for `interval`.
     async fn bridge(
         &self,
         endpoint: &str,
         access: &Access,
         progress: &mut Progress,
         signals: &mut Signals,
-    ) -> std::result::Result<i64, End> {
-        let newest = signals.guard(async {
-            self.buffer.drain().await;
-            Ok(resume::newest_snapshot(&self.history, self.cluster_id).await?)
-        });
-        let newest = newest.await?;
-        if let Some(revision) = newest.filter(|it| *it > self.buffer.position()) {
-            return Ok(revision);
-        }
-        let members = signals.guard(async {
+        interval: Duration,
+    ) -> std::result::Result<Infallible, End> {
+        let start = signals.guard(async {
             sleep_until(progress.next_bridge).await;
             let session = self.connect(endpoint, access).await?;
-            session.read_revision().await?;
-            call(session.connection.client().member_list()).await
+            let members = call(session.connection.client().member_list()).await?;
+            Ok((session.read_mark().await?, members, session))
         });
-        let members = members.await?;
+        let (current, members, session) = start.await?;
         let voters = members.members().iter().filter(|it| !it.is_learner());
         let urls = voters.filter_map(|it| Some(it.client_urls().first()?.as_str()));
         // The members' own URLs may be out of this Pod's reach.
         let urls: Vec<_> = urls.chain([endpoint]).collect();
 
+        let stored = self.buffer.mark();
+        self.buffer.restart_after(current);
+        // A restore of the latest revision refuses a history whose log goes on beyond a gap.
+        self.buffer.set_held(true);
         let name = format!("log-{}-{:04x}", now(), fastrand::u16(..));
         tracing::info!("taking the snapshot {name} for the log to go on from");
+        let (mut following, mut ended) = (pin!(self.keep_following(session, access)), None);
         // Not guarded: it hears the signal too, and has an upload to abort.
-        let taken = take_into_history(&name, &urls, access, &self.args.store, self.options).await;
-        match &taken {
-            Ok(_) if newest.is_none() => {}
-            Ok(_) => progress.next_bridge = Instant::now() + BRIDGE_INTERVAL,
-            Err(_) => progress.next_bridge = Instant::now() + SNAPSHOT_RETRY_PAUSE,
+        let taken = tokio::select! {
+            taken = take_into_history(&name, &urls, access, &self.args.store, self.options) => taken,
+            never = async {
+                ended = Some((&mut following).await);
+                pending().await
+            } => never,
+        };
+        if let Err(error) = taken {
+            self.buffer.restart_after(stored);
+            progress.next_bridge = Instant::now() + SNAPSHOT_RETRY_PAUSE;
+            return Err(error.into());
         }
-        Ok(taken?.min_revision)
+        self.buffer.set_held(false);
+        (progress.step, progress.next_bridge) = (Step::Follow, Instant::now() + interval);
+        match ended {
+            Some(ended) => ended,
+            None => signals.guard(following).await,
+        }
     }
 }
 

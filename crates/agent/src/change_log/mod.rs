@@ -1,16 +1,19 @@
 //! Follows every change of a cluster into its history, as the segments that a restore replays.
 
+mod backlog;
 mod buffer;
 mod follower;
 mod health;
 mod resume;
 mod session;
+mod spool;
 
 use std::net::IpAddr;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use backup::{ClusterId, LOG_FOLDER, env};
+use backup::{LOG_FOLDER, SPOOL_BYTES, env};
 use bytes::Bytes;
 use tokio::time::{sleep, timeout};
 use transport::volume::off_thread;
@@ -25,6 +28,7 @@ use crate::snapshot::source::parse_endpoints;
 use crate::store::StoreArgs;
 use buffer::Buffer;
 use follower::Follower;
+use spool::Spool;
 
 const FLUSH_MILLISECONDS: std::ops::RangeInclusive<u64> = 10..=3_600_000;
 /// Within the 30 s that a Pod has to end.
@@ -46,6 +50,9 @@ pub struct ChangeLogArgs {
     /// How long a change may wait before it is stored [default: 1000]
     #[arg(long, env = env::FLUSH_MILLISECONDS)]
     flush_milliseconds: Option<String>,
+    /// A folder of its own, where up to 512 MiB of changes wait while the store is down [default: none]
+    #[arg(long, env = env::SPOOL_DIR)]
+    spool_dir: Option<String>,
     /// The port that answers GET /readyz [default: none]
     #[arg(long, env = env::HEALTH_PORT)]
     health_port: Option<String>,
@@ -76,7 +83,10 @@ async fn run(args: &ChangeLogArgs) -> Result<()> {
     if given(&args.in_folder).is_some() && !switch(&args.in_folder, env::IN_FOLDER)? {
         return Err(wrong(env::IN_FOLDER, "false", "true"));
     }
-    let (cluster_id, buffer) = (options.history()?, Buffer::new());
+    let spool_dir = given(&args.spool_dir).map(PathBuf::from);
+    let spool = Spool::new(spool_dir, SPOOL_BYTES, options.encoding.clone());
+    let cluster_id = options.history()?;
+    let buffer = Buffer::new(cluster_id.0, spool);
     let history = args.store.history(cluster_id).await?;
     let log = history.child(LOG_FOLDER);
     let follower = Follower {
@@ -105,7 +115,7 @@ async fn run(args: &ChangeLogArgs) -> Result<()> {
     };
     tokio::select! {
         outcome = follow_and_flush => outcome,
-        outcome = store(&buffer, &log, cluster_id, &options.encoding, flush_interval) => outcome,
+        outcome = store(&buffer, &log, &options.encoding, flush_interval) => outcome,
     }
 }
 
@@ -124,14 +134,13 @@ fn flush_interval(args: &ChangeLogArgs) -> Result<Duration> {
 async fn store(
     buffer: &Buffer,
     log: &Folder,
-    cluster_id: ClusterId,
     encoding: &Encoding,
     flush_interval: Duration,
 ) -> Result<()> {
     loop {
-        let (name, content) = buffer.cut(cluster_id.0, flush_interval).await;
+        let (name, content) = buffer.next(flush_interval).await;
         let (name, encoding) = (name.to_string(), encoding.clone());
-        let content = Bytes::from(off_thread(move || encoding.encode(&content)).await?);
+        let content = Bytes::from(off_thread(move || content.encoded(&encoding)).await?);
         let allowance = Duration::from_secs(content.len() as u64 / PUT_BYTES_PER_SECOND);
         loop {
             match timeout(PUT_DEADLINE + allowance, log.put(&name, content.clone())).await {

@@ -1,25 +1,34 @@
 //! Where the log goes on, by names and manifests alone: it cannot decrypt what it has stored.
 
-use backup::{ClusterId, SegmentName};
+use backup::{ClusterId, Manifest, SegmentName};
 use transport::{Folder, Result};
 
+use super::backlog::Mark;
 use crate::catalog::History;
 
+fn mark(manifest: &Manifest) -> Mark {
+    Mark {
+        revision: manifest.min_revision,
+        bytes_in_use: i64::try_from(manifest.database_bytes).unwrap_or(i64::MAX),
+    }
+}
+
 /// The revision that the newest snapshot is sure to hold.
-pub async fn newest_snapshot(history: &Folder, id: ClusterId) -> Result<Option<i64>> {
+pub async fn newest_snapshot(history: &Folder, id: ClusterId) -> Result<Option<Mark>> {
     let history = History::read(history, id).await?;
-    Ok(history.manifests.last().map(|it| it.min_revision))
+    Ok(history.manifests.last().map(mark))
 }
 
 /// The last revision that needs no logging, or `None` if there is no snapshot to build on.
-pub async fn position(history: &Folder, id: ClusterId) -> Result<Option<i64>> {
+/// The size is that of the snapshot which leads up to it.
+pub async fn position(history: &Folder, id: ClusterId) -> Result<Option<Mark>> {
     let history = History::read(history, id).await?;
-    let mut floors: Vec<_> = history.manifests.iter().map(|it| it.min_revision).collect();
-    floors.dedup();
+    let mut floors: Vec<_> = history.manifests.iter().map(mark).collect();
+    floors.dedup_by_key(|it| it.revision);
     // The log may have stopped before the newest snapshot. Going on from there leaves no gap.
     for floor in floors.iter().rev() {
-        if let Some(end) = unbroken_end(&history.log(), *floor).await? {
-            return Ok(Some(end));
+        if let Some(revision) = unbroken_end(&history.log(), floor.revision).await? {
+            return Ok(Some(Mark { revision, ..*floor }));
         }
     }
     Ok(floors.pop())

@@ -12,6 +12,7 @@ use membership::{Connection, Watch, WatchEnd, WatchEvent};
 use tokio::time::{Instant, sleep, timeout};
 use transport::Error;
 
+use super::backlog::{self, Mark};
 use super::buffer::{Buffer, now};
 use crate::snapshot::member::Unfit;
 
@@ -20,6 +21,8 @@ const PROBE_INTERVAL: Duration = Duration::from_millis(250);
 const CALL_DEADLINE: Duration = Duration::from_secs(3);
 /// For a member that answers reads. etcd takes seconds to cut a fragment of many small events.
 const SILENCE_DEADLINE: Duration = Duration::from_secs(20);
+/// A watch that is not read falls behind in etcd, which must later decode all that it has missed.
+const FULL_DEADLINE: Duration = Duration::from_secs(2);
 /// Short, as a lease's ID may be granted again with another TTL.
 const TTL_CACHE_LIFE: Duration = Duration::from_secs(1);
 const CONCURRENT_CALLS: usize = 32;
@@ -29,6 +32,8 @@ pub enum End {
     Lost(String),
     /// etcd has revisions that it does not send.
     Silent,
+    /// The store has not taken what the log holds, and there is no room for more.
+    Full,
     Denied,
     /// The next revision cannot be logged, for this reason.
     Unloggable(String),
@@ -86,13 +91,17 @@ pub struct Session<'a> {
 }
 
 impl Session<'_> {
-    /// The cluster's revision, by a linearizable read.
-    pub async fn read_revision(&self) -> Result<i64, End> {
+    /// The revision is that of a linearizable read.
+    pub async fn read_mark(&self) -> Result<Mark, End> {
         let options = Some(GetOptions::new().with_count_only());
         let read = call(self.connection.client().get("health", options)).await?;
         let header = read.header();
         self.check_cluster(header.map_or(0, |it| it.cluster_id()))?;
-        Ok(header.map_or(0, |it| it.revision()))
+        let status = call(self.connection.client().status()).await?;
+        Ok(Mark {
+            revision: header.map_or(0, |it| it.revision()),
+            bytes_in_use: status.raft_used_db_size(),
+        })
     }
 
     fn check_cluster(&self, answering: u64) -> Result<(), End> {
@@ -112,13 +121,18 @@ impl Session<'_> {
     /// Feeds the buffer for as long as it can.
     pub async fn follow(&self) -> Result<Infallible, End> {
         let position = self.buffer.position();
-        let revision = self.probe().await?;
+        let current = self.probe().await?;
+        let revision = current.revision;
         if revision < position {
             return Err(End::Fatal(Error::Permanent(format!(
                 "cluster {} is at revision {revision}, but its backups reach {position}, so its \
                  data was replaced and the two histories would mix; back it up to another folder",
                 self.cluster_id
             ))));
+        }
+        // This may be another member, whose database has another size for the same data.
+        if !self.buffer.is_close_behind() {
+            backlog::check(self.buffer.mark(), current).map_err(End::Unloggable)?;
         }
         let watch = self.connection.watch_all(position + 1).await?;
         self.check_not_compacted(position).await?;
@@ -146,17 +160,17 @@ impl Session<'_> {
         }
     }
 
-    async fn probe(&self) -> Result<i64, End> {
+    async fn probe(&self) -> Result<Mark, End> {
         let sent = now();
-        let revision = self.read_revision().await?;
-        self.buffer.probed(sent, revision);
-        Ok(revision)
+        let mark = self.read_mark().await?;
+        self.buffer.probed(sent, mark);
+        Ok(mark)
     }
 
     async fn keep_probing(&self, heard: &Cell<Instant>) -> Result<Infallible, End> {
         loop {
             sleep(PROBE_INTERVAL).await;
-            if self.probe().await? <= self.buffer.position() || self.buffer.is_full() {
+            if self.probe().await?.revision <= self.buffer.position() {
                 heard.set(Instant::now());
             } else if heard.get().elapsed() > SILENCE_DEADLINE {
                 return Err(End::Silent);
@@ -176,7 +190,7 @@ impl Session<'_> {
             ttls.learn(&message.events).await?;
             for event in message.events {
                 if !change.is_empty() && event.revision > self.buffer.position() + 1 {
-                    self.buffer.push(std::mem::take(&mut change), seen).await;
+                    self.push(&mut change, seen, heard).await?;
                 }
                 if event.revision != self.buffer.position() + 1 {
                     let sent = format!("etcd sent revision {} in its place", event.revision);
@@ -186,9 +200,24 @@ impl Session<'_> {
                 pushed.map_err(|why| End::Unloggable(why.to_string()))?;
             }
             if !message.is_fragment && !change.is_empty() {
-                self.buffer.push(std::mem::take(&mut change), seen).await;
+                self.push(&mut change, seen, heard).await?;
             }
         }
+    }
+
+    async fn push(
+        &self,
+        change: &mut ChangeWriter,
+        seen: u64,
+        heard: &Cell<Instant>,
+    ) -> Result<(), End> {
+        let pushed = timeout(
+            FULL_DEADLINE,
+            self.buffer.push(std::mem::take(change), seen),
+        )
+        .await;
+        heard.set(Instant::now());
+        pushed.map_err(|_| End::Full)
     }
 }
 

@@ -1,16 +1,18 @@
-//! A relay to a server on loopback, which a test can cut or silence.
+//! A relay to a server on loopback, which a test can cut, slow or silence.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::thread;
+use std::time::Duration;
 
 use crate::process::free_address;
 
 #[derive(Default)]
 struct State {
     is_closed: AtomicBool,
+    is_slow: AtomicBool,
     connections: AtomicUsize,
     /// Connections with a lower number stay open and carry nothing.
     silenced: AtomicUsize,
@@ -47,6 +49,11 @@ impl Gate {
         self.state.is_closed.store(is_closed, SeqCst);
     }
 
+    /// To at most 1.3 MB a second.
+    pub fn slow_down(&self) {
+        self.state.is_slow.store(true, SeqCst);
+    }
+
     /// As a node that vanishes does. New connections work.
     pub fn silence(&self) {
         let so_far = self.state.connections.load(SeqCst);
@@ -60,6 +67,9 @@ fn carry(mut from: TcpStream, mut to: TcpStream, number: usize, state: &State) -
     while let Ok(count @ 1..) = from.read(&mut buffer)
         && !state.is_closed.load(SeqCst)
     {
+        if state.is_slow.load(SeqCst) {
+            thread::sleep(Duration::from_millis(50));
+        }
         if number >= state.silenced.load(SeqCst) {
             to.write_all(&buffer[..count])?;
         }

@@ -1,5 +1,6 @@
 //! The change log, restores to a point in it, and drills.
 
+mod backlog;
 mod follow;
 mod gate;
 mod points;
