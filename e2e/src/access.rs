@@ -124,6 +124,7 @@ impl Keyring {
         let own =
             async |suffix: &str| read(&self.secrets, &format!("{}-{suffix}", self.name)).await;
         let mut access = Access::of(&own("connection").await?);
+        let root_secret = cluster.root_secret();
         let has_auth = cluster.status.is_some_and(|it| it.auth_enabled);
         // The users' own Secrets are broken on purpose in some tests, so this takes the checked copy.
         if access.ca.is_some() && (access.identity.is_none() || has_auth) {
@@ -136,8 +137,8 @@ impl Keyring {
             .spec
             .client_tls()
             .is_some_and(|it| it.managed.is_some() && it.requires_certificates());
-        if let Some(secret) = cluster.spec.root_secret().filter(|_| has_auth && !is_root) {
-            let password = read(&self.secrets, secret).await?.remove("password")?;
+        if let Some(secret) = root_secret.filter(|_| has_auth && !is_root) {
+            let password = read(&self.secrets, &secret).await?.remove("password")?;
             access.login = Some(("root".into(), password.trim_end().into()));
         }
         Some(access)

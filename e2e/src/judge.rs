@@ -1,5 +1,6 @@
 //! Runs hack/judge: clients that record a history, and the check of that history.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
@@ -73,6 +74,23 @@ impl Judge {
             recorder,
             informer,
         }
+    }
+
+    /// Waits until each client has had a new write acknowledged.
+    pub async fn until_all_write(&self) {
+        let entries = || {
+            let text = std::fs::read_to_string(&self.history).unwrap();
+            Vec::from_iter(text.lines().filter_map(|it| it.parse::<Value>().ok()))
+        };
+        let earlier = entries();
+        let all = BTreeSet::from_iter(earlier.iter().map(|it| it["client"].as_u64()));
+        let is_write = |it: &&Value| it["kind"] == "put" && it["error"].is_null();
+        crate::until("each of the judge's clients to write", async || {
+            let now = entries();
+            let writes = now[earlier.len()..].iter().filter(is_write);
+            BTreeSet::from_iter(writes.map(|it| it["client"].as_u64())) == all
+        })
+        .await;
     }
 
     /// Ends the history, which needs a cluster that serves, and checks it.

@@ -972,7 +972,8 @@ spec:
                   rootCredentialsSecretRef:
                     description: >-
                       A Secret whose key "password" holds the root user's password. Changing it there
-                      changes it in etcd.
+                      changes it in etcd. If unset, it is the cluster's name and "-root", which the
+                      operator creates.
                     properties:
                       name:
                         default: ""
@@ -1707,6 +1708,15 @@ spec:
                   size: 1Gi
                 description: Where each member keeps its data.
                 properties:
+                  growUpTo:
+                    description: >-
+                      Lets the operator grow the volumes ahead of need, up to this size. Unless
+                      options.quotaBackendBytes is set, the quota becomes 40% of it, from 2 GiB to 8 GiB.
+                    maxLength: 32
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: write a Kubernetes quantity, such as 500m, 512Mi or 8Gi
+                      rule: isQuantity(string(self)) && !string(self).startsWith('-')
                   medium:
                     default: ""
                     description: >-
@@ -1789,6 +1799,10 @@ spec:
                   rule: >-
                     (!isQuantity(string(self.size)) ||
                     quantity(string(self.size)).compareTo(quantity(string(oldSelf.size))) >= 0)
+                - message: "growUpTo is below size: raise it, with a unit such as 50Gi, or remove it"
+                  rule: "!has(self.growUpTo) || !isQuantity(string(self.size)) || (!isQuantity(string(self.growUpTo)) || quantity(string(self.growUpTo)).compareTo(quantity(string(self.size))) >= 0)"
+                - message: "Memory storage cannot grow in place: remove growUpTo, and raise size when needed"
+                  rule: "!has(self.growUpTo) || self.medium != 'Memory'"
                 - message: "size is too small: give it a unit, such as 8Gi"
                   rule: >-
                     (!isQuantity(string(self.size)) ||
@@ -2144,8 +2158,8 @@ spec:
               rule: "!(has(oldSelf.auth) && has(oldSelf.auth.enabled) && oldSelf.auth.enabled) || (has(self.auth) && has(self.auth.enabled) && self.auth.enabled)"
             - message: "auth would send passwords in the clear: set tls.client, or accept that with auth.allowPlaintext"
               rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || (has(self.tls) && has(self.tls.client)) || (has(self.auth.allowPlaintext) && self.auth.allowPlaintext)"
-            - message: "auth needs a root password: set auth.rootCredentialsSecretRef, or set auth.enabled to false"
-              rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || has(self.auth.rootCredentialsSecretRef)"
+            - message: "an empty auth turns nothing on: set auth.enabled to true or false"
+              rule: "!has(self.auth) || has(self.auth.enabled) || has(self.auth.rootCredentialsSecretRef)"
             - message: >-
                 RestoreLatestBackup needs backup and, if that is encrypted,
                 backup.encryption.identitySecretRef
@@ -3308,6 +3322,11 @@ spec:
                   storage:
                     description: Where each member keeps its data.
                     properties:
+                      growUpTo:
+                        description: >-
+                          Lets the operator grow the volumes ahead of need, up to this size. Unless
+                          options.quotaBackendBytes is set, the quota becomes 40% of it, from 2 GiB to 8 GiB.
+                        x-kubernetes-int-or-string: true
                       medium:
                         default: ""
                         description: >-

@@ -1204,6 +1204,11 @@ spec:
               storage:
                 description: Where each member keeps its data.
                 properties:
+                  growUpTo:
+                    description: >-
+                      Lets the operator grow the volumes ahead of need, up to this size. Unless
+                      options.quotaBackendBytes is set, the quota becomes 40% of it, from 2 GiB to 8 GiB.
+                    x-kubernetes-int-or-string: true
                   medium:
                     default: ""
                     description: >-

@@ -130,7 +130,7 @@ impl EtcdClusterSpec {
         self.tls.as_ref()?.peer.as_ref()
     }
 
-    /// The Secret with the root password, if auth is asked for.
+    /// The Secret that is named for the root password, if auth is asked for. Empty if none is.
     pub fn root_secret(&self) -> Option<&str> {
         let auth = self
             .auth
@@ -158,6 +158,15 @@ impl EtcdClusterSpec {
 }
 
 impl EtcdCluster {
+    /// The Secret with the root password, if auth is asked for.
+    pub fn root_secret(&self) -> Option<String> {
+        let cluster = self.metadata.name.as_deref().unwrap_or_default();
+        Some(match self.spec.root_secret()? {
+            "" => crate::names::root_secret(cluster),
+            named => named.into(),
+        })
+    }
+
     /// Whether a deletion waits for the members to leave an etcd that others run too.
     pub fn is_held_back(&self) -> bool {
         self.metadata

@@ -117,6 +117,9 @@ pub struct Identity {
     /// Its raft was found to count other voters than etcd's member list has.
     #[serde(default, skip_serializing_if = "is_default")]
     pub miscounts: bool,
+    /// It signs tokens with the operator's key.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub signs_tokens: bool,
     /// The fields of a later release, which are written back as they are.
     #[serde(flatten)]
     pub unknown: BTreeMap<String, serde_json::Value>,
@@ -215,6 +218,7 @@ impl Identity {
             held_for: None,
             replay: None,
             miscounts: false,
+            signs_tokens: false,
             unknown: BTreeMap::new(),
         }
     }

@@ -33,6 +33,8 @@ pub const STATE_ANNOTATION: &str = "etcd-operator.cozystack.io/initial-cluster-s
 /// On a member's Pod: whether etcd compares hashes, and whether it defragments, at its next start.
 pub const START_CHECK_ANNOTATION: &str = "etcd-operator.cozystack.io/start-check";
 pub const START_DEFRAG_ANNOTATION: &str = "etcd-operator.cozystack.io/start-defrag";
+/// On a member's Pod that signs tokens: the SHA-256 of the key that it was created for.
+pub const TOKEN_KEY_ANNOTATION: &str = "etcd-operator.cozystack.io/token-key";
 /// A digest of the settings that a Pod was built from.
 pub const SETTINGS_ANNOTATION: &str = "etcd-operator.cozystack.io/settings";
 /// On a claim: a digest of the template that it was built from, if there was one.
@@ -107,6 +109,16 @@ pub fn ca_secret(cluster: &str, port: &str) -> String {
 
 pub fn root_client_secret(cluster: &str) -> String {
     format!("{cluster}-root-client")
+}
+
+/// The root password, unless the spec names another Secret.
+pub fn root_secret(cluster: &str) -> String {
+    format!("{cluster}-root")
+}
+
+/// The key that members sign their tokens with.
+pub fn token_key_secret(cluster: &str) -> String {
+    format!("{cluster}-token-key")
 }
 
 /// The root password, and those before it.

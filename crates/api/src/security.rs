@@ -151,7 +151,7 @@ pub struct Auth {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
     /// A Secret whose key "password" holds the root user's password. Changing it there changes
-    /// it in etcd.
+    /// it in etcd. If unset, it is the cluster's name and "-root", which the operator creates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root_credentials_secret_ref: Option<LocalRef>,
     /// Allow auth without tls.client, so that passwords cross the network in the clear.

@@ -50,6 +50,20 @@ pub struct MemberSettings {
     pub restarted_at: String,
 }
 
+impl MemberSettings {
+    /// etcd's `--quota-backend-bytes`. It follows the size that the volumes may reach, and not the
+    /// size that they have, since etcd takes a new quota only at a restart.
+    pub fn quota_bytes(&self) -> Option<i64> {
+        let from_volume = || {
+            let most = crate::bytes(self.storage.grow_up_to.as_ref()?)?;
+            // The rest is for etcd's log, and for the copy that a defragmentation makes.
+            let gibibytes = (most.saturating_mul(2) / 5) >> 30;
+            (gibibytes > 2).then(|| (gibibytes.min(8) << 30) as i64)
+        };
+        self.options.quota_backend_bytes.or_else(from_volume)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Storage {
@@ -57,6 +71,10 @@ pub struct Storage {
     /// alone takes up to 384 MB of it.
     #[serde(default = "default_size")]
     pub size: Quantity,
+    /// Lets the operator grow the volumes ahead of need, up to this size. Unless
+    /// options.quotaBackendBytes is set, the quota becomes 40% of it, from 2 GiB to 8 GiB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grow_up_to: Option<Quantity>,
     /// Empty for a PersistentVolumeClaim per member. "Memory" keeps the data in the Pod, so that
     /// it is lost with the Pod. Cannot be changed.
     #[serde(default)]
@@ -82,6 +100,7 @@ impl Default for Storage {
     fn default() -> Self {
         Self {
             size: default_size(),
+            grow_up_to: None,
             medium: Medium::Volume,
             storage_class_name: None,
             when_deleted: None,

@@ -137,6 +137,10 @@ fn write_secret(seen: &mut Observed, draft: &Draft) -> Option<()> {
                     &tls::self_signed(request, key.as_ref()).ok()?,
                 ));
             }
+            Fresh::TokenKey => {
+                let key = Content::Text(tls::random_token_key().ok()?);
+                entries.insert(plan::TOKEN_KEY.into(), key);
+            }
             Fresh::Password => {
                 entries.insert(
                     "password".into(),

@@ -21,7 +21,7 @@ use crate::Error;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// How to get into a cluster. Clones share the token, which every member honours.
+/// How to get into a cluster. Clones share the token.
 #[derive(Clone, Default)]
 pub struct Access {
     pub tls: Option<Arc<ClientConfig>>,
@@ -33,6 +33,15 @@ impl Access {
         let mut header = token.and_then(|token| HeaderValue::from_str(token).ok());
         header.iter_mut().for_each(|it| it.set_sensitive(true));
         *self.token.write().unwrap_or_else(PoisonError::into_inner) = header;
+    }
+
+    /// A copy that starts with this token, and is given later ones by itself.
+    pub fn fork(&self) -> Self {
+        let token = self.token.read().unwrap_or_else(PoisonError::into_inner);
+        Self {
+            tls: self.tls.clone(),
+            token: Arc::new(RwLock::new(token.clone())),
+        }
     }
 
     /// Dials `url`, and over TLS expects the server to be `name`, or else the URL's host.

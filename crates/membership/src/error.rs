@@ -51,6 +51,13 @@ const OUTDATED: &[&str] = &[
     "permission is not granted to the role",
 ];
 
+impl Error {
+    /// The login was good until some user or role changed, which ends every signed token.
+    pub fn is_stale_login(&self) -> bool {
+        matches!(self, Self::Denied(text) if text.contains("is old"))
+    }
+}
+
 impl From<etcd_client::Error> for Error {
     fn from(error: etcd_client::Error) -> Self {
         let etcd_client::Error::GRpcStatus(status) = error else {

@@ -21,6 +21,8 @@ pub struct Counters {
     /// Those that took 128 ms at most.
     pub quick_syncs: u64,
     pub leader_changes: u64,
+    pub log_bytes: u64,
+    pub raft_snapshots: u64,
 }
 
 pub struct Scraper {
@@ -80,7 +82,8 @@ impl Sieve {
             && self.kept[self.line_start..].ends_with(b"\n")
         {
             let line = &self.kept[self.line_start..];
-            if line.starts_with(b"etcd_disk_wal_fsync") || line.starts_with(b"etcd_server_leader") {
+            let starts = ["etcd_disk_wal_", "etcd_server_leader", "etcd_snap_fsync"];
+            if starts.iter().any(|it| line.starts_with(it.as_bytes())) {
                 self.line_start = self.kept.len();
             }
             self.kept.truncate(self.line_start);
@@ -99,6 +102,8 @@ fn parse(text: &str) -> Option<Counters> {
         syncs: value("etcd_disk_wal_fsync_duration_seconds_count")?,
         quick_syncs: value(r#"etcd_disk_wal_fsync_duration_seconds_bucket{le="0.128"}"#)?,
         leader_changes: value("etcd_server_leader_changes_seen_total")?,
+        log_bytes: value("etcd_disk_wal_write_bytes_total").unwrap_or(0),
+        raft_snapshots: value("etcd_snap_fsync_duration_seconds_count").unwrap_or(0),
     })
 }
 
@@ -110,13 +115,17 @@ mod tests {
     fn large_counts_come_with_an_exponent() {
         let text = "# HELP etcd_server_leader_changes_seen_total x\netcd_server_leader_changes_seen_total 2\n\
                     etcd_disk_wal_fsync_duration_seconds_bucket{le=\"0.128\"} 1.2e+06\n\
-                    etcd_disk_wal_fsync_duration_seconds_count 1.200003e+06\n";
+                    etcd_disk_wal_fsync_duration_seconds_count 1.200003e+06\n\
+                    etcd_disk_wal_write_bytes_total 3.0003488e+07\n\
+                    etcd_snap_fsync_duration_seconds_count 1\n";
         assert_eq!(
             parse(text),
             Some(Counters {
                 syncs: 1_200_003,
                 quick_syncs: 1_200_000,
-                leader_changes: 2
+                leader_changes: 2,
+                log_bytes: 30_003_488,
+                raft_snapshots: 1,
             })
         );
         assert_eq!(parse("<html>"), None);

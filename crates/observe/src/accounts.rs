@@ -12,14 +12,26 @@ use tls::Sensitive;
 /// Each costs etcd a bcrypt hash. The rest are tried in later observations.
 const MAX_LOGINS_PER_OBSERVATION: usize = 8;
 
+/// etcd does not say whose account a change was to, and each user takes two entries of its log to
+/// read. So those that the operator has not changed itself are read again a few at a time.
+const REREADS_PER_OBSERVATION: usize = 32;
+
 #[derive(Default)]
 pub struct AccountReader {
+    /// The users that have not been read since the revision last moved, the oldest reading first.
+    unconfirmed: Vec<String>,
+    /// The users that the operator has set out to change since then.
+    changed: BTreeSet<String>,
     last: Option<(AuthStatus, Arc<Accounts>)>,
     /// The logins that have been tried since the revision last moved.
     tried: BTreeSet<(String, Sensitive)>,
 }
 
 impl AccountReader {
+    pub fn expect_change(&mut self, username: &str) {
+        self.changed.insert(username.into());
+    }
+
     pub async fn read(
         &mut self,
         etcd: &Connection,
@@ -36,15 +48,35 @@ impl AccountReader {
         // The revision comes first, so that a change during the rest shows in the next observation.
         let status = etcd.auth_status().await?;
         let mut accounts = match last {
-            Some((before, accounts)) if before == status => accounts,
+            Some((before, accounts)) if before == status && self.unconfirmed.is_empty() => accounts,
             last => {
-                let mut accounts = list(etcd, cluster_id, status.enabled).await?;
-                // A password that worked counts until it is tried again, so that no status flaps.
-                accounts.logins = last.map(|(_, it)| it.logins.clone()).unwrap_or_default();
-                accounts
-                    .logins
-                    .retain(|login, works| *works && credentials.logins.contains(login));
-                self.tried.clear();
+                let has_moved = last.as_ref().is_none_or(|(before, _)| *before != status);
+                let last = last.as_ref().map(|(_, it)| &**it);
+                let mut queue = self.unconfirmed.clone();
+                if has_moved {
+                    let queued = BTreeSet::from_iter(&self.unconfirmed);
+                    let rest = credentials
+                        .usernames
+                        .iter()
+                        .filter(|it| !queued.contains(it));
+                    queue.extend(rest.cloned());
+                }
+                queue.retain(|it| credentials.usernames.contains(it) && !self.changed.contains(it));
+                queue.drain(..queue.len().min(REREADS_PER_OBSERVATION));
+                let spared = BTreeSet::from_iter(queue.iter().map(String::as_str));
+                let known = |username: &str| last.filter(|_| spared.contains(username));
+                let mut accounts = list(etcd, cluster_id, status.enabled, known).await?;
+                self.unconfirmed = if last.is_some() { queue } else { Vec::new() };
+                accounts.logins = last.map(|it| it.logins.clone()).unwrap_or_default();
+                if has_moved {
+                    // A password that worked counts until it is tried again, so that no status flaps.
+                    let asked = BTreeSet::from_iter(&credentials.logins);
+                    accounts
+                        .logins
+                        .retain(|login, works| *works && asked.contains(login));
+                    self.tried.clear();
+                    self.changed.clear();
+                }
                 Arc::new(accounts)
             }
         };
@@ -78,15 +110,24 @@ impl AccountReader {
     }
 }
 
-async fn list(etcd: &Connection, cluster_id: Id, enabled: bool) -> Result<Accounts, Error> {
+/// `known` gives the earlier reading that may stand for a user and its role.
+async fn list<'a>(
+    etcd: &Connection,
+    cluster_id: Id,
+    enabled: bool,
+    known: impl Fn(&str) -> Option<&'a Accounts>,
+) -> Result<Accounts, Error> {
     let (users, roles) = match enabled {
         true => tokio::try_join!(etcd.users(), etcd.roles())?,
         false => Default::default(),
     };
     let roles = Vec::from_iter(roles.iter().filter_map(|name| Role::parse(name)));
+    let named = BTreeSet::from_iter(roles.iter().map(|role| &role.username));
     let read_user = async |user: &String| {
-        let is_named = roles.iter().any(|role| role.username == *user);
-        let held = if is_named {
+        if let Some(held) = known(user).and_then(|it| it.users.get(user)) {
+            return Ok((user.clone(), held.clone()));
+        }
+        let held = if named.contains(user) {
             etcd.roles_of(user).await?
         } else {
             Vec::new()
@@ -94,6 +135,9 @@ async fn list(etcd: &Connection, cluster_id: Id, enabled: bool) -> Result<Accoun
         Ok::<_, Error>((user.clone(), BTreeSet::from_iter(held)))
     };
     let read_role = async |role: &Role| {
+        if let Some(grants) = known(&role.username).and_then(|it| it.roles.get(role)) {
+            return Ok((role.clone(), grants.clone()));
+        }
         let permissions = etcd.permissions(&role.to_string()).await?;
         let mut grants = Grants::new();
         permissions

@@ -25,7 +25,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client};
 use plan::{
-    Defragmentation, Failure, Images, KeyHistory, MemberListAges, Next, Observed, Plan, Site,
+    Action, Defragmentation, Failure, Images, KeyHistory, MemberListAges, Next, Observed, Plan,
+    Site,
 };
 
 pub use cache::{Cache, Change};
@@ -113,6 +114,7 @@ pub struct Observer {
     pub asked_etcd: Instant,
     handshakes: handshakes::Handshakes,
     signatures: secrets::SignatureCache,
+    user_secrets: secrets::UserSecrets,
     pub probes: Probes,
     pub monitor: member_metrics::Monitor,
     comparisons: comparisons::Comparisons,
@@ -133,6 +135,7 @@ impl Observer {
             asked_etcd: Instant::now(),
             handshakes: Default::default(),
             signatures: Default::default(),
+            user_secrets: Default::default(),
             probes: Probes::default(),
             monitor: Default::default(),
             comparisons: comparisons::Comparisons::default(),
@@ -152,6 +155,11 @@ impl Observer {
         let pods = Api::namespaced(self.client.clone(), &self.key.namespace);
         self.voters
             .start(&plan.read_voters, &seen.objects.pods, pods, &self.probes);
+        for action in plan.chains.iter().flatten() {
+            if let Action::Account { change, .. } = action {
+                self.probes.accounts.expect_change(change.username());
+            }
+        }
         for request in &plan.handshakes {
             self.handshakes.start(request, &seen.objects.pods);
         }
@@ -203,6 +211,7 @@ impl Observer {
                 namespace: &self.key.namespace,
             };
             secrets::add_named(&reader, cluster, &mut objects, live).await?;
+            self.user_secrets.add(&reader, &mut objects).await?;
             credentials = plan::credentials(cluster, &objects);
         }
         let pods = if cluster.is_some() {

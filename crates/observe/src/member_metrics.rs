@@ -80,6 +80,8 @@ async fn follow(
                     slow_syncs: growth(|it| it.syncs.saturating_sub(it.quick_syncs)),
                     leader_changes: growth(|it| it.leader_changes),
                     handovers: asked - asked_then,
+                    log_bytes: now.log_bytes,
+                    raft_snapshots: now.raft_snapshots,
                 }));
             }
             samples.push_back((now, asked));

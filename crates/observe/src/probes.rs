@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use api::{Id, names};
 use futures::future::join_all;
-use membership::{Connection, Error, Member, Status};
+use membership::{Access, Connection, Error, Member, Status};
 use plan::{Accounts, Credentials, Endpoint, Entry, Lockout, Outside, OutsideView, PodView, Probe};
 
 use crate::accounts::AccountReader;
-use crate::session::Session;
+use crate::session::{Asked, Session};
 
 /// One connection per Pod, and per URL of a member that others run, kept between observations.
 #[derive(Default)]
@@ -21,7 +21,7 @@ pub struct Probes {
     outside_session: Session,
     /// Those of the last observation, so that at rest all members are asked at once.
     urls: BTreeSet<String>,
-    accounts: AccountReader,
+    pub(crate) accounts: AccountReader,
     /// Where to dial each Pod from outside the cluster's network.
     pub detours: BTreeMap<String, SocketAddr>,
 }
@@ -31,12 +31,16 @@ struct Link {
     /// None for a member that others run.
     epoch: Option<u32>,
     connection: Connection,
+    /// Each member has a token of its own, since their keys differ while the key is being replaced.
+    access: Access,
 }
 
 #[derive(Default)]
 pub(crate) struct Answers {
     pub probes: BTreeMap<Endpoint, Probe>,
     pub denials: BTreeSet<Endpoint>,
+    /// A denial was only because some user or role has changed.
+    has_stale_login: bool,
     pub accounts: Option<Arc<Accounts>>,
     pub lockout: Option<Lockout>,
     pub outside: OutsideView,
@@ -123,12 +127,14 @@ impl Probes {
             &mut self.session
         };
         let is_its = |name: &&Endpoint| name.url().is_some() == is_outside;
+        let links = self.links.iter().filter(|(name, _)| is_its(name));
+        let all = Vec::from_iter(links.map(|(_, link)| &link.access));
         if !answers.denials.iter().any(|name| is_its(&name)) {
             session.lockout = None;
             // etcd holds a call until its log has reached the token's index, which after a
             // recovery it may never do.
             if !answers.probes.keys().any(|name| is_its(&name)) {
-                session.access.set_token(None);
+                session.forget_tokens(&all);
             }
             return false;
         }
@@ -142,9 +148,19 @@ impl Probes {
             .iter()
             .filter(is_its)
             .chain(in_quorum.max_by_key(is_its));
-        let members =
-            Vec::from_iter(able.filter_map(|name| Some(self.links.get(name)?.connection.clone())));
-        session.log_in(&members).await
+        let members = Vec::from_iter(able.filter_map(|name| {
+            let link = self.links.get(name)?;
+            let is_its = is_its(&name);
+            Some(Asked {
+                connection: &link.connection,
+                access: is_its.then_some(&link.access),
+                is_denying: answers.denials.contains(name),
+            })
+        }));
+        if answers.has_stale_login {
+            session.end_pause();
+        }
+        session.log_in(&members, &all).await
     }
 
     async fn ask_all(&mut self) -> Answers {
@@ -163,7 +179,10 @@ impl Probes {
                 .probes
                 .extend(probe.map(|probe| (name.clone(), probe)));
             match reply.error {
-                Some(Error::Denied(_)) => _ = answers.denials.insert(name.clone()),
+                Some(denial @ Error::Denied(_)) => {
+                    answers.has_stale_login |= denial.is_stale_login();
+                    answers.denials.insert(name.clone());
+                }
                 Some(Error::Unanswered(why) | Error::Refused(why)) if name.url().is_some() => {
                     _ = answers.outside.silences.insert(name.to_string(), why)
                 }
@@ -206,10 +225,14 @@ impl Probes {
             let address = *self.detours.get(&pod.meta.name).unwrap_or(&address);
             let url = names::with_tls(format!("http://{address}"), pod.trust.serves_clients);
             let endpoint = Endpoint::Pod(pod.meta.name.clone());
-            let connection = match old.remove(&endpoint).filter(|link| link.url == url) {
-                Some(link) => Ok(link.connection),
+            let (connection, access) = match old.remove(&endpoint).filter(|link| link.url == url) {
+                Some(link) => (Ok(link.connection), link.access),
                 None => {
-                    Connection::open_with(&url, Some(identity.host()), &self.session.access).await
+                    let access = self.session.access.fork();
+                    (
+                        Connection::open_with(&url, Some(identity.host()), &access).await,
+                        access,
+                    )
                 }
             };
             if let Ok(connection) = connection {
@@ -220,6 +243,7 @@ impl Probes {
                         url,
                         epoch,
                         connection,
+                        access,
                     },
                 );
             }
@@ -236,7 +260,8 @@ impl Probes {
             if self.links.contains_key(&endpoint) {
                 continue;
             }
-            match Connection::open_with(url, None, &self.outside_session.access).await {
+            let access = self.outside_session.access.fork();
+            match Connection::open_with(url, None, &access).await {
                 Ok(connection) => {
                     _ = self.links.insert(
                         endpoint,
@@ -244,6 +269,7 @@ impl Probes {
                             url: url.clone(),
                             epoch: None,
                             connection,
+                            access,
                         },
                     )
                 }

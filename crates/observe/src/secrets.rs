@@ -8,11 +8,13 @@ use futures::future::try_join_all;
 use k8s_openapi::api::core::v1::Secret;
 use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ListParams};
 use kube::{Api, ResourceExt};
-use plan::{CertificateView, Objects};
+use plan::{CertificateView, Objects, SecretView};
 use tls::{Fingerprint, Signatures};
 
 use crate::live::{Reader, children_selector};
 use crate::{Error, bounded};
+
+const REREADS_PER_OBSERVATION: usize = 32;
 
 pub fn certificate_resource() -> ApiResource {
     ApiResource::from_gvk(&GroupVersionKind::gvk(
@@ -60,6 +62,35 @@ pub async fn add_named(
     let view = |it: &DynamicObject| Arc::new(CertificateView::new(&it.metadata, &it.data));
     objects.certificates = Some(found.iter().map(view).collect());
     Ok(())
+}
+
+/// The Secrets that EtcdUsers name and no label leads to. Each observation reads those that are
+/// new, and a few of the rest.
+#[derive(Default)]
+pub struct UserSecrets {
+    /// The oldest reading first. None if the Secret did not exist.
+    readings: Vec<(String, Option<Arc<SecretView>>)>,
+}
+
+impl UserSecrets {
+    pub async fn add(&mut self, reader: &Reader<'_>, objects: &mut Objects) -> Result<(), Error> {
+        let mut due = plan::user_secret_names(objects);
+        self.readings.retain(|(name, _)| due.contains(name));
+        let oldest = self.readings.len().min(REREADS_PER_OBSERVATION);
+        for (name, _) in &self.readings[oldest..] {
+            due.remove(name);
+        }
+        let read = async |name: String| {
+            let secret = reader.get::<Secret>(&name).await?;
+            Ok::<_, Error>((name, secret.map(|it| Arc::new(SecretView::from(&it)))))
+        };
+        let fresh = try_join_all(due.into_iter().map(read)).await?;
+        self.readings.drain(..oldest);
+        self.readings.extend(fresh);
+        let found = self.readings.iter().filter_map(|(_, it)| it.clone());
+        objects.secrets.extend(found);
+        Ok(())
+    }
 }
 
 /// Checks signatures only when the certificates have changed.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::future::join_all;
+use k8s_openapi::jiff::Timestamp;
 use membership::{Access, Connection, Error, ROOT};
 use plan::{Credentials, Lockout};
 
@@ -11,8 +12,17 @@ use plan::{Credentials, Lockout};
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 const RETRY_REFUSED_AFTER: Duration = Duration::from_secs(10);
 
+/// A member to log in through.
+pub struct Asked<'a> {
+    pub connection: &'a Connection,
+    /// None if it belongs to another session.
+    pub access: Option<&'a Access>,
+    pub is_denying: bool,
+}
+
 #[derive(Default)]
 pub struct Session {
+    /// What a new connection starts with.
     pub access: Access,
     pub credentials: Credentials,
     pub lockout: Option<Lockout>,
@@ -41,12 +51,12 @@ impl Session {
     }
 
     /// Logs in through any of these members. Returns whether those that asked for it may now
-    /// answer.
-    pub async fn log_in(&mut self, members: &[Connection]) -> bool {
+    /// answer. `all` is the access of each of this session's connections.
+    pub async fn log_in(&mut self, members: &[Asked<'_>], all: &[&Access]) -> bool {
         if self.not_before.is_some_and(|time| Instant::now() < time) {
             return false;
         }
-        let outcome = self.try_passwords(members).await;
+        let outcome = self.try_passwords(members, all).await;
         self.lockout = outcome.err();
         let pause = if self.lockout.is_some() {
             RETRY_REFUSED_AFTER
@@ -57,18 +67,46 @@ impl Session {
         outcome == Ok(true)
     }
 
+    /// Each change to a user ends a signed token, however new. The next login need not wait.
+    pub fn end_pause(&mut self) {
+        self.not_before.take_if(|_| self.lockout.is_none());
+    }
+
+    pub fn forget_tokens(&self, all: &[&Access]) {
+        self.access.set_token(None);
+        all.iter().for_each(|it| it.set_token(None));
+    }
+
     /// Without quorum no password can be tried, which is no lockout.
-    async fn try_passwords(&mut self, members: &[Connection]) -> Result<bool, Lockout> {
+    async fn try_passwords(
+        &mut self,
+        members: &[Asked<'_>],
+        all: &[&Access],
+    ) -> Result<bool, Lockout> {
         for password in &self.credentials.passwords {
-            let answers =
-                join_all(members.iter().map(|member| member.log_in(ROOT, password))).await;
+            let answers = join_all(
+                members
+                    .iter()
+                    .map(|it| it.connection.log_in(ROOT, password)),
+            )
+            .await;
             if let Some(token) = answers.iter().flatten().next() {
+                let is_signed = token.expose().split('.').count() == 3;
+                self.has_jwt = Some(is_signed);
                 self.access.set_token(Some(token.expose()));
-                self.has_jwt = Some(token.expose().split('.').count() == 3);
+                // A learner gives no token, and may have a newer key than every member that does.
+                let key = self.credentials.token_key.as_ref().filter(|_| is_signed);
+                let lent = key.map_or(token.clone(), |key| tls::root_token(key, Timestamp::now()));
+                for (member, answer) in members.iter().zip(&answers) {
+                    let token = answer.as_ref().ok().or(member.is_denying.then_some(&lent));
+                    if let Some((access, token)) = member.access.zip(token) {
+                        access.set_token(Some(token.expose()));
+                    }
+                }
                 return Ok(true);
             }
             if answers.contains(&Err(Error::AuthIsOff)) {
-                self.access.set_token(None);
+                self.forget_tokens(all);
                 return Ok(true);
             }
             if !answers
@@ -79,7 +117,7 @@ impl Session {
             }
         }
         // A token from before would hide the rights of a certificate.
-        self.access.set_token(None);
+        self.forget_tokens(all);
         Err(if self.credentials.passwords.is_empty() {
             Lockout::NoPassword
         } else {

@@ -19,6 +19,12 @@ pub fn data(draft: &Draft) -> Result<BTreeMap<String, Option<ByteString>>, tls::
                 "tls",
                 &tls::self_signed(request, key.as_ref())?,
             )),
+            Fresh::TokenKey => {
+                _ = entries.insert(
+                    plan::TOKEN_KEY.into(),
+                    Content::Text(tls::random_token_key()?),
+                )
+            }
             Fresh::Password => {
                 _ = entries.insert("password".into(), Content::Text(tls::random_password()?))
             }

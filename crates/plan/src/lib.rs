@@ -19,7 +19,9 @@ mod steps;
 pub use decide::{Plan, of_failed_observation, plan};
 pub use facts::login::credentials;
 pub use facts::reach::outside;
-pub use facts::sources::{certificate_names, inherited_services, secret_names, uses_cert_manager};
+pub use facts::sources::{
+    certificate_names, inherited_services, secret_names, user_secret_names, uses_cert_manager,
+};
 pub use facts::{Credentials, Outside};
 pub use gate::{Disruption, Disruptive};
 pub use input::drain::is_draining;
@@ -36,6 +38,7 @@ pub use output::{
     AccountChange, Action, Call, Chain, Compare, Discard, Draft, Edit, Event, Flush, Fresh,
     HandshakeRequest, Next, Object, ReadVoters, Target, Wait, patch,
 };
+pub use pod::tokens::KEY as TOKEN_KEY;
 pub use pod::{ETCD_CONTAINER, Images, Site, StartTasks};
 pub use report::progress::WORKING_TOWARDS;
 pub use report::unseen::of_undecodable;

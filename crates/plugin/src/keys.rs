@@ -87,11 +87,13 @@ impl Keys {
     }
 
     async fn root_logins(&mut self, target: &Target<'_>) -> Vec<(String, Sensitive)> {
-        let Some(asked) = target.cluster().ok().and_then(|it| it.spec.root_secret()) else {
+        let Some(asked) = target.cluster().ok().and_then(|it| it.root_secret()) else {
             return Vec::new();
         };
         let remembered = names::passwords_secret(&target.name);
-        let secrets = self.read(target, [asked, &remembered].into_iter()).await;
+        let secrets = self
+            .read(target, [asked.as_str(), &remembered].into_iter())
+            .await;
         // After a recovery, etcd has an earlier password until the operator has set it again.
         let entries = ["password".into()].into_iter();
         let entries = Vec::from_iter(entries.chain((1..16).map(|age| format!("previous-{age}"))));

@@ -1,7 +1,7 @@
 //! The etcd container: its flags and its probes.
 
 use api::names::{self, CLIENT_PORT, METRICS_PORT, PEER_PORT};
-use api::{Identity, MemberSettings, Options, State, Template, Version};
+use api::{Identity, MemberSettings, State, Template, Version};
 use k8s_openapi::api::core::v1::{
     Container, ContainerPort, HTTPGetAction, Lifecycle, LifecycleHandler, Probe,
     ResourceRequirements, SleepAction, TCPSocketAction,
@@ -124,7 +124,7 @@ fn command(member: &Member, tls: &Tls) -> Vec<String> {
             .then(|| "--peer-auto-tls=true".into()),
     );
     command.extend(start::flags(member.settings));
-    command.extend(option_flags(&member.settings.options));
+    command.extend(option_flags(member.settings));
     // The kubelet expands `$(NAME)`, so a `$` is doubled to stay text.
     let extra = flags::extra(&member.settings.options).into_iter();
     command.extend(extra.map(|(name, value)| format!("--{name}={}", value.replace('$', "$$"))));
@@ -152,11 +152,12 @@ fn pause_before_stop(template: &Template) -> Option<Lifecycle> {
     })
 }
 
-fn option_flags(options: &Options) -> impl Iterator<Item = String> {
+fn option_flags(settings: &MemberSettings) -> impl Iterator<Item = String> {
+    let options = &settings.options;
     let retention = options.auto_compaction_retention.as_ref();
     [
-        options
-            .quota_backend_bytes
+        settings
+            .quota_bytes()
             .map(|bytes| format!("--quota-backend-bytes={bytes}")),
         options
             .snapshot_count

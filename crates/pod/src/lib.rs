@@ -13,6 +13,7 @@ mod start;
 mod store;
 pub mod template;
 pub mod tls;
+pub mod tokens;
 
 pub use backups::{AGENT_CONTAINER, BackupPods, DRILL_SECONDS, History, SnapshotJob, Storing};
 pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER, STATE_FLAG};

@@ -8,6 +8,7 @@ use k8s_openapi::api::core::v1::{
     PersistentVolumeClaimVolumeSource, Pod, PodAffinityTerm, PodAntiAffinity, PodReadinessGate,
     PodSpec, Volume, VolumeResourceRequirements, WeightedPodAffinityTerm,
 };
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
 
 use crate::etcd::{self, DATA_VOLUME};
@@ -36,6 +37,7 @@ pub fn settings_digest(settings: &MemberSettings) -> u64 {
     }
     baked_in.pod_template.metadata = api::AdditionalMetadata::default();
     baked_in.options.extra_flags = flags::extra(&settings.options);
+    baked_in.options.quota_backend_bytes = settings.quota_bytes();
     baked_in.storage = api::Storage::default();
     if settings.storage.medium == api::Medium::Memory {
         baked_in.storage.size = settings.storage.size.clone();
@@ -66,6 +68,10 @@ impl Member<'_> {
     }
 
     pub fn volume(&self) -> PersistentVolumeClaim {
+        self.volume_of(self.settings.storage.size.clone())
+    }
+
+    pub fn volume_of(&self, size: Quantity) -> PersistentVolumeClaim {
         let storage = &self.settings.storage;
         let mut metadata = self.metadata(Child::Volume, &names::volume(self.name));
         if storage.when_deleted != Some(WhenDeleted::Delete) {
@@ -75,7 +81,7 @@ impl Member<'_> {
             access_modes: Some(vec!["ReadWriteOnce".into()]),
             storage_class_name: storage.storage_class_name.clone(),
             resources: Some(VolumeResourceRequirements {
-                requests: Some([("storage".into(), storage.size.clone())].into()),
+                requests: Some([("storage".into(), size)].into()),
                 limits: None,
             }),
             ..PersistentVolumeClaimSpec::default()
@@ -134,6 +140,9 @@ impl Member<'_> {
         };
         let mut etcd = etcd::etcd_container(self, &image, tls);
         tls.add_to(&mut metadata, &mut spec, &mut etcd, self.parent.name);
+        if self.identity.signs_tokens {
+            crate::tokens::add_to(&mut spec, &mut etcd, self.parent.name, self.settings);
+        }
         spec.containers = vec![etcd];
         if let Some(restore) = restore {
             annotate(
@@ -216,6 +225,24 @@ mod tests {
     fn the_digest_is_of_a_fixed_text() {
         let text = r#"{"version":"3.6.18","storage":{"size":"1Gi","medium":""},"resources":{"limits":{"cpu":"1"}},"imagePullSecrets":[{"name":"a"}],"options":{"snapshotCount":5}}"#;
         assert_eq!(settings_digest(&settings(text)), names::digest(text));
+    }
+
+    #[test]
+    fn room_to_grow_rebuilds_a_pod_only_for_a_larger_quota() {
+        let with = |most: &str, options: &str| {
+            let storage = format!(r#""storage":{{"growUpTo":"{most}"}}"#);
+            settings(&format!(
+                r#"{{"version":"3.6.18",{storage},"options":{{{options}}}}}"#
+            ))
+        };
+        let plain = settings_digest(&settings(r#"{"version":"3.6.18"}"#));
+        for (most, gibibytes) in [("7Gi", None), ("10Gi", Some(4)), ("9Ei", Some(8))] {
+            let settings = with(most, "");
+            assert_eq!(settings.quota_bytes(), gibibytes.map(|it: i64| it << 30));
+            assert_eq!(settings_digest(&settings) == plain, gibibytes.is_none());
+        }
+        let own = with("50Gi", r#""quotaBackendBytes":5"#);
+        assert_eq!(own.quota_bytes(), Some(5));
     }
 
     #[test]

@@ -186,7 +186,12 @@ fn check_pod(settings: &MemberSettings) -> Result<(), String> {
             named,
             (
                 "volumes",
-                "data" | "tls-client" | "tls-peer" | "tools" | "restore-source"
+                "data"
+                    | "operator-token-key"
+                    | "tls-client"
+                    | "tls-peer"
+                    | "tools"
+                    | "restore-source"
             ) | ("initContainers", "install-tools" | "restore")
         )
     };

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use api::names;
 use plan::{AccountChange, Accounts, Content, Credentials, Grants, Lockout, Role};
-use tls::Sensitive;
+use tls::{Fingerprint, Sensitive};
 
 use crate::raft::Refusal;
 use crate::world::{NAME, Sandbox, World};
@@ -111,6 +111,20 @@ impl World {
             .is_some_and(|it| it.spec.root_secret().is_some())
     }
 
+    /// The key of each etcd that runs and is listed, with its group. None for simple tokens.
+    pub fn token_keys(&self) -> impl Iterator<Item = (usize, &Option<String>)> {
+        self.objects.pods.iter().filter_map(|pod| {
+            let data = self.reachable(self.sandboxes.get(&pod.meta.uid)?)?.data;
+            self.groups[data.group].entry(data.member)?;
+            Some((data.group, &pod.token_key))
+        })
+    }
+
+    pub fn mixes_tokens(&self) -> bool {
+        let mut signing = self.token_keys().filter(|(_, key)| key.is_some());
+        signing.any(|(group, _)| self.token_keys().any(|it| it == (group, &None)))
+    }
+
     pub fn has_auth(&self, group: usize) -> bool {
         self.auth.get(&group).is_some_and(|it| it.enabled)
     }
@@ -197,7 +211,18 @@ impl World {
                     .map(|[key, _]| key.as_slice())
                     .eq(prefixes)
         };
-        logs_in("root", ROOT_SECRET)
+        let key = match self
+            .secret(&names::token_key_secret(NAME))
+            .and_then(|it| it.entries.get(plan::TOKEN_KEY))
+        {
+            Some(Content::Text(key)) => Some(Fingerprint::of(key.expose().as_bytes()).to_string()),
+            _ => None,
+        };
+        let root_secret = self.cluster.as_ref().and_then(|it| it.root_secret());
+        logs_in("root", &root_secret.unwrap_or(ROOT_SECRET.into()))
+            && self
+                .token_keys()
+                .all(|(_, its)| its.is_none() || *its == key)
             && logs_in("root", &names::passwords_secret(NAME))
             && wanted.iter().all(is_as_asked)
             && (store.users.len(), store.roles.len()) == (wanted.len() + 2, wanted.len())

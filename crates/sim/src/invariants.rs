@@ -37,6 +37,8 @@ pub enum Violation {
     CutOff(String),
     /// A member was let into the client Service before the auth that is asked for was on.
     ServedWithoutAuth,
+    /// Members with simple and with signed tokens ran side by side, so that tokens could be guessed.
+    MixedTokens,
     /// A user that no EtcdUser made was changed.
     UserTakenOver,
     /// While it led or served, or while another voter was down or being defragmented.
@@ -354,6 +356,9 @@ impl World {
 
     /// A client reads from every member in the Service, and writes through one.
     pub fn serve_client(&mut self) {
+        if self.mixes_tokens() {
+            self.violate(Violation::MixedTokens);
+        }
         let endpoints = self
             .objects
             .pods

@@ -390,6 +390,7 @@ impl World {
                     summary: "exit".into(),
                     disk,
                     panicked: false,
+                    is_out_of_space: false,
                 },
                 at: now,
                 repeatedly,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use api::{DefragRule, EtcdDefrag, EtcdDefragSpec, Id, LocalRef, Minor, UpdateStrategy, Version};
+use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 
 use crate::Violation;
 use crate::raft::{Link, Refusal};
@@ -33,6 +34,8 @@ pub enum Maintenance {
     Enlarge,
     /// History that no one has compacted grows to nearly the quota.
     Churn,
+    /// Sets `storage.growUpTo`, too low to change the quota.
+    AllowGrowth,
     RequestDefrag,
     DeleteDefrags,
     Cordon(usize),
@@ -54,6 +57,7 @@ impl Maintenance {
             13 | 14 => Self::Cordon(rng.usize(..NODES)),
             15 => Self::WithholdDisruptionSlot(true),
             16 => Self::Churn,
+            17 => Self::AllowGrowth,
             _ => Self::Enlarge,
         }
     }
@@ -75,6 +79,8 @@ impl World {
                     self.space_alarms.insert(data.group, data.member);
                 }
             }
+            Maintenance::AllowGrowth => self
+                .edit_spec(|spec| spec.settings.storage.grow_up_to = Some(Quantity("4Gi".into()))),
             Maintenance::Enlarge => self.is_large = true,
             Maintenance::Churn => {
                 for group in self.groups.iter_mut().filter(|it| it.leader.is_some()) {

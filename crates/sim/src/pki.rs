@@ -102,6 +102,10 @@ impl World {
                 Fresh::Authority { request, key } => secret
                     .entries
                     .extend(pair_entries("tls", &self.issue(request, None, key.clone()))),
+                Fresh::TokenKey => {
+                    let key = Content::Text(Sensitive::new(&self.next_version()));
+                    secret.entries.insert(plan::TOKEN_KEY.into(), key);
+                }
                 Fresh::Password => {
                     _ = secret.entries.insert(
                         "password".into(),

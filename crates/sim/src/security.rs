@@ -32,6 +32,10 @@ pub enum Security {
     /// This many days pass with no operator.
     Age(i64),
     EnableAuth,
+    /// Turns auth on, or leaves it on, and names no Secret for the root password.
+    EnableAuthWithoutSecret,
+    /// Deletes the Secret with the key that tokens are signed with.
+    LoseTokenKey,
     /// Behind the operator's back.
     DisableAuth,
     ChangePassword,
@@ -60,6 +64,7 @@ impl Security {
             4..=8 => Self::ReplaceCa(port),
             9 => Self::Break(port),
             10 => Self::DropRetiredCas,
+            11 if port == Port::Client => Self::LoseTokenKey,
             11 => Self::LoseCertificates,
             12 => Self::Age([70, 100, 2500][rng.usize(..3)]),
             13 => Self::EnableAuth,
@@ -132,6 +137,10 @@ impl World {
                     json!({"enabled": true, "rootCredentialsSecretRef": {"name": ROOT_SECRET}}),
                 )
             }),
+            Security::EnableAuthWithoutSecret => {
+                self.edit_spec(|spec| spec.auth = parse(json!({"enabled": true})))
+            }
+            Security::LoseTokenKey => self.delete(Kind::Secret, &names::token_key_secret(NAME)),
             Security::DisableAuth => self
                 .auth
                 .values_mut()

@@ -578,3 +578,14 @@ fn reverting_the_first_edit_after_a_takeover_is_an_edit_too() {
     assert!(!broken.has_converged());
     assert!(broken.after(&[RevertEdits]).settle().has_converged());
 }
+
+#[test]
+fn volumes_grow_ahead_of_need_and_a_successor_gets_the_grown_size() {
+    let allowed = healthy(3).after(&[Maintain(AllowGrowth)]).settle();
+    assert_eq!(allowed.volume_sizes(), [1024; 3]);
+    survives_every_interruption(allowed.clone(), &[Maintain(Bloat)]);
+    let grown = allowed.after(&[Maintain(Bloat)]).settle();
+    assert_eq!(grown.pods(), healthy(3).pods());
+    let replaced = grown.after(&[DeleteMember(0)]).settle();
+    assert_eq!(replaced.volume_sizes(), [2048; 3]);
+}

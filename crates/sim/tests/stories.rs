@@ -77,6 +77,8 @@ stories! {
     roll_after_other_clusters: healthy(3), [Maintain(WithholdDisruptionSlot(true)), GoodEdit], [Maintain(WithholdDisruptionSlot(false))];
     /// Volumes grow in place.
     grow_volumes: healthy(3), [GrowVolumes];
+    /// With `growUpTo`, volumes grow as the database does.
+    grow_volumes_ahead_of_need: healthy(3), [Maintain(AllowGrowth)], [Maintain(Bloat)];
     /// An upgrade from 3.6 to 3.7 is a roll.
     upgrade: healthy(3), [Maintain(Version(2))];
     /// Before a downgrade from 3.6 to 3.5, etcd converts its storage.
@@ -97,6 +99,10 @@ stories! {
     renew_certificates: new(3).secured(Source::Managed, true).settle(), [Secure(Age(70))];
     /// A user is added, the root password changes, and the user is revoked.
     manage_users: new(1).secured(Source::Secrets, true).settle(), [Secure(PutUser(0))], [Secure(ChangePassword)], [Secure(DeleteUser(0))];
+    /// Auth is turned on with a generated password. Tokens are signed from the end of a pause.
+    sign_tokens_after_a_pause: healthy(1), [Secure(EnableAuthWithoutSecret)], [Scale(0)], [Scale(1)];
+    /// A new key for tokens rolls the members.
+    replace_the_token_key: new(3).secured(Source::Managed, true).settle(), [Secure(LoseTokenKey)];
     /// The first snapshot comes before the change log and the drill.
     back_up: healthy(3), [Backup(Ask(true))];
     /// Deleting an EtcdMember replaces it, by adding its successor first.

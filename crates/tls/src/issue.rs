@@ -58,6 +58,10 @@ pub fn random_password() -> Result<Sensitive, Error> {
     Ok(Sensitive::new(&hex::encode(random::<20>()?)))
 }
 
+pub fn random_token_key() -> Result<Sensitive, Error> {
+    Ok(Sensitive::new(&hex::encode(random::<32>()?)))
+}
+
 fn random<const N: usize>() -> Result<[u8; N], Error> {
     let mut bytes = [0; N];
     SystemRandom::new()

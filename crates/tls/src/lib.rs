@@ -5,15 +5,17 @@ mod config;
 mod issue;
 mod key;
 mod text;
+mod token;
 
 use std::sync::Arc;
 
 pub use certificate::{Certificate, Fingerprint, Signatures};
 pub use config::{Served, client_config, handshake_config, objection, server_name};
-pub use issue::{Purpose, Request, issue, random_password, self_signed};
+pub use issue::{Purpose, Request, issue, random_password, random_token_key, self_signed};
 pub use key::Key;
 pub use rustls::ClientConfig;
 pub use text::{MAX_PEM_BYTES, Sensitive, fingerprints, to_pem};
+pub use token::root_token;
 
 /// A certificate, then those that lead from it to its CA, and its key.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,4 +1,4 @@
-//! How much is lost with every volume, and how much memory the agents need.
+//! How much is lost with every volume, and how much memory and time the agents need.
 
 use std::time::{Duration, Instant};
 
@@ -112,6 +112,10 @@ async fn memory_of_the_agents() {
                 &format!("{agent} at {size} MiB, MiB"),
                 agents.usage(agent).mebibytes,
             );
+        }
+        for agent in ["snapshot", "restore-agent"] {
+            let seconds = agents.usage(agent).seconds;
+            record(&format!("{agent} at {size} MiB, s"), seconds);
         }
         cluster.destroy().await;
         e2e::lab::run("mc", &["rb", "--force", &bucket.path("")]).await;

@@ -13,10 +13,11 @@ pub fn statefulset(namespace: &str, name: &str, replicas: usize) -> [Value; 2] {
         "name": "etcd", "image": format!("quay.io/coreos/etcd:v{}", lab::version("3.6")),
         "command": ["etcd", "--name=$(POD)", "--data-dir=/var/lib/etcd", format!("--initial-cluster={peers}"),
             "--listen-peer-urls=http://0.0.0.0:2380", "--listen-client-urls=http://0.0.0.0:2379",
+            "--listen-metrics-urls=http://0.0.0.0:2381",
             format!("--initial-advertise-peer-urls={}", url("$(POD)", 2380)), format!("--advertise-client-urls={}", url("$(POD)", 2379))],
         "env": [{"name": "POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}],
         "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}},
-        "readinessProbe": {"httpGet": {"path": "/readyz", "port": 2379}, "periodSeconds": 1},
+        "readinessProbe": {"httpGet": {"path": "/readyz", "port": 2381}, "periodSeconds": 1, "timeoutSeconds": 2},
         "volumeMounts": [{"name": "data", "mountPath": "/var/lib/etcd"}],
         "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}},
     });

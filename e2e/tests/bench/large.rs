@@ -7,19 +7,21 @@ use e2e::waits::Clients;
 use e2e::{Bucket, Cluster, Namespace, lab, pause};
 use etcd_client::{Txn, TxnOp};
 use futures::{StreamExt, stream};
+use k8s_openapi::api::core::v1::Pod;
 use serde_json::json;
 
 use crate::figures::record;
+use crate::tenant::Tenant;
 use crate::{time_until, time_until_ready};
 
 fn setting(name: &str, default: usize) -> usize {
     std::env::var(name).map_or(default, |it| it.parse().unwrap())
 }
 
-/// With values of 8 kB, as Kubernetes' larger objects are.
+/// Up to this size, with values of 8 kB, as Kubernetes' larger objects are.
 async fn fill(cluster: &Cluster<'_>, mebibytes: usize) {
     let mut client = cluster.dial(&cluster.status().await.leader).await;
-    let (mut value, mut batch) = (vec![0; 8_000], 0);
+    let (mut value, mut batch) = (vec![0; 8_000], mebibytes << 20);
     while client.status().await.unwrap().db_size() < (mebibytes as i64) << 20 {
         let put = |index| {
             fastrand::fill(&mut value);
@@ -41,12 +43,14 @@ async fn fill(cluster: &Cluster<'_>, mebibytes: usize) {
 struct Run<'a> {
     cluster: &'a Cluster<'a>,
     clients: Clients,
+    tenant: &'a mut Tenant,
     case: &'static str,
 }
 
 impl Run<'_> {
     async fn measure(&mut self, name: &str, work: impl Future<Output = ()>) {
         self.clients.noticed().await;
+        self.tenant.failed_requests();
         let began = Instant::now();
         work.await;
         self.cluster.status().await;
@@ -66,7 +70,75 @@ impl Run<'_> {
             &format!("{case}: lost leases and events in {name}"),
             (noticed.lost_leases + noticed.lost_events) as f64,
         );
+        record(
+            &format!("{case}: failed Kubernetes requests in {name}"),
+            self.tenant.failed_requests() as f64,
+        );
+        record(
+            &format!("{case}: lost Kubernetes leaderships in {name}"),
+            self.tenant.has_lost_leadership().into(),
+        );
         record(&format!("{case}: time of {name}, s"), seconds);
+    }
+
+    /// What is measured once, since it leaves the database larger or at another version.
+    async fn last_round(&mut self, bucket: &Bucket, mebibytes: usize) {
+        let cluster = self.cluster;
+        let backup =
+            json!({"destination": bucket.at("scheduled"), "schedule": "@yearly", "continuous": {}});
+        cluster.edit(json!({"backup": backup})).await;
+        time_until(async || {
+            cluster
+                .status()
+                .await
+                .backup
+                .is_some_and(|it| it.last_success_time.is_some())
+        })
+        .await;
+        cluster.backed_up().await;
+        let drill = async {
+            cluster.edit(json!({"backup": {"verify": {}}})).await;
+            time_until(async || cluster.backups().await.last_verified_time.is_some()).await;
+        };
+        self.measure("a drill", drill).await;
+
+        cluster
+            .edit(json!({"backup": {"verify": null, "continuous": null}}))
+            .await;
+        time_until(async || {
+            cluster
+                .namespace
+                .get::<Pod>("etcd-change-log")
+                .await
+                .is_none()
+        })
+        .await;
+        let mut client = cluster.dial(&cluster.status().await.leader).await;
+        let size = client.status().await.unwrap().db_size() >> 20;
+        fill(cluster, size as usize + mebibytes / 16).await;
+        let catch_up = async {
+            cluster.edit(json!({"backup": {"continuous": {}}})).await;
+            let is_ready = |pod: Pod| pod.status?.container_statuses?.first().map(|it| it.ready);
+            time_until(async || {
+                cluster
+                    .namespace
+                    .get("etcd-change-log")
+                    .await
+                    .and_then(is_ready)
+                    == Some(true)
+            })
+            .await;
+        };
+        self.measure("the change log's catch-up", catch_up).await;
+        cluster.edit(json!({"backup": null})).await;
+        lab::run("mc", &["rm", "--recursive", "--force", &bucket.path("")]).await;
+        cluster
+            .namespace
+            .kubectl(&["delete", "etcdsnapshots", "--all"])
+            .await;
+
+        let upgrade = cluster.edit(json!({"version": lab::version("3.7")}));
+        self.measure("an upgrade", upgrade).await;
     }
 
     async fn round(&mut self, bucket: &Bucket, name: &str) {
@@ -135,9 +207,12 @@ async fn longest_wait_of_connected_clients() {
     let cluster = namespace.apply_cluster("etcd", spec).await;
     cluster.ready().await;
     fill(&cluster, mebibytes).await;
+    let mut tenant = Tenant::start(&cluster).await;
     let limit = json!({"limits": {"memory": format!("{}Mi", mebibytes / 4)}});
     for (case, resources) in [("large", json!(null)), ("large, little memory", limit)] {
-        cluster.edit(json!({"resources": resources})).await;
+        cluster
+            .edit(json!({"resources": resources, "version": lab::version("3.6")}))
+            .await;
         cluster.status().await;
         time_until_ready(&cluster).await;
         // For the comparison that follows a roll.
@@ -146,11 +221,13 @@ async fn longest_wait_of_connected_clients() {
         let mut run = Run {
             cluster: &cluster,
             clients,
+            tenant: &mut tenant,
             case,
         };
         for round in 0..setting("BENCH_ROUNDS", 3) {
             run.round(&bucket, &format!("r{}-{round}", case.len()))
                 .await;
         }
+        run.last_round(&bucket, mebibytes).await;
     }
 }

@@ -14,6 +14,8 @@ mod large;
 mod process;
 mod report;
 mod stall;
+mod tenant;
+mod throughput;
 mod transfer;
 mod unrelated;
 

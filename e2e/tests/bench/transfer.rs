@@ -109,6 +109,29 @@ async fn snapshot_and_restore_a_gibibyte() {
     }
 }
 
+#[tokio::test]
+async fn restore_a_small_cluster_of_three() {
+    let namespace = Namespace::create().await;
+    let bucket = Bucket::create(&namespace).await;
+    let source = namespace
+        .apply_cluster("etcd", json!({"replicas": 1}))
+        .await;
+    fill(&mut source.dial(&source.ready().await.leader).await, 4).await;
+    assert_eq!(
+        source.snapshot("small", bucket.at("")).await.phase,
+        "Complete"
+    );
+    source.destroy().await;
+    for round in 0..ROUNDS {
+        let spec = json!({"bootstrap": {"restore": {"source": bucket.at("small.db")}}});
+        let began = Instant::now();
+        let cluster = namespace.apply_cluster(&format!("copy{round}"), spec).await;
+        time_until_ready(&cluster).await;
+        record("small restore, s", began.elapsed().as_secs_f64());
+        cluster.destroy().await;
+    }
+}
+
 async fn write(mut client: Client, numbers: impl Iterator<Item = usize>) {
     for number in numbers {
         let put = client.put(format!("key/{number}"), vec![b'x'; 256], None);

@@ -66,6 +66,18 @@ async fn bad_specs_are_refused_with_the_fix() {
         ),
         (json!({"storage": {"size": 8}}), "give it a unit"),
         (
+            json!({"storage": {"growUpTo": 50}}),
+            "with a unit such as 50Gi",
+        ),
+        (
+            json!({"storage": {"growUpTo": "50GB"}}),
+            "write a Kubernetes quantity",
+        ),
+        (
+            json!({"storage": {"medium": "Memory", "growUpTo": "2Gi"}}),
+            "remove growUpTo",
+        ),
+        (
             json!({"storage": {"medium": "Memory", "size": "64Mi"}}),
             "128Mi or more",
         ),
@@ -119,7 +131,7 @@ async fn bad_specs_are_refused_with_the_fix() {
         ),
         (
             json!({"auth": {}, "tls": {"client": {"serverSecretRef": secret}}}),
-            "set auth.rootCredentialsSecretRef",
+            "set auth.enabled to true or false",
         ),
         (
             json!({"tls": {"client": {}}}),

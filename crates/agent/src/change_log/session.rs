@@ -62,7 +62,7 @@ impl From<Unfit> for End {
 impl From<membership::Error> for End {
     fn from(error: membership::Error) -> Self {
         match error {
-            membership::Error::Denied(_) => Self::Denied,
+            membership::Error::Denied(_) if !error.is_stale_login() => Self::Denied,
             other => Self::Lost(other.to_string()),
         }
     }

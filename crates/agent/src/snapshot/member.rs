@@ -29,7 +29,7 @@ impl From<etcd_client::Error> for Unfit {
     fn from(error: etcd_client::Error) -> Self {
         let reason = reason(&error);
         match error.into() {
-            membership::Error::Denied(_) => Self::NeedsAuth,
+            denial @ membership::Error::Denied(_) if !denial.is_stale_login() => Self::NeedsAuth,
             _ => Self::Because(reason),
         }
     }

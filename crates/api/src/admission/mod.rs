@@ -234,7 +234,20 @@ fn typed_settings(spec: &mut Schema) {
     storage(&mut spec.at("storage"));
     let at_least =
         |size| unless_malformed("self.size", &format!("compareTo(quantity('{size}')) >= 0"));
+    quantity(&mut spec.at("storage.growUpTo"));
+    let has_room_to_grow = unless_malformed(
+        "self.growUpTo",
+        "compareTo(quantity(string(self.size))) >= 0",
+    );
     spec.at("storage")
+        .rule(
+            &format!("!has(self.growUpTo) || !isQuantity(string(self.size)) || {has_room_to_grow}"),
+            "growUpTo is below size: raise it, with a unit such as 50Gi, or remove it",
+        )
+        .rule(
+            "!has(self.growUpTo) || self.medium != 'Memory'",
+            "Memory storage cannot grow in place: remove growUpTo, and raise size when needed",
+        )
         .rule(
             &at_least("1Mi"),
             "size is too small: give it a unit, such as 8Gi",
@@ -352,8 +365,8 @@ fn security(spec: &mut Schema) {
         "auth would send passwords in the clear: set tls.client, or accept that with auth.allowPlaintext",
     )
     .rule(
-        &format!("{off} || has(self.auth.rootCredentialsSecretRef)"),
-        "auth needs a root password: set auth.rootCredentialsSecretRef, or set auth.enabled to false",
+        "!has(self.auth) || has(self.auth.enabled) || has(self.auth.rootCredentialsSecretRef)",
+        "an empty auth turns nothing on: set auth.enabled to true or false",
     );
     let one_source = |secret| {
         (

@@ -2,6 +2,7 @@
 
 use api::{EtcdMemberSpec, Identity, LocalRef, MemberSettings, MemberTls, State};
 
+use crate::assess::growth;
 use crate::facts::{Facts, Member, sources};
 use crate::input::{Meta, Port, Seal};
 use crate::output::{Action, Object};
@@ -20,7 +21,7 @@ pub fn first_object(
                 .object(object_spec(cluster, identity, settings))
                 .into(),
         ),
-        false => Object::Volume(builder.volume().into()),
+        false => Object::Volume(builder.volume_of(growth::volume_size(cluster)).into()),
     })
 }
 

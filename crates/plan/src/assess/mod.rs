@@ -8,6 +8,7 @@ pub mod defrag;
 pub mod defrag_policy;
 pub mod desired;
 pub mod diagnosis;
+pub mod growth;
 pub mod join;
 pub mod outdated;
 pub mod problems;

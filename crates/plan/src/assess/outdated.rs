@@ -2,9 +2,9 @@
 
 use api::{State, UpdateStrategy, names};
 
-use crate::assess::{Assessment, Goal, desired, diagnosis};
+use crate::assess::{Assessment, Goal, desired, diagnosis, growth};
 use crate::facts::held::is_held;
-use crate::facts::{Facts, Member, slots};
+use crate::facts::{Facts, Member, slots, tokens};
 use crate::input::{PodView, Trouble, VolumeView};
 
 /// The member's Pod is not the one that would be built today.
@@ -25,7 +25,9 @@ pub fn is_outdated(cluster: &Assessment, member: &Member) -> bool {
         .is_some_and(|it| *it != pod.trust && !awaits_trust(pod));
     let settings_are_outdated =
         pod.settings_digest != Some(cluster.goal.digest) && !is_held(cluster, member);
-    settings_are_outdated || restore_is_outdated || trust_is_outdated
+    let has_old_key = pod.token_key.is_some()
+        && tokens::fingerprint(cluster).is_some_and(|key| pod.token_key != Some(key));
+    settings_are_outdated || restore_is_outdated || trust_is_outdated || has_old_key
 }
 
 /// An inherited Pod mounts its source's Secret, and has yet to be given a note of which CAs that
@@ -105,13 +107,12 @@ pub fn has_wrong_volume(goal: &Goal, member: &Member) -> bool {
     })
 }
 
-/// The member's volume, if it is yet to be asked for the size in the spec.
+/// The member's volume, if it is yet to be asked for the size that it should have.
 pub fn volume_to_grow<'a>(cluster: &Facts, member: &Member<'a>) -> Option<&'a VolumeView> {
     let volume = member
         .volume
         .filter(|it| it.capacity_bytes.is_some() && !it.meta.is_deleting())?;
-    let is_too_small =
-        Some(volume.requested_bytes) < api::bytes(&cluster.spec.settings.storage.size);
+    let is_too_small = Some(volume.requested_bytes) < api::bytes(&growth::volume_size(cluster));
     (is_too_small && member.state() == State::Sealed && !is_held(cluster, member)).then_some(volume)
 }
 

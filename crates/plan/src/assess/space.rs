@@ -5,12 +5,15 @@ use backup::SMALL_DATABASE_BYTES;
 
 use crate::facts::held::is_held;
 use crate::facts::{Facts, Member, Voter};
-use crate::input::Probe;
+use crate::input::{Probe, Trouble};
 
 const DEFAULT_QUOTA: i64 = 2 << 30;
 
 /// Five files of the write-ahead log, and the next one.
-const LOG_BYTES: i64 = 384_000_000;
+pub const LOG_BYTES: i64 = 384_000_000;
+
+/// The file that etcd writes to and the next one take their full size at once.
+const EMPTY_LOG_BYTES: i64 = 128_000_000;
 
 pub const WARN_PERCENT: i64 = 80;
 
@@ -19,8 +22,7 @@ const DISARM_PERCENT: i64 = 90;
 
 pub fn asked_quota(settings: &MemberSettings) -> i64 {
     settings
-        .options
-        .quota_backend_bytes
+        .quota_bytes()
         .filter(|it| *it > 0)
         .unwrap_or(DEFAULT_QUOTA)
 }
@@ -87,13 +89,44 @@ fn capacity(settings: &MemberSettings) -> Option<i64> {
         .ok()
 }
 
-/// What the volume leaves for the database. The operator cannot see the disk, so it allows for the
-/// log, which in a small volume cannot have reached its full size.
-pub fn room_on_volume(member: &Member) -> Option<i64> {
+fn volume_bytes(member: &Member) -> Option<i64> {
     let of_volume = member
         .volume
         .and_then(|volume| volume.capacity_bytes?.try_into().ok());
-    let capacity: i64 = of_volume.or_else(|| capacity(&member.object?.spec.settings))?;
+    of_volume.or_else(|| capacity(&member.object?.spec.settings))
+}
+
+/// The most that etcd's log has taken, by what the member says it has written. etcd drops old files
+/// only after a raft snapshot, so large values take it far past its usual five.
+pub fn log_bytes(cluster: &Facts, member: &Member, probe: &Probe) -> i64 {
+    let metrics = member
+        .pod
+        .and_then(|pod| cluster.seen.member_metrics.get(&pod.meta.uid));
+    let (written, snapshots) = metrics.map_or((0, 0), |it| (it.log_bytes, it.raft_snapshots));
+    let signed = |bytes: u64| i64::try_from(bytes).unwrap_or(i64::MAX);
+    // The count starts again with the process, and the database has been through the log too.
+    let in_usual_files = signed(written)
+        .max(probe.database_bytes)
+        .min(LOG_BYTES - EMPTY_LOG_BYTES);
+    let between_snapshots = signed(written / snapshots.saturating_add(1));
+    EMPTY_LOG_BYTES.saturating_add(in_usual_files.max(between_snapshots))
+}
+
+pub fn volume_is_filling(cluster: &Facts, member: &Member, probe: &Probe) -> bool {
+    let used = log_bytes(cluster, member, probe).saturating_add(probe.database_bytes);
+    volume_bytes(member).is_some_and(|bytes| used > bytes / 100 * WARN_PERCENT)
+}
+
+/// Its etcd has stopped for that reason.
+pub fn has_full_volume(member: &Member) -> bool {
+    let trouble = member.pod.and_then(|pod| pod.trouble.as_ref());
+    matches!(trouble, Some(Trouble::Crashed { message, .. }) if message.is_out_of_space)
+}
+
+/// What the volume leaves for the database. The operator cannot see the disk, so it allows for the
+/// log, which in a small volume cannot have reached its full size.
+pub fn room_on_volume(member: &Member) -> Option<i64> {
+    let capacity = volume_bytes(member)?;
     Some(capacity - LOG_BYTES.min(capacity / 2))
 }
 

@@ -9,9 +9,11 @@ pub fn digest(settings: &MemberSettings) -> String {
         pod::settings_digest(settings),
         api::bytes(&settings.storage.size),
     );
+    let most = settings.storage.grow_up_to.as_ref().and_then(api::bytes);
+    let most = most.map(|it| format!("/{it}")).unwrap_or_default();
     format!(
         "{:016x}",
-        names::digest(&format!("{of_pods}/{}", size.unwrap_or(0)))
+        names::digest(&format!("{of_pods}/{}{most}", size.unwrap_or(0)))
     )
 }
 

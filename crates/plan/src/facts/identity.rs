@@ -4,7 +4,7 @@ use api::{Id, Identity, Medium, names};
 use pod::Parent;
 use pod::metadata::annotation;
 
-use crate::facts::{Facts, slots};
+use crate::facts::{Facts, slots, tokens};
 
 impl Facts<'_> {
     /// What a cluster that was founded now would record as its origin.
@@ -85,6 +85,7 @@ impl Facts<'_> {
             revision: everyone.map(|it| it.identity.revision).max().unwrap_or(0),
             peer_auto_tls: self.has_auto_tls(),
             side: sibling.map_or_else(new_side, |it| it.side.clone()),
+            signs_tokens: sibling.map_or_else(|| tokens::are_wanted(self), |it| it.signs_tokens),
             adopted_at: sibling.and_then(|it| it.adopted_at),
             ..Identity::new(
                 token.clone(),

@@ -1,5 +1,6 @@
 //! What the operator gets into etcd with.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use api::{EtcdCluster, names};
@@ -22,6 +23,10 @@ pub struct Credentials {
     pub follow_accounts: bool,
     /// The users and passwords to try.
     pub logins: Vec<(String, Sensitive)>,
+    /// Those of the EtcdUsers. Any other user of ours may be revoked, and so is always read afresh.
+    pub usernames: BTreeSet<String>,
+    /// The key that new members sign their tokens with.
+    pub token_key: Option<Sensitive>,
 }
 
 pub fn credentials(cluster: &EtcdCluster, objects: &Objects) -> Credentials {
@@ -30,13 +35,13 @@ pub fn credentials(cluster: &EtcdCluster, objects: &Objects) -> Credentials {
         objects.secret(&names::certificates_secret(name)),
         Port::Client,
     );
-    let mut passwords = stored_passwords(objects.secret(&names::passwords_secret(name)));
-    let root = passwords.first().map(|it| (roles::ROOT.into(), it.clone()));
-    let asked = cluster
-        .spec
-        .root_secret()
-        .and_then(|name| root_password(objects.secret(name)?).ok());
-    passwords.extend(asked.filter(|it| !passwords.contains(it)));
+    let stored = stored_passwords(objects.secret(&names::passwords_secret(name)));
+    let root = stored.first().map(|it| (roles::ROOT.into(), it.clone()));
+    let token_key = objects
+        .secret(&names::token_key_secret(name))
+        .filter(|_| !pod::tokens::are_chosen_by_user(&cluster.spec.settings))
+        .and_then(|it| it.text(pod::tokens::KEY).ok());
+    let is_lasting = |it: &&Arc<api::EtcdUser>| it.metadata.deletion_timestamp.is_none();
     let of_user = |user: &Arc<api::EtcdUser>| {
         Some((
             user.username(),
@@ -46,13 +51,31 @@ pub fn credentials(cluster: &EtcdCluster, objects: &Objects) -> Credentials {
     Credentials {
         authorities: client.authorities,
         identity: client.leaves.and_then(|it| it.dialling),
-        passwords,
+        passwords: root_passwords(cluster, objects),
+        usernames: objects
+            .users
+            .iter()
+            .filter(is_lasting)
+            .map(|it| it.username())
+            .collect(),
+        token_key: token_key.map(Sensitive::new),
         follow_accounts: cluster.spec.root_secret().is_some() || cluster.is_shared(),
         logins: root
             .into_iter()
             .chain(objects.users.iter().filter_map(of_user))
             .collect(),
     }
+}
+
+/// The likeliest first.
+pub fn root_passwords(cluster: &EtcdCluster, objects: &Objects) -> Vec<Sensitive> {
+    let name = cluster.metadata.name.as_deref().unwrap_or_default();
+    let mut passwords = stored_passwords(objects.secret(&names::passwords_secret(name)));
+    let asked = cluster
+        .root_secret()
+        .and_then(|name| root_password(objects.secret(&name)?).ok());
+    passwords.extend(asked.filter(|it| !passwords.contains(it)));
+    passwords
 }
 
 /// An EtcdUser may name its Secret as it likes, and must not thereby choose root's password.

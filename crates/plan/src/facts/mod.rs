@@ -19,6 +19,7 @@ pub mod secrets;
 pub mod services;
 pub mod slots;
 pub mod sources;
+pub mod tokens;
 mod voter;
 
 use api::{Claim, EtcdCluster, EtcdClusterSpec, Id, Identity, Restore, State, names};

@@ -93,7 +93,7 @@ impl<'a> Facts<'a> {
 }
 
 /// The names of the Secrets that the operator may write for a cluster.
-pub fn reserved_names(cluster: &str) -> [String; 6] {
+pub fn reserved_names(cluster: &str) -> [String; 7] {
     [
         names::connection_secret(cluster),
         names::certificates_secret(cluster),
@@ -101,5 +101,6 @@ pub fn reserved_names(cluster: &str) -> [String; 6] {
         names::ca_secret(cluster, "peer"),
         names::root_client_secret(cluster),
         names::passwords_secret(cluster),
+        names::token_key_secret(cluster),
     ]
 }

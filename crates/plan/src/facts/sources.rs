@@ -132,20 +132,14 @@ pub fn secret_names(cluster: &api::EtcdCluster, objects: &Objects, live: bool) -
         cluster.metadata.name.as_deref().unwrap_or_default(),
     );
     let mut wanted = source_secrets(name, spec);
-    wanted.extend(spec.root_secret().map(Into::into));
+    wanted.extend(cluster.root_secret());
     let of_join = spec
         .join()
         .into_iter()
         .flat_map(|it| [&it.tls_secret_ref, &it.credentials_secret_ref]);
     wanted.extend(of_join.flatten().map(|it| it.name.clone()));
-    let password_secrets = objects
-        .users
-        .iter()
-        .filter_map(|it| it.spec.password_secret_ref.as_ref());
-    wanted.extend(password_secrets.map(|it| it.name.clone()));
     if live {
         wanted.push(names::connection_secret(name));
-        wanted.extend(objects.users.iter().map(|it| it.secret_name()));
         if spec.tls.is_some() || spec.auth.is_some() {
             wanted.extend(secrets::reserved_names(name));
         }
@@ -154,6 +148,21 @@ pub fn secret_names(cluster: &api::EtcdCluster, objects: &Objects, live: bool) -
     wanted.dedup();
     wanted.retain(|it| names::is_object_name(it) && objects.secret(it).is_none());
     wanted
+}
+
+/// The same for the EtcdUsers. There may be hundreds, so a recent reading of each is enough.
+pub fn user_secret_names(objects: &Objects) -> BTreeSet<String> {
+    let found = BTreeSet::from_iter(objects.secrets.iter().map(|it| it.meta.name.as_str()));
+    let of_users = objects.users.iter().flat_map(|user| {
+        let supplied = user.spec.password_secret_ref.as_ref();
+        supplied
+            .map(|it| it.name.clone())
+            .into_iter()
+            .chain([user.secret_name()])
+    });
+    of_users
+        .filter(|it| names::is_object_name(it) && !found.contains(it.as_str()))
+        .collect()
 }
 
 /// The headless Services, besides the cluster's own, that its members may have their names from.

@@ -146,6 +146,9 @@ pub struct MemberMetrics {
     pub leader_changes: u64,
     /// The changes of leader that the operator asked for in that time.
     pub handovers: u64,
+    /// These two are totals since the process started: bytes written to the log, and raft snapshots.
+    pub log_bytes: u64,
+    pub raft_snapshots: u64,
 }
 
 /// etcd's users and roles, as far as the operator has to do with them.

@@ -30,6 +30,8 @@ pub struct PodView {
     /// etcd's `--snapshot-count`, if the Pod gives one.
     pub snapshot_count: Option<u64>,
     pub start_tasks: Option<pod::StartTasks>,
+    /// Set if it signs tokens: the fingerprint of the key that it was created for.
+    pub token_key: Option<String>,
     pub tolerates_drain: bool,
     pub trust: Trust,
     /// The mark that last made its kubelet refresh the certificates.
@@ -129,6 +131,7 @@ impl From<&Pod> for PodView {
             settings_digest: digest(names::SETTINGS_ANNOTATION),
             snapshot_count: snapshot_count(pod),
             start_tasks: pod::StartTasks::of(meta),
+            token_key: annotation(meta, names::TOKEN_KEY_ANNOTATION).map(Into::into),
             tolerates_drain: spec.is_some_and(drain::is_tolerated),
             trust: Trust {
                 serves_clients: pod::tls::serves_clients(pod)

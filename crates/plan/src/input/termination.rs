@@ -11,6 +11,7 @@ pub struct TerminationMessage {
     pub disk: Option<Disk>,
     /// It ended in a Go stack trace that blames nothing outside the data.
     pub panicked: bool,
+    pub is_out_of_space: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,10 +48,19 @@ const DAMAGED: &[&str] = &[
     "input/output error",
 ];
 
+const OUT_OF_SPACE: &[&str] = &["no space left", "disk quota exceeded"];
+
+/// Where etcd panics if it cannot write a new file. The stack trace pushes the cause out of what
+/// the kubelet keeps.
+const WRITERS: &[&str] = &[
+    "etcdserver.(*EtcdServer).snapshot(",
+    "etcdserver.(*EtcdServer).snapshot.func",
+    "etcdserver.bootstrapNewWAL(",
+    "etcdserver.startNode(",
+];
+
 /// A new disk would not mend these.
 const SURROUNDINGS: &[&str] = &[
-    "no space left",
-    "disk quota exceeded",
     "permission denied",
     "cannot allocate memory",
     "out of memory",
@@ -71,6 +81,7 @@ impl TerminationMessage {
                 summary: "it ran out of memory; raise spec.resources.limits.memory".into(),
                 disk: None,
                 panicked: false,
+                is_out_of_space: false,
             };
         }
         let log = end.message.as_deref().unwrap_or_default();
@@ -95,17 +106,29 @@ impl TerminationMessage {
             _ => says(&["found data inconsistency with peers"]).then_some(Disk::Inconsistent),
         };
         let bad_flag = || lines().find_map(about_flags);
+        let mentions = |signs: &[&str]| signs.iter().any(|sign| log.contains(sign));
+        let names_space = match &fatal {
+            Some(_) => says(OUT_OF_SPACE),
+            None => mentions(OUT_OF_SPACE),
+        };
+        let failed_to_write =
+            fatal.is_none() && disk.is_none() && says(WRITERS) && !mentions(SURROUNDINGS);
         let summary = match fatal.clone().or(panic.map(Into::into)).or_else(bad_flag) {
+            _ if names_space => "no space left on its volume; raise spec.storage.size".into(),
+            _ if failed_to_write => {
+                "it cannot write a file, probably with no space left on its volume; raise spec.storage.size, or see its log".into()
+            }
             Some(words) => words.chars().take(300).collect(),
             None => format!("exit code {}; see its log", end.exit_code),
         };
-        let panicked = end.exit_code == 2
-            && says(&[".go:"])
-            && !SURROUNDINGS.iter().any(|sign| log.contains(sign));
+        let is_out_of_space = names_space || failed_to_write;
+        let blames_surroundings =
+            is_out_of_space || mentions(OUT_OF_SPACE) || mentions(SURROUNDINGS);
         Self {
             summary,
-            disk,
-            panicked,
+            disk: disk.filter(|_| !is_out_of_space),
+            panicked: end.exit_code == 2 && says(&[".go:"]) && !blames_surroundings,
+            is_out_of_space,
         }
     }
 }
@@ -143,8 +166,13 @@ mod tests {
         let warning = r#"{"level":"warn","msg":"x","error":"walpb: crc mismatch"}"#;
         let full = r#"{"level":"fatal","ts":"1","msg":"failed to save","error":"no space left on device"}"#;
         let heard = words(&format!("{warning}\n{full}\n"));
-        assert_eq!(heard.summary, "failed to save: no space left on device");
-        assert_eq!(heard.disk, None);
+        assert_eq!(
+            heard.summary,
+            "no space left on its volume; raise spec.storage.size"
+        );
+        assert_eq!((heard.disk, heard.is_out_of_space), (None, true));
+        let denied = words(&full.replace("no space left on device", "permission denied"));
+        assert_eq!(denied.summary, "failed to save: permission denied");
         assert_eq!(
             words(&warning.replace("warn", "fatal")).disk,
             Some(Disk::Damaged)
@@ -157,6 +185,22 @@ mod tests {
         assert_eq!(words(tail).disk, Some(Disk::Damaged));
         assert_eq!(words("").summary, "exit code 2; see its log");
         assert_eq!(words(r#"x","error":"walpb: crc mismatch"}"#).disk, None);
+    }
+
+    /// The frames are those of 3.5, 3.6 and 3.7 on a full tmpfs.
+    #[test]
+    fn a_stack_trace_from_a_full_disk_is_no_sign_of_damage() {
+        for frame in [
+            "(*EtcdServer).snapshot(0x395f2c818308, 0x395f2c64e990, 0x1)",
+            "(*EtcdServer).snapshot.func1()",
+            "bootstrapNewWAL({{0x12ced4e, 0x7}, {0x0, 0x0}})",
+            "startNode({{0x1295e7b, 0x7}, {0x0, 0x0}})",
+        ] {
+            let heard = words(&format!(
+                "go.etcd.io/etcd/server/v3/etcdserver.{frame}\n\tetcdserver/server.go:2584 +0x3f\n"
+            ));
+            assert!(heard.is_out_of_space && !heard.panicked, "{frame}");
+        }
     }
 
     #[test]

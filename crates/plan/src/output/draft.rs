@@ -35,6 +35,8 @@ pub enum Fresh {
     Authority { request: Request, key: Option<Key> },
     /// Becomes `password`.
     Password,
+    /// Becomes `key`.
+    TokenKey,
 }
 
 impl Draft {

@@ -4,8 +4,6 @@ use api::Reason;
 
 use crate::assess::space::{self, WARN_PERCENT};
 use crate::assess::{Assessment, defrag_policy};
-use crate::facts::Member;
-use crate::input::Probe;
 use crate::output::Verdict;
 
 pub fn advice_when_full(cluster: &Assessment) -> String {
@@ -30,13 +28,19 @@ pub fn advice_when_full(cluster: &Assessment) -> String {
     format!("the database is full, and etcd refuses writes; {advice}")
 }
 
-/// The SpaceAvailable condition. None while no member answers.
+/// The SpaceAvailable condition. None while nothing is known of any member.
 pub fn verdict(cluster: &Assessment) -> Option<Verdict> {
+    if let Some(member) = cluster.members.iter().find(|it| space::has_full_volume(it)) {
+        let advice = format!(
+            "{} has no space left on its volume; raise {}",
+            member.name,
+            size_field(cluster)
+        );
+        return Some(Verdict(false, Reason::QuotaExceedsVolume, advice));
+    }
     space::voters(cluster).next()?;
-    let volume_is_filling = |(member, probe): (&Member, &Probe)| {
-        space::room_on_volume(member)
-            .is_some_and(|room| probe.database_bytes > room / 100 * WARN_PERCENT)
-    };
+    let filling = space::voters(cluster)
+        .find(|(member, probe)| space::volume_is_filling(cluster, member, probe));
     Some(if space::is_full(cluster) {
         Verdict(false, Reason::NoSpace, advice_when_full(cluster))
     } else if space::voters(cluster)
@@ -44,9 +48,16 @@ pub fn verdict(cluster: &Assessment) -> Option<Verdict> {
     {
         let advice = "the database is past 80% of its quota; if this lasts, raise spec.options.quotaBackendBytes, or keep less history with spec.options.autoCompactionRetention";
         Verdict(false, Reason::QuotaNearlyFull, advice.into())
-    } else if space::voters(cluster).any(volume_is_filling) {
-        let advice = "the database is past 80% of the room that etcd's log leaves on its volume, and a full disk stops etcd; raise spec.storage.size";
-        Verdict(false, Reason::QuotaExceedsVolume, advice.into())
+    } else if let Some((member, probe)) = filling {
+        let or_shorten_log = match space::log_bytes(cluster, member, probe) > space::LOG_BYTES {
+            true => ", or shorten the log with a lower spec.options.snapshotCount",
+            false => "",
+        };
+        let advice = format!(
+            "the database and etcd's log take over 80% of a volume, and a full disk stops etcd; raise {}{or_shorten_log}",
+            size_field(cluster)
+        );
+        Verdict(false, Reason::QuotaExceedsVolume, advice)
     } else {
         Verdict(
             true,
@@ -54,4 +65,11 @@ pub fn verdict(cluster: &Assessment) -> Option<Verdict> {
             "the database is under 80% of its quota and of the room on its volume".into(),
         )
     })
+}
+
+fn size_field(cluster: &Assessment) -> &'static str {
+    match cluster.spec.settings.storage.grow_up_to {
+        Some(_) => "spec.storage.size or spec.storage.growUpTo",
+        None => "spec.storage.size",
+    }
 }

@@ -105,7 +105,17 @@ impl Summary<'_> {
                     problems::and(advice, ailments),
                 );
             }
-            let advice = "there is no quorum, and nothing will be deleted; bring members back, or create an EtcdRecovery with fromSurvivor or fromBackup";
+            let has_data = |it: &&Member| it.answers() || space::has_full_volume(it);
+            let needs_only_space = cluster.members.iter().any(space::has_full_volume)
+                && cluster.members.iter().filter(has_data).count() >= quorum(cluster.members.len());
+            let advice = match needs_only_space {
+                true => {
+                    "there is no quorum, since volumes have no space left; no data is lost, and the members start again once spec.storage.size is raised"
+                }
+                false => {
+                    "there is no quorum, and nothing will be deleted; bring members back, or create an EtcdRecovery with fromSurvivor or fromBackup"
+                }
+            };
             return both(
                 false,
                 true,

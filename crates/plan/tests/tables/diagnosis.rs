@@ -90,7 +90,7 @@ fn only_a_member_that_cannot_come_back_is_replaced() {
         ("only the operator cannot reach it", healthy(3).silent('C'), "stays: C does not answer"),
         ("an empty disk", crashed(EMPTY, false), "replaced: C has lost its data"),
         ("a damaged log", crashed(DAMAGED, false), "replaced, volume kept: C has damaged data"),
-        ("a full disk", crashed(FULL, true), "stays: C crashed: failed to save: no space left"),
+        ("a full disk", crashed(FULL, true), "stays: C crashed: no space left on its volume; raise spec.storage.size"),
         ("a bad flag", crashed(BAD_FLAG, true), "stays: C crashed: flag provided but not defined"),
         ("one panic", crashed(PANIC, false), "stays: C crashed: panic: nil map"),
         ("repeated panics", crashed(PANIC, true), "replaced, volume kept: C has damaged data"),

@@ -97,6 +97,18 @@ impl Sim {
         self
     }
 
+    /// How many of the members that run sign their tokens.
+    pub fn signing(&self) -> usize {
+        let keys = self.world.token_keys();
+        keys.filter(|(_, key)| key.is_some()).count()
+    }
+
+    /// What each volume has been asked for, in MiB.
+    pub fn volume_sizes(&self) -> Vec<u64> {
+        let volumes = self.world.objects.volumes.iter();
+        volumes.map(|it| it.requested_bytes >> 20).collect()
+    }
+
     pub fn pods(&self) -> Vec<String> {
         self.world
             .objects

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use crate::assess::recovery::automatic;
 use crate::assess::{Outcome, SpecCheck, desired, recovery};
-use crate::facts::{Facts, Member, quorum, slots};
+use crate::facts::{Facts, Member, quorum, slots, tokens};
 use crate::output::Action;
 
 pub fn accept(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery) -> Outcome {
@@ -41,6 +41,7 @@ pub fn accept(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery) -> Out
         cluster_id: None,
         replay: Some(Replay::Founded),
         recovery: Some(uid),
+        signs_tokens: identity.signs_tokens || tokens::are_wanted(cluster),
         ancestor: cluster
             .public_id(spec.is_halted)
             .and_then(|id| Id::try_from(id).ok()),

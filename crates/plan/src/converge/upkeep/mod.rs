@@ -6,12 +6,12 @@ mod seal;
 mod settings;
 mod start_tasks;
 
-use api::{Identity, MemberSettings, Reason, State, WhenDeleted};
-use pod::metadata::{Child, allowed_extra, asked_extra};
+use api::{Identity, MemberSettings, Reason, State, WhenDeleted, names};
+use pod::metadata::{Child, allowed_extra, annotate, asked_extra};
 
-use crate::assess::{Assessment, Stage, defrag, desired, outdated};
+use crate::assess::{Assessment, Stage, defrag, desired, growth, outdated};
 use crate::facts::ownership::ownership;
-use crate::facts::{Member, Ownership, foundings, replay};
+use crate::facts::{Member, Ownership, foundings, replay, tokens};
 use crate::gate::exempt;
 use crate::input::{Kind, Meta, PodView};
 use crate::output::{Action, Chain, Discard, Edit, Object, Target};
@@ -37,14 +37,12 @@ pub fn chains(cluster: &Assessment, step: &Step) -> Vec<Chain> {
 }
 
 fn grow_volume(cluster: &Assessment, member: &Member) -> Option<Chain> {
-    let (volume, size) = (
-        outdated::volume_to_grow(cluster, member)?,
-        &cluster.spec.settings.storage.size,
-    );
+    let volume = outdated::volume_to_grow(cluster, member)?;
+    let size = growth::volume_size(cluster);
     let target = Target::of(Kind::PersistentVolumeClaim, &volume.meta);
     let note = format!("Growing volume {} to {}", volume.meta.name, size.0);
     Some(vec![
-        Action::Edit(target, vec![Edit::Size(size.clone())]),
+        Action::Edit(target, vec![Edit::Size(size)]),
         Action::normal(Reason::VolumeGrowing, note),
     ])
 }
@@ -198,7 +196,9 @@ impl<'a> Upkeep<'a> {
             None if self.cluster.has_formed() || self.identity.state != State::Founding => false,
             None => {
                 self.chain.push(Action::Create(Object::Volume(
-                    self.builder().volume().into(),
+                    self.builder()
+                        .volume_of(growth::volume_size(self.cluster))
+                        .into(),
                 )));
                 true
             }
@@ -235,8 +235,10 @@ impl<'a> Upkeep<'a> {
             State::Leaving => cluster.member_list.is_none() || self.member.is_voter(),
             state => state < State::Leaving,
         };
+        let token_key = tokens::fingerprint(cluster).filter(|_| identity.signs_tokens);
         if is_admitted
             && is_needed
+            && token_key.is_some() == identity.signs_tokens
             && !is_too_late
             && !cluster.is_paused()
             && cluster.recovery.stage != Stage::Fenced
@@ -248,6 +250,9 @@ impl<'a> Upkeep<'a> {
                 desired::restore(cluster, identity),
             );
             self.start_tasks(None).write_to(&mut pod.metadata);
+            if let Some(key) = token_key {
+                annotate(&mut pod.metadata, names::TOKEN_KEY_ANNOTATION, key);
+            }
             self.chain.push(Action::Create(Object::Pod(pod.into())));
             self.chain.push(Action::normal(
                 Reason::PodCreated,

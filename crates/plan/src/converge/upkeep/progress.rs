@@ -3,12 +3,13 @@
 use api::{Identity, State};
 
 use crate::assess::Assessment;
-use crate::facts::{Member, held};
+use crate::facts::{Member, held, tokens};
 use crate::input::Entry;
 
 pub fn advance(cluster: &Assessment, member: &Member) -> Identity {
     let mut identity = member.identity.clone();
     held::release(cluster, &mut identity);
+    identity.signs_tokens = tokens::signs(cluster, member);
     let first_founder_decides = cluster.members.first().is_some_and(|first| {
         first.name != member.name && first.state() == State::Founding && !first.obstructed
     });

@@ -2,8 +2,11 @@
 
 pub mod user;
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use api::{ConditionType, EtcdUser, EtcdUserStatus, Reason};
 
+use self::user::Namesakes;
 use crate::assess::{Assessment, problems};
 use crate::converge::UserPlan;
 use crate::input::{Accounts, Kind, Observed, Role, remembered};
@@ -33,8 +36,24 @@ pub fn without_cluster(seen: &Observed) -> Vec<Chain> {
 
 pub fn chains(cluster: &Assessment) -> Vec<Chain> {
     let (mut work, mut reports) = (revocations(cluster), Vec::new());
+    let mut by_username = BTreeMap::<String, Namesakes>::new();
+    for user in lasting(cluster.seen) {
+        by_username
+            .entry(user.username())
+            .or_default()
+            .users
+            .push(user);
+    }
+    for role in accounts(cluster).into_iter().flat_map(|it| it.roles.keys()) {
+        by_username
+            .entry(role.username.clone())
+            .or_default()
+            .roles
+            .push(role);
+    }
     for user in lasting(cluster.seen) {
         let mut plan = UserPlan {
+            namesakes: &by_username[&user.username()],
             cluster,
             user,
             role: role_of(cluster, user),
@@ -76,11 +95,6 @@ pub fn role_of(cluster: &Assessment, user: &EtcdUser) -> Role {
     }
 }
 
-/// The users of a shared etcd's other sides are theirs to revoke.
-fn is_wanted(cluster: &Assessment, role: &Role) -> bool {
-    role.side != side(cluster) || lasting(cluster.seen).any(|user| role_of(cluster, user) == *role)
-}
-
 /// Whether the role's user is one that the operator made. It has no role for a moment.
 pub fn is_ours(accounts: &Accounts, role: &Role) -> bool {
     let roles = accounts.users.get(&role.username);
@@ -106,10 +120,12 @@ fn revocations(cluster: &Assessment) -> Vec<Chain> {
             .chain([Some(Action::normal(Reason::UserRevoked, note))])
             .collect()
     };
+    let wanted = BTreeSet::from_iter(lasting(cluster.seen).map(|user| role_of(cluster, user)));
+    // The users of a shared etcd's other sides are theirs to revoke.
     accounts
         .roles
         .keys()
-        .filter(|role| !is_wanted(cluster, role))
+        .filter(|role| role.side == side(cluster) && !wanted.contains(role))
         .filter_map(revoke)
         .collect()
 }

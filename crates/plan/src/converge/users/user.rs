@@ -11,10 +11,18 @@ use crate::facts::{Named, login, secrets};
 use crate::input::{Accounts, Content, Kind, Role, SecretView, remembered, roles};
 use crate::output::{AccountChange, Action, Chain, Fresh, Target, Verdict, draft};
 
+/// The EtcdUsers and the roles in etcd that have one username.
+#[derive(Default)]
+pub struct Namesakes<'a> {
+    pub users: Vec<&'a EtcdUser>,
+    pub roles: Vec<&'a Role>,
+}
+
 pub struct UserPlan<'a> {
     pub cluster: &'a Assessment<'a>,
     pub user: &'a EtcdUser,
     pub role: Role,
+    pub namesakes: &'a Namesakes<'a>,
     pub chain: Chain,
 }
 
@@ -64,11 +72,7 @@ impl UserPlan<'_> {
         };
         self.check_name(accounts)?;
         let Some(granted) = accounts.roles.get(&role) else {
-            if !accounts
-                .roles
-                .keys()
-                .any(|other| other.username == role.username)
-            {
+            if self.namesakes.roles.is_empty() {
                 self.change(AccountChange::AddRole(role));
             }
             return Err(working());
@@ -129,8 +133,11 @@ impl UserPlan<'_> {
     /// belongs to the oldest EtcdUser.
     fn check_name(&self, accounts: &Accounts) -> Result<(), Verdict> {
         let name = &self.role.username;
-        let rivals = users::lasting(self.cluster.seen).filter(|it| it.username() == *name);
-        let holder = rivals.min_by_key(|it| {
+        let Namesakes {
+            users: rivals,
+            roles: held,
+        } = self.namesakes;
+        let holder = rivals.iter().copied().min_by_key(|it| {
             (
                 !accounts
                     .roles
@@ -139,21 +146,14 @@ impl UserPlan<'_> {
                 it.name_any(),
             )
         });
-        let is_marked = accounts
-            .roles
-            .keys()
-            .any(|role| role.username == *name && users::is_ours(accounts, role));
+        let is_marked = held.iter().any(|role| users::is_ours(accounts, role));
         let owner = match holder
             .map(ResourceExt::name_any)
             .filter(|it| *it != self.role.object)
         {
             Some(other) => format!("EtcdUser {other}"),
             None if name == roles::ROOT => "the cluster itself".into(),
-            None if accounts
-                .roles
-                .keys()
-                .any(|it| it.username == *name && it.side != self.role.side) =>
-            {
+            None if held.iter().any(|it| it.side != self.role.side) => {
                 "an EtcdUser of another cluster that shares, or shared, this etcd".into()
             }
             None if accounts.users.contains_key(name) && !is_marked => {
@@ -254,7 +254,7 @@ impl UserPlan<'_> {
         let is_reserved = secrets::reserved_names(cluster.parent.name)
             .iter()
             .any(|it| it == name)
-            || cluster.spec.root_secret() == Some(name);
+            || cluster.object.root_secret().as_deref() == Some(name);
         if is_reserved || found.is_some_and(|it| it.user != self.user.metadata.name) {
             return Err(users::unready(
                 Reason::SecretTaken,
@@ -279,11 +279,7 @@ impl UserPlan<'_> {
         let is_anothers = objects
             .secret(&secret.name)
             .is_some_and(|it| it.meta.has_labels && it.user != self.user.metadata.name);
-        if is_anothers
-            || login::credentials(self.cluster.object, objects)
-                .passwords
-                .contains(&password)
-        {
+        if is_anothers || login::root_passwords(self.cluster.object, objects).contains(&password) {
             let advice = format!(
                 "Secret {} holds the password of root or of another user, which would be copied for this one to read; name another",
                 secret.name
