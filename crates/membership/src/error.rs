@@ -35,6 +35,8 @@ const DENIED: &[&str] = &[
     "revision in header is old",
 ];
 
+const STALE_LOGIN: &str = "is old";
+
 const OUTDATED: &[&str] = &[
     "member not found",
     "Peer URLs already exists",
@@ -52,9 +54,10 @@ const OUTDATED: &[&str] = &[
 ];
 
 impl Error {
-    /// The login was good until some user or role changed, which ends every signed token.
+    /// The login was good until some user or role changed, after which etcd takes no signed token
+    /// for reading or writing keys.
     pub fn is_stale_login(&self) -> bool {
-        matches!(self, Self::Denied(text) if text.contains("is old"))
+        matches!(self, Self::Denied(text) if text.contains(STALE_LOGIN))
     }
 }
 
@@ -109,6 +112,11 @@ fn says(error: &etcd_client::Error, words: &str) -> bool {
 /// etcd itself gave up waiting for the call, which it may still carry out.
 pub fn is_timeout(error: &etcd_client::Error) -> bool {
     says(error, "request timed out")
+}
+
+/// As [`Error::is_stale_login`].
+pub fn is_stale_login(error: &etcd_client::Error) -> bool {
+    says(error, STALE_LOGIN)
 }
 
 /// The answer was over the client's limit.

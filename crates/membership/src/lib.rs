@@ -20,7 +20,7 @@ use futures::{StreamExt, TryStreamExt};
 
 pub use auth::{AuthStatus, ROOT};
 pub use channel::Access;
-pub use error::{Error, is_compacted, is_timeout, is_too_large};
+pub use error::{Error, is_compacted, is_stale_login, is_timeout, is_too_large};
 pub use etcd_client::{
     HashKvResponse as HashKv, Member, Permission, PermissionType, StatusResponse as Status,
 };
@@ -93,6 +93,8 @@ impl Connection {
                 // A CORRUPT alarm refuses the read only after the quorum has confirmed it.
                 Err(etcd_client::Error::GRpcStatus(status))
                     if status.code() == tonic::Code::DataLoss => {}
+                // So does a token from before a change to a user, which is good for all else.
+                Err(error) if is_stale_login(&error) => {}
                 read => _ = read?,
             }
             Ok(self

@@ -39,8 +39,6 @@ struct Link {
 pub(crate) struct Answers {
     pub probes: BTreeMap<Endpoint, Probe>,
     pub denials: BTreeSet<Endpoint>,
-    /// A denial was only because some user or role has changed.
-    has_stale_login: bool,
     pub accounts: Option<Arc<Accounts>>,
     pub lockout: Option<Lockout>,
     pub outside: OutsideView,
@@ -157,9 +155,6 @@ impl Probes {
                 is_denying: answers.denials.contains(name),
             })
         }));
-        if answers.has_stale_login {
-            session.end_pause();
-        }
         session.log_in(&members, &all).await
     }
 
@@ -179,10 +174,7 @@ impl Probes {
                 .probes
                 .extend(probe.map(|probe| (name.clone(), probe)));
             match reply.error {
-                Some(denial @ Error::Denied(_)) => {
-                    answers.has_stale_login |= denial.is_stale_login();
-                    answers.denials.insert(name.clone());
-                }
+                Some(Error::Denied(_)) => _ = answers.denials.insert(name.clone()),
                 Some(Error::Unanswered(why) | Error::Refused(why)) if name.url().is_some() => {
                     _ = answers.outside.silences.insert(name.to_string(), why)
                 }

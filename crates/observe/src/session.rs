@@ -28,6 +28,7 @@ pub struct Session {
     pub lockout: Option<Lockout>,
     /// Whether the last token was a JWT.
     pub has_jwt: Option<bool>,
+    offers_newest_key: bool,
     not_before: Option<Instant>,
 }
 
@@ -67,11 +68,6 @@ impl Session {
         outcome == Ok(true)
     }
 
-    /// Each change to a user ends a signed token, however new. The next login need not wait.
-    pub fn end_pause(&mut self) {
-        self.not_before.take_if(|_| self.lockout.is_none());
-    }
-
     pub fn forget_tokens(&self, all: &[&Access]) {
         self.access.set_token(None);
         all.iter().for_each(|it| it.set_token(None));
@@ -94,8 +90,11 @@ impl Session {
                 let is_signed = token.expose().split('.').count() == 3;
                 self.has_jwt = Some(is_signed);
                 self.access.set_token(Some(token.expose()));
-                // A learner gives no token, and may have a newer key than every member that does.
-                let key = self.credentials.token_key.as_ref().filter(|_| is_signed);
+                // A learner gives no token. Its key is either the voters' or the newest, so it is
+                // offered a token of each in turn.
+                self.offers_newest_key = is_signed && !self.offers_newest_key;
+                let key = self.credentials.token_key.as_ref();
+                let key = key.filter(|_| self.offers_newest_key);
                 let lent = key.map_or(token.clone(), |key| tls::root_token(key, Timestamp::now()));
                 for (member, answer) in members.iter().zip(&answers) {
                     let token = answer.as_ref().ok().or(member.is_denying.then_some(&lent));

@@ -15,10 +15,23 @@ const LIFETIME: &str = "24h";
 
 /// Whether the user tells etcd which tokens to give.
 pub fn are_chosen_by_user(settings: &MemberSettings) -> bool {
-    let etcd = template::etcd_container(&settings.pod_template);
-    let variables = etcd.and_then(|it| it["env"].as_array());
-    flags::extra(&settings.options).contains_key("auth-token")
-        || variables.is_some_and(|all| all.iter().any(|it| it["name"] == VARIABLE))
+    users_choice(settings).is_some()
+}
+
+pub fn are_set_to_simple(settings: &MemberSettings) -> bool {
+    users_choice(settings).is_some_and(|it| it.starts_with("simple"))
+}
+
+/// Empty if it comes from another object.
+fn users_choice(settings: &MemberSettings) -> Option<String> {
+    let variable = || {
+        let all = template::etcd_container(&settings.pod_template)?["env"].as_array()?;
+        let variable = all.iter().find(|it| it["name"] == VARIABLE)?;
+        Some(variable["value"].as_str().unwrap_or_default().into())
+    };
+    flags::extra(&settings.options)
+        .remove("auth-token")
+        .or_else(variable)
 }
 
 pub(crate) fn add_to(

@@ -20,6 +20,12 @@ pub struct User {
     roles: BTreeSet<String>,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct UserChanges {
+    users_added: u64,
+    roles_deleted: u64,
+}
+
 #[derive(Clone, Debug)]
 pub struct AuthStore {
     pub enabled: bool,
@@ -123,6 +129,28 @@ impl World {
     pub fn mixes_tokens(&self) -> bool {
         let mut signing = self.token_keys().filter(|(_, key)| key.is_some());
         signing.any(|(group, _)| self.token_keys().any(|it| it == (group, &None)))
+    }
+
+    /// etcd's calls for users take no precondition. If one operator adds a user while another deletes
+    /// its role, the user is left with no rights and no mark. The manual has the administrator
+    /// delete it. A user that is left over in any other way stays, and fails the run.
+    pub fn clear_up_after_race(&mut self, group: usize, change: &AccountChange, seen: UserChanges) {
+        let now = &mut self.user_changes;
+        let has_raced = match change {
+            AccountChange::AddUser(..) => {
+                now.users_added += 1;
+                now.roles_deleted != seen.roles_deleted
+            }
+            AccountChange::DeleteRole(_) => {
+                now.roles_deleted += 1;
+                now.users_added != seen.users_added
+            }
+            _ => false,
+        };
+        let (store, name) = (self.auth.entry(group).or_default(), change.username());
+        if has_raced && name != HAND_MADE && store.roles.keys().all(|it| it.username != name) {
+            store.users.remove(name);
+        }
     }
 
     pub fn has_auth(&self, group: usize) -> bool {

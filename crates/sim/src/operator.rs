@@ -10,6 +10,7 @@ use plan::{
     MemberListAges, Next, Objects, Observed, OutsideView, Request, Site, VoterReading,
 };
 
+use crate::accounts::UserChanges;
 use crate::api_server::Rejection;
 use crate::probes::{blind_the_gate, compare, is_in_dispute, probes};
 use crate::record::{describe, in_full};
@@ -29,12 +30,13 @@ pub enum Mishap {
     Late(i64),
 }
 
-/// When an observation began, and how many surprises and promotions there had been by then.
+/// When an observation began, and how many of these things there had been by then.
 #[derive(Clone, Copy, Debug)]
 pub struct Moment {
     pub seconds: i64,
     pub surprises: u64,
     pub promotions: u64,
+    pub user_changes: UserChanges,
 }
 
 #[derive(Clone)]
@@ -140,6 +142,7 @@ impl Operator {
             seconds: world.seconds,
             surprises: world.surprises,
             promotions: world.promotions,
+            user_changes: world.user_changes,
         };
         self.stage = Stage::Read(
             (world.cluster.clone(), world.objects.clone()).into(),

@@ -16,7 +16,7 @@ impl World {
             self.forbids(request, observed_at),
         );
         let result = match request {
-            Request::Harmless(action) => self.carry_out(action),
+            Request::Harmless(action) => self.carry_out(action, observed_at),
             Request::Disruptive(request) => self.disrupt(request, observed_at),
         };
         match (result, forbidden) {
@@ -52,7 +52,7 @@ impl World {
         Ok(())
     }
 
-    fn carry_out(&mut self, action: &Action) -> Result<(), Rejection> {
+    fn carry_out(&mut self, action: &Action, observed_at: Moment) -> Result<(), Rejection> {
         match action {
             Action::Create(object) => return self.create(object),
             Action::Edit(target, edits) => return self.edit(target, edits),
@@ -69,6 +69,7 @@ impl World {
                 let group = self.server(via)?.group;
                 self.groups[group].leader.ok_or(Refusal::NoQuorum)?;
                 self.auth.entry(group).or_default().apply(change)?;
+                self.clear_up_after_race(group, change, observed_at.user_changes);
             }
             Action::WriteSecret(target, draft) => self.write_secret(target.as_ref(), draft)?,
             Action::CheckPod(_) | Action::Announce(_) => {}

@@ -9,7 +9,7 @@ use plan::{Meta, Objects, PodView, SecretView, Trust};
 use tls::{Certificate, Fingerprint, Signatures};
 
 use crate::Violation;
-use crate::accounts::AuthStore;
+use crate::accounts::{AuthStore, UserChanges};
 use crate::maintenance::ClusterVersion;
 use crate::outsiders::{Lease, Outsider};
 use crate::raft::{Group, Link};
@@ -183,6 +183,7 @@ pub struct World {
     /// Counts what no operator can foresee, so that it is not blamed for a race with it.
     pub surprises: u64,
     pub promotions: u64,
+    pub user_changes: UserChanges,
     /// The operator knows nothing of stale voters, just now or at some time before.
     pub is_naive: bool,
     pub was_naive: bool,
@@ -255,6 +256,7 @@ impl World {
             served: BTreeSet::new(),
             surprises: 0,
             promotions: 0,
+            user_changes: UserChanges::default(),
             is_naive: false,
             was_naive: false,
             sabotage: None,

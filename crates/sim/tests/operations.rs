@@ -589,3 +589,14 @@ fn volumes_grow_ahead_of_need_and_a_successor_gets_the_grown_size() {
     let replaced = grown.after(&[DeleteMember(0)]).settle();
     assert_eq!(replaced.volume_sizes(), [2048; 3]);
 }
+
+#[test]
+fn a_recovery_with_no_volume_left_gets_room_for_the_whole_quota() {
+    let grown = healthy(1).after(&[Maintain(AllowGrowth)]).settle();
+    let lost = grown.after(&[DeleteVolume(0), DeleteAllPods]).settle();
+    assert_eq!(lost.volume_sizes(), [0; 0]);
+    assert_eq!(
+        lost.after(&[RecoverFromBackup]).settle().volume_sizes(),
+        [4096]
+    );
+}

@@ -9,7 +9,8 @@ use crate::Sensitive;
 
 const LIFETIME_SECONDS: i64 = 3600;
 
-/// Its auth revision is the oldest there is, so etcd takes it for a member's status and for no key.
+/// Its auth revision is the oldest there is, so etcd takes it for administration, and refuses to
+/// read or write keys with it.
 pub fn root_token(key: &Sensitive, now: Timestamp) -> Sensitive {
     let expiry = now.as_second() + LIFETIME_SECONDS;
     let claims = format!(r#"{{"username":"root","revision":1,"exp":{expiry}}}"#);

@@ -46,6 +46,7 @@ pub struct Member {
     /// As of its latest linearizable read.
     pub revision: i64,
     pub client: Client,
+    access: Access,
 }
 
 impl Member {
@@ -53,7 +54,7 @@ impl Member {
     pub async fn probe(endpoint: &str, access: &Access) -> Result<Self, Unfit> {
         in_time(async {
             let mut client = access.connect(endpoint).await?;
-            let header = read(&mut client).await?;
+            let header = read(&mut client, endpoint, access).await?;
             let alarms = client.alarm(AlarmAction::Get, AlarmType::None, None);
             if alarms.await?.alarms().iter().any(|raised| {
                 raised.alarm() == AlarmType::Corrupt
@@ -71,13 +72,15 @@ impl Member {
                 used_bytes: status.raft_used_db_size(),
                 revision: header.revision(),
                 client,
+                access: access.clone(),
             })
         })
         .await
     }
 
     pub async fn read_revision(&mut self) -> Result<i64, Unfit> {
-        self.revision = in_time(read(&mut self.client)).await?.revision();
+        let read = read(&mut self.client, &self.endpoint, &self.access);
+        self.revision = in_time(read).await?.revision();
         Ok(self.revision)
     }
 }
@@ -87,9 +90,21 @@ async fn in_time<T>(work: impl Future<Output = Result<T, Unfit>>) -> Result<T, U
     outcome.map_err(|_| Unfit::late("it served no linearizable read"))?
 }
 
-async fn read(client: &mut Client) -> Result<ResponseHeader, Unfit> {
-    let options = GetOptions::new().with_count_only();
-    let header = client.get("health", Some(options)).await?.take_header();
+/// Logs in again as often as a change to a user ends its token. The caller sets the deadline.
+async fn read(
+    client: &mut Client,
+    endpoint: &str,
+    access: &Access,
+) -> Result<ResponseHeader, Unfit> {
+    let header = loop {
+        let options = GetOptions::new().with_count_only();
+        match client.get("health", Some(options)).await {
+            Err(error) if membership::is_stale_login(&error) => {
+                *client = access.connect(endpoint).await?
+            }
+            answer => break answer?.take_header(),
+        }
+    };
     header.ok_or_else(|| Unfit::Because("its answer had no revision".into()))
 }
 

@@ -150,7 +150,7 @@ pub struct Space {
 }
 
 fn space(member: &MemberView, probe: &Probe) -> Space {
-    let asked = member.spec.settings.options.quota_backend_bytes;
+    let asked = member.spec.settings.quota_bytes();
     let mut quotas = [probe.quota_bytes, asked].into_iter().flatten();
     Space {
         database: probe.database_bytes,

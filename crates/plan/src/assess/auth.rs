@@ -44,7 +44,10 @@ pub fn review(cluster: &Facts) -> Auth {
 fn asked_password(cluster: &Facts, name: &str, chains: &mut Vec<Chain>) -> Result<Sensitive, Snag> {
     let objects = &cluster.seen.objects;
     if cluster.spec.root_secret() == Some("") {
+        let has_had_password = !login::root_passwords(cluster.object, objects).is_empty();
         match cluster.own_secret(name) {
+            // All sides must have the same password, so none may make one up.
+            Ok(None) if cluster.object.is_shared() && !has_had_password => {}
             Ok(None) => {
                 chains.push(vec![create_root_secret(cluster, name)]);
                 return Err(Wait::Auth.into());

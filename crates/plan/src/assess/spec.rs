@@ -2,7 +2,7 @@
 
 use api::{Identity, Medium, MemberSettings};
 
-use crate::assess::{Preparation, defrag_policy, join, versions};
+use crate::assess::{Preparation, defrag_policy, join, space, versions};
 use crate::facts::{Facts, Member, ownership, slots};
 use crate::output::Problem;
 
@@ -24,7 +24,10 @@ pub struct SpecCheck {
 
 pub fn check(cluster: &Facts) -> SpecCheck {
     let asked = &cluster.spec.settings;
-    let template_fault = pod::template::check(asked).err();
+    let template_fault = pod::template::check(asked)
+        .err()
+        .or_else(|| mixed_tokens(cluster))
+        .or_else(|| outgrown_quota(cluster));
     let stand_in = template_fault
         .as_ref()
         .and_then(|_| with_working_templates(cluster));
@@ -68,6 +71,35 @@ pub fn check(cluster: &Facts) -> SpecCheck {
             .collect(),
         is_halted,
     }
+}
+
+fn mixed_tokens(cluster: &Facts) -> Option<String> {
+    let is_simple = pod::tokens::are_set_to_simple;
+    let mut signing = cluster.members.iter().filter(|it| it.identity.signs_tokens);
+    let would_change = signing.any(|member| {
+        let has = member.object.map(|it| is_simple(&it.spec.settings));
+        has.is_some_and(|it| it != is_simple(&cluster.spec.settings))
+    });
+    (would_change && !cluster.is_paused()).then(|| {
+        "a roll between signed and simple tokens would let anyone guess a token; take back the change to auth-token, or make it while spec.replicas is 0".into()
+    })
+}
+
+/// A quota that followed `growUpTo` falls with it, which the user may not have meant.
+fn outgrown_quota(cluster: &Facts) -> Option<String> {
+    let asked = &cluster.spec.settings;
+    let quota = space::asked_quota(asked);
+    let is_outgrown = space::voters(cluster).any(|(member, probe)| {
+        let has = member.object.map(|it| &it.spec.settings);
+        has.is_some_and(|it| it.storage.grow_up_to.is_some() && space::asked_quota(it) > quota)
+            && probe.database_bytes > quota / 100 * space::WARN_PERCENT
+    });
+    (is_outgrown && asked.options.quota_backend_bytes.is_none()).then(|| {
+        format!(
+            "with this spec.storage.growUpTo the quota would fall to {} GiB, which is too little for the database; set spec.options.quotaBackendBytes",
+            quota >> 30
+        )
+    })
 }
 
 fn late_auto_tls(cluster: &Facts) -> Option<Problem> {
@@ -114,6 +146,10 @@ fn with_working_templates(cluster: &Facts) -> Option<MemberSettings> {
     settings.pod_template.spec = kept.pod_template.spec.clone();
     settings.options.extra_flags = kept.options.extra_flags.clone();
     settings.storage.volume_claim_template.spec = kept.storage.volume_claim_template.spec.clone();
+    if outgrown_quota(cluster).is_some() {
+        settings.storage.grow_up_to = kept.storage.grow_up_to.clone();
+        settings.options.quota_backend_bytes = kept.options.quota_backend_bytes;
+    }
     Some(settings)
 }
 

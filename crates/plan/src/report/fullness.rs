@@ -69,7 +69,9 @@ pub fn verdict(cluster: &Assessment) -> Option<Verdict> {
 
 fn size_field(cluster: &Assessment) -> &'static str {
     match cluster.spec.settings.storage.grow_up_to {
-        Some(_) => "spec.storage.size or spec.storage.growUpTo",
+        Some(_) => {
+            "spec.storage.growUpTo, or spec.storage.size past the size that the volumes have"
+        }
         None => "spec.storage.size",
     }
 }

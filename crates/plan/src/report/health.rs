@@ -107,6 +107,7 @@ impl Summary<'_> {
             }
             let has_data = |it: &&Member| it.answers() || space::has_full_volume(it);
             let needs_only_space = cluster.members.iter().any(space::has_full_volume)
+                && cluster.members.iter().all(|it| !it.identity.in_memory)
                 && cluster.members.iter().filter(has_data).count() >= quorum(cluster.members.len());
             let advice = match needs_only_space {
                 true => {

@@ -16,7 +16,7 @@ pub mod sharing;
 use api::State;
 
 pub use self::defrag_run::Run;
-use crate::assess::Assessment;
+use crate::assess::{Assessment, growth};
 use crate::facts::held::is_held;
 use crate::facts::{Member, hashes};
 use crate::gate::{Disruption, NotYet, Permit};
@@ -169,6 +169,6 @@ fn without_quorum(cluster: &Assessment) -> Option<Step> {
 
 fn volume_growth(cluster: &Assessment, member: &Member) -> Option<Step> {
     let capacity = member.volume?.capacity_bytes?;
-    (capacity < api::bytes(&cluster.spec.settings.storage.size)? && !is_held(cluster, member))
+    (capacity < api::bytes(&growth::volume_size(cluster))? && !is_held(cluster, member))
         .then(|| Step::Wait(Wait::VolumeGrowth(member.name.clone())))
 }

@@ -8,3 +8,4 @@ mod gate;
 mod layers;
 mod pod_status;
 mod scene;
+mod spec;
