@@ -65,9 +65,13 @@ impl Tenant {
         let client = kube::Client::try_from(config.unwrap()).unwrap();
         let maps = Api::<ConfigMap>::namespaced(client, "default");
         let write = async move || {
-            let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "data": {"a": fastrand::u64(..).to_string()}});
+            let map = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "bench"}, "data": {"a": fastrand::u64(..).to_string()}});
             let (params, patch) = (PatchParams::apply("bench"), Patch::Apply(map));
-            maps.patch("bench", &params, &patch).await.is_ok()
+            let answer = maps.patch("bench", &params, &patch).await;
+            if let Err(kube::Error::Api(refusal)) = &answer {
+                println!("  the tenant's API server: {}", refusal.message);
+            }
+            answer.is_ok()
         };
         until("the tenant's API server", &write).await;
         let failures = Arc::<AtomicU64>::default();
