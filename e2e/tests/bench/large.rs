@@ -3,6 +3,7 @@
 
 use std::time::Instant;
 
+use api::EtcdDefrag;
 use e2e::waits::Clients;
 use e2e::{Bucket, Cluster, Namespace, lab, pause};
 use etcd_client::{Txn, TxnOp};
@@ -175,10 +176,13 @@ impl Run<'_> {
         self.measure("the comparison after a roll", pause(30)).await;
         cluster.bloat(8).await;
         let defragment = async {
-            let status = cluster
-                .defragment(name, json!({"rule": {"all": true}}))
-                .await;
-            assert_eq!(status.defragmented, 3);
+            // With little memory it takes minutes for each member, which no scenario would wait for.
+            let spec = json!({"clusterRef": {"name": cluster.name}, "rule": {"all": true}});
+            let run = json!({"apiVersion": e2e::API_VERSION, "kind": "EtcdDefrag", "metadata": {"name": name}, "spec": spec});
+            cluster.namespace.apply(&run).await;
+            let get = async || cluster.namespace.get::<EtcdDefrag>(name).await.unwrap();
+            time_until(async || get().await.is_finished()).await;
+            assert_eq!(get().await.status.unwrap().defragmented, 3);
         };
         self.measure("a defragmentation", defragment).await;
         let replace = async {
