@@ -6,6 +6,7 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use backup::Report;
+use rustix::fs::{Mode, OFlags};
 use transport::volume::{off_thread, sync};
 use transport::{Error, Result};
 
@@ -16,11 +17,20 @@ const WAL_BYTES: u64 = 64 * MIB;
 #[derive(Clone)]
 pub struct DataDir {
     root: PathBuf,
+    /// Data reaches the disk as it is written. Gigabytes at once stall every other writer's fsync.
+    pub is_paced: bool,
 }
 
 impl DataDir {
     pub fn new(root: &str) -> Self {
-        Self { root: root.into() }
+        let (root, is_paced) = (root.into(), false);
+        Self { root, is_paced }
+    }
+
+    /// For work that no one waits for, on a disk that serving members may share.
+    pub fn paced(root: &str) -> Self {
+        let (root, is_paced) = (root.into(), true);
+        Self { root, is_paced }
     }
 
     fn member(&self) -> PathBuf {
@@ -48,6 +58,19 @@ impl DataDir {
 
     pub fn scratch_output(&self) -> PathBuf {
         self.scratch().join("data")
+    }
+
+    pub async fn create_download(&self) -> Result<fs::File> {
+        self.change(|dir| {
+            let mut flags = OFlags::WRONLY | OFlags::CREATE | OFlags::TRUNC | OFlags::CLOEXEC;
+            flags.set(OFlags::DSYNC, dir.is_paced);
+            Ok(rustix::fs::open(dir.scratch_download(), flags, Mode::RUSR | Mode::WUSR)?.into())
+        })
+        .await
+    }
+
+    pub async fn sync_scratch(&self) -> Result<()> {
+        self.change(|dir| sync_tree(&dir.scratch())).await
     }
 
     pub async fn has_member(&self) -> Result<bool> {

@@ -36,7 +36,7 @@ pub struct DrillArgs {
 
 pub async fn drill(args: DrillArgs) -> ExitCode {
     let outcome = async {
-        let data_dir = DataDir::new(required(&args.data_dir, env::DATA_DIR)?);
+        let data_dir = DataDir::paced(required(&args.data_dir, env::DATA_DIR)?);
         let outcome = run(&args.source, &data_dir).await;
         if let Err(error) = data_dir.remove_scratch().await {
             tracing::warn!("{error}");

@@ -1,15 +1,21 @@
 //! Runs the etcd image's own etcdutl, so that tool and server always match.
 
+use std::convert::Infallible;
 use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
+use std::time::Duration;
 
 use backup::Version;
+use rustix::process::{Pid, Signal, kill_process};
 use tokio::process::Command;
 use transport::{Error, Result};
 
 use super::data_dir::DataDir;
+
+/// Long enough to write some megabytes.
+const PACED_BURST: Duration = Duration::from_millis(5);
 
 pub struct Member<'a> {
     pub name: &'a str,
@@ -33,7 +39,7 @@ pub struct Etcdutl {
 
 impl Etcdutl {
     pub async fn at(path: &Path) -> Result<Self> {
-        let output = run(path, &["version".into()]).await?;
+        let output = run(path, &["version".into()], None).await?;
         let version = String::from_utf8_lossy(&output.stdout)
             .lines()
             .find_map(|line| Version::parse(line.strip_prefix("etcdutl version:")?))
@@ -89,8 +95,9 @@ impl Etcdutl {
             "--".into(),
             snapshot.into(),
         ];
-        self.carry_out(&arguments, output, "could not restore the snapshot")
-            .await
+        let paced = data_dir.is_paced.then_some(data_dir);
+        let ended = run(&self.path, &arguments, paced).await?;
+        self.check(ended, output, "could not restore the snapshot")
     }
 
     /// Has etcd's own bbolt walk every page of a database that we have written to.
@@ -102,12 +109,12 @@ impl Etcdutl {
             database.into(),
         ];
         let failure = "could not verify the database after its alarms and leases were set; check the container's memory limit, or try another snapshot";
-        self.carry_out(&arguments, database, failure).await
+        self.check(run(&self.path, &arguments, None).await?, database, failure)
     }
 
     /// `failure` completes "etcdutl ...".
-    async fn carry_out(&self, arguments: &[OsString], output: &Path, failure: &str) -> Result<()> {
-        let Output { status, stderr, .. } = run(&self.path, arguments).await?;
+    fn check(&self, ended: Output, output: &Path, failure: &str) -> Result<()> {
+        let Output { status, stderr, .. } = ended;
         if status.success() {
             return Ok(());
         }
@@ -136,12 +143,37 @@ pub fn flag(name: &str, value: impl AsRef<OsStr>) -> OsString {
     flag
 }
 
-async fn run(path: &Path, arguments: &[OsString]) -> Result<Output> {
+async fn run(path: &Path, arguments: &[OsString], paced: Option<&DataDir>) -> Result<Output> {
     let mut command = Command::new(path);
     // Our environment holds credentials, and variables that etcd's programs would act on.
     command.args(arguments).env_clear().stdin(Stdio::null());
-    let output = command.kill_on_drop(true).output().await;
-    output.map_err(|error| unfit(path, &error.to_string()))
+    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let failed = |error: std::io::Error| unfit(path, &error.to_string());
+    let child = command.kill_on_drop(true).spawn().map_err(failed)?;
+    let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
+    let pacing = async {
+        match pid.zip(paced) {
+            Some((pid, data_dir)) => pace(pid, data_dir).await,
+            None => std::future::pending().await,
+        }
+    };
+    // Only `wait_with_output` reaps the child, so the ID is the child's for as long as `pacing` runs.
+    tokio::select! {
+        output = child.wait_with_output() => output.map_err(failed),
+        never = pacing => match never {},
+    }
+}
+
+/// etcdutl copies the whole database and then syncs once, and has no flag against that. So it is
+/// stopped again and again, until the disk has taken what it wrote.
+async fn pace(etcdutl: Pid, data_dir: &DataDir) -> Infallible {
+    loop {
+        tokio::time::sleep(PACED_BURST).await;
+        _ = kill_process(etcdutl, Signal::STOP);
+        // etcdutl meets a failing disk too, and reports it.
+        _ = data_dir.sync_scratch().await;
+        _ = kill_process(etcdutl, Signal::CONT);
+    }
 }
 
 fn unfit(path: &Path, why: &str) -> Error {

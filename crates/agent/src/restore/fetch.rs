@@ -1,7 +1,7 @@
 //! Turns a stored snapshot into a local database file, and checks every layer on the way.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
 use backup::Manifest;
@@ -41,9 +41,9 @@ pub async fn fetch(stored: Stored, identities: &Identities, data_dir: &DataDir) 
     let path = in_place.clone().unwrap_or(data_dir.scratch_download());
     let mut copy = None;
     if in_place.is_none() {
-        let file = tokio::fs::File::create(&path).await;
-        let file = file.map_err(|error| Error::writing(&path, &error))?;
-        copy = Some((file.into_std().await, path.clone()));
+        let file = data_dir.create_download().await?;
+        let file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
+        copy = Some((file, path.clone()));
     }
     // A plain file is its own content, and so is hashed only once.
     let of_encoded = manifest.as_ref().filter(|_| is_encoded);
@@ -133,7 +133,7 @@ struct Unpacking {
     limit: u64,
     /// One that describes the content.
     manifest: Option<Manifest>,
-    copy: Option<(File, PathBuf)>,
+    copy: Option<(BufWriter<File>, PathBuf)>,
 }
 
 impl Unpacking {
@@ -152,6 +152,9 @@ impl Unpacking {
             let piece = &buffer[..count.map_err(|error| undecodable(error.into()))?];
             size += piece.len() as u64;
             if piece.is_empty() {
+                if let Some((file, path)) = &mut self.copy {
+                    file.flush().map_err(|error| Error::writing(path, &error))?;
+                }
                 let is_it = |it: &Verified, manifest: &Manifest| {
                     (it.size, &it.sha256) == (manifest.size_bytes, &manifest.sha256)
                 };

@@ -2,7 +2,6 @@
 
 mod process;
 
-use std::path::Path;
 use std::time::Duration;
 
 use etcd_client::{Client, StatusResponse};
@@ -12,6 +11,7 @@ use tokio::time::{sleep, timeout};
 use transport::{Error, Result};
 
 use super::WRITE_BUFFER_BYTES;
+use super::data_dir::DataDir;
 use crate::integrity::{Damage, Verifier};
 use crate::snapshot::access::Access;
 use crate::snapshot::member::{Unfit, reason};
@@ -85,15 +85,17 @@ impl Server {
         self.until(|status| status.leader() != 0).await
     }
 
-    pub async fn save_snapshot(&self, path: &Path) -> Result<()> {
-        let unwritable = |error| Error::writing(path, &error);
+    /// Into the scratch download of `data_dir`.
+    pub async fn save_snapshot(&self, data_dir: &DataDir) -> Result<()> {
+        let path = data_dir.scratch_download();
+        let unwritable = |error| Error::writing(&path, &error);
         let damaged = |damage: Damage| {
             Error::Retryable(format!(
                 "the snapshot of the working copy was not used, as {damage}; check the volume"
             ))
         };
         let mut source = Source::first_fit(&[&self.url], &self.access).await?;
-        let file = File::create(path).await.map_err(unwritable)?;
+        let file = File::from_std(data_dir.create_download().await?);
         let mut file = BufWriter::with_capacity(WRITE_BUFFER_BYTES, file);
         let mut verifier = Verifier::new();
         while let Some(message) = source.read().await? {

@@ -55,7 +55,7 @@ pub async fn replay(
             play(&mut log, &mut player, revision).await?;
         }
         let (seen, leases) = (player.seen, player.finish().await?);
-        server.save_snapshot(&file).await?;
+        server.save_snapshot(data_dir).await?;
         Ok((seen, leases))
     };
     let (seen, leases) = etcd.run(work, |why| unusable(&base.name, why)).await?;

@@ -49,7 +49,7 @@ pub async fn fetch(survivor: &Path, etcdutl: &Etcdutl, data_dir: &DataDir) -> Re
         clear_alarms(&mut client).await.map_err(|error| {
             Error::Retryable(format!("cannot clear etcd's alarms: {}", reason(&error)))
         })?;
-        server.save_snapshot(&file).await
+        server.save_snapshot(data_dir).await
     };
     etcd.run(work, |why| unusable(survivor, why)).await?;
     data_dir.remove_copy().await?;
