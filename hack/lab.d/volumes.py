@@ -1,15 +1,18 @@
 """Node-local volumes for the lab: provisions, grows and reclaims them.
 
-usage: volumes.py SERVER CA_FILE TOKEN_FILE FOLDER
+usage: volumes.py SERVER CA_FILE TOKEN_FILE FOLDER MEMORY_FOLDER
 
-They are `local` volumes, since `hostPath` ones ignore a Pod's fsGroup. Sizes are
-bookkeeping only: a volume is a folder, FOLDER/<name of the PersistentVolume>.
+They are `local` volumes, since `hostPath` ones ignore a Pod's fsGroup. There are three classes:
+  local        a folder, FOLDER/<name of the PersistentVolume>. Its size is bookkeeping only
+  disk         a loop device of the size asked for, which the kubelet formats. It cannot grow
+  memory-disk  the same, kept in MEMORY_FOLDER, so that no other writer can hold it up
 """
 
 import json
 import logging
 import shutil
 import ssl
+import subprocess
 import sys
 import threading
 import time
@@ -18,14 +21,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPResponse
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 Object = dict[str, Any]
 
-SERVER, CA_FILE, TOKEN_FILE, FOLDER = sys.argv[1:]
+SERVER, CA_FILE, TOKEN_FILE, FOLDER, MEMORY_FOLDER = sys.argv[1:]
 TOKEN = Path(TOKEN_FILE).read_text().split(",")[0]
 TLS = ssl.create_default_context(cafile=CA_FILE)
 CLASS = "local"
+DISK_FOLDERS = {"disk": FOLDER, "memory-disk": MEMORY_FOLDER}
 PROVISIONER = "lab.invalid/local"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
@@ -34,6 +38,7 @@ VOLUMES = "/api/v1/persistentvolumes"
 
 log = logging.getLogger("volumes")
 changed = threading.Event()
+disks: dict[str, BinaryIO] = {}
 
 
 def send(method: str, path: str, body: Object | None = None) -> HTTPResponse:
@@ -71,20 +76,40 @@ def surviving(what: str) -> Iterator[None]:
         log.exception("%s failed", what)
 
 
-def create_class() -> None:
-    default = {"storageclass.kubernetes.io/is-default-class": "true"}
+def create_class(name: str) -> None:
+    default = {"storageclass.kubernetes.io/is-default-class": json.dumps(name == CLASS)}
     storage_class = {
-        "metadata": {"name": CLASS, "annotations": default},
+        "metadata": {"name": name, "annotations": default},
         "provisioner": PROVISIONER,
         "volumeBindingMode": "WaitForFirstConsumer",
-        "allowVolumeExpansion": True,
+        "allowVolumeExpansion": name == CLASS,
     }
     write("POST", CLASSES, storage_class)
 
 
+def run(*command: str) -> str:
+    return subprocess.check_output(command, text=True).strip()
+
+
+def create_disk(name: str, folder: str, size: str) -> str:
+    """The device and its data last until this program and the node have both let go of it."""
+    if name not in disks:
+        image = Path(folder, name + ".img")
+        run("truncate", "--size", run("numfmt", "--from=auto", size), str(image))
+        device = run("losetup", "--find", "--show", str(image))
+        disks[name] = Path(device).open("rb")
+        run("losetup", "--detach", device)
+        image.unlink()
+    return disks[name].name
+
+
 def provision(claim: Object, name: str, node: str, policy: str) -> None:
-    folder = Path(FOLDER, name)
-    folder.mkdir(exist_ok=True)
+    folder = DISK_FOLDERS.get(claim["spec"]["storageClassName"])
+    if folder:
+        path = create_disk(name, folder, claim["spec"]["resources"]["requests"]["storage"])
+    else:
+        path = str(Path(FOLDER, name))
+        Path(path).mkdir(exist_ok=True)
     on_node = {"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}
     volume = {
         "metadata": {"name": name, "annotations": {PROVISIONED_BY: PROVISIONER}},
@@ -94,7 +119,8 @@ def provision(claim: Object, name: str, node: str, policy: str) -> None:
             "capacity": claim["spec"]["resources"]["requests"],
             "claimRef": {key: claim["metadata"][key] for key in ("namespace", "name", "uid")},
             "persistentVolumeReclaimPolicy": policy,
-            "local": {"path": str(folder)},
+            "local": {"path": path},
+            "mountOptions": ["discard"] if folder else [],
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},
         },
     }
@@ -118,6 +144,8 @@ def reclaim(volume: Object) -> None:
     unchanged = {"resourceVersion": meta["resourceVersion"]}
     write("DELETE", f"{VOLUMES}/{meta['name']}", {"preconditions": unchanged})
     shutil.rmtree(Path(FOLDER, meta["name"]), ignore_errors=True)
+    if disk := disks.pop(meta["name"], None):
+        disk.close()
 
 
 def reconcile() -> None:
@@ -126,9 +154,9 @@ def reconcile() -> None:
         for item in read(CLASSES)
         if item["provisioner"] == PROVISIONER
     }
-    if CLASS not in policies:
-        with surviving("creating the StorageClass"):
-            create_class()
+    for missing in {CLASS, *DISK_FOLDERS} - policies.keys():
+        with surviving("creating a StorageClass"):
+            create_class(missing)
     volumes = {
         item["metadata"]["name"]: item
         for item in read(VOLUMES)

@@ -9,9 +9,10 @@ use e2e::{Bucket, Cluster, Namespace, lab, pause};
 use etcd_client::{Txn, TxnOp};
 use futures::{StreamExt, stream};
 use k8s_openapi::api::core::v1::Pod;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::figures::record;
+use crate::machine::Probe;
 use crate::tenant::Tenant;
 use crate::{time_until, time_until_ready};
 
@@ -46,12 +47,16 @@ struct Run<'a> {
     clients: Clients,
     tenant: &'a mut Tenant,
     case: &'static str,
+    probes: [(&'static str, Probe); 2],
 }
 
 impl Run<'_> {
     async fn measure(&mut self, name: &str, work: impl Future<Output = ()>) {
         self.clients.noticed().await;
         self.tenant.failed_requests();
+        for (_, probe) in &self.probes {
+            probe.longest_wait();
+        }
         let began = Instant::now();
         work.await;
         self.cluster.status().await;
@@ -79,6 +84,10 @@ impl Run<'_> {
             &format!("{case}: lost Kubernetes leaderships in {name}"),
             self.tenant.has_lost_leadership().into(),
         );
+        for (what, probe) in &self.probes {
+            let figure = format!("{case}: another program's wait for {what} in {name}, ms");
+            record(&figure, probe.longest_wait());
+        }
         record(&format!("{case}: time of {name}, s"), seconds);
     }
 
@@ -202,36 +211,56 @@ impl Run<'_> {
     }
 }
 
+fn mebibytes() -> usize {
+    setting("BENCH_LARGE_MIB", 2048)
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn longest_wait_of_connected_clients() {
-    let mebibytes = setting("BENCH_LARGE_MIB", 2048);
+async fn each_member_on_its_own_disk() {
+    run("large", "memory-disk", json!(null)).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn on_one_disk() {
+    run("large, one disk", "local", json!(null)).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn with_little_memory() {
+    let limit = json!({"limits": {"memory": format!("{}Mi", mebibytes() / 4)}});
+    run("large, little memory", "local", limit).await;
+}
+
+async fn run(case: &'static str, class: &str, resources: Value) {
+    let mebibytes = mebibytes();
     let namespace = Namespace::create().await;
     let bucket = Bucket::create(&namespace).await;
-    let spec = json!({"storage": {"size": "16Gi"}, "options": {"quotaBackendBytes": 8_i64 << 30}, "defrag": {"enabled": false}});
+    let spec = json!({"storage": {"size": "16Gi", "storageClassName": class}, "options": {"quotaBackendBytes": 8_i64 << 30}, "defrag": {"enabled": false}});
     let cluster = namespace.apply_cluster("etcd", spec).await;
     cluster.ready().await;
     fill(&cluster, mebibytes).await;
     let mut tenant = Tenant::start(&cluster).await;
-    let limit = json!({"limits": {"memory": format!("{}Mi", mebibytes / 4)}});
-    for (case, resources) in [("large", json!(null)), ("large, little memory", limit)] {
-        cluster
-            .edit(json!({"resources": resources, "version": lab::version("3.6")}))
-            .await;
-        cluster.status().await;
-        time_until_ready(&cluster).await;
-        // For the comparison that follows a roll.
-        pause(30).await;
-        let clients = Clients::start(&cluster).await;
-        let mut run = Run {
-            cluster: &cluster,
-            clients,
-            tenant: &mut tenant,
-            case,
-        };
-        for round in 0..setting("BENCH_ROUNDS", 3) {
-            run.round(&bucket, &format!("r{}-{round}", case.len()))
-                .await;
-        }
-        run.last_round(&bucket, mebibytes).await;
+    cluster.edit(json!({"resources": resources})).await;
+    cluster.status().await;
+    time_until_ready(&cluster).await;
+    // For the comparison that follows a roll.
+    pause(30).await;
+    let clients = Clients::start(&cluster).await;
+    let mut run = Run {
+        cluster: &cluster,
+        clients,
+        tenant: &mut tenant,
+        case,
+        probes: [
+            ("the disk", Probe::of_disk()),
+            ("a core", Probe::of_processor()),
+        ],
+    };
+    for round in 0..setting("BENCH_ROUNDS", 3) {
+        run.round(&bucket, &format!("round{round}")).await;
     }
+    run.last_round(&bucket, mebibytes).await;
+    drop(run);
+    drop(tenant);
+    cluster.destroy().await;
 }

@@ -11,6 +11,7 @@ mod fleet;
 mod floor;
 mod heal;
 mod large;
+mod machine;
 mod process;
 mod report;
 mod stall;
