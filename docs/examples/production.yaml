@@ -1,4 +1,4 @@
-# Three members on separate nodes, with TLS, compaction, and a quota that fits the volume.
+# Three members on separate nodes and in separate zones, with TLS, compaction, and a quota that fits the volume.
 # Add the spec.backup of backup.yaml.
 apiVersion: etcd-operator.cozystack.io/v1alpha2
 kind: EtcdCluster
@@ -26,3 +26,12 @@ spec:
             matchLabels:
               app.kubernetes.io/name: etcd
               app.kubernetes.io/instance: production
+  topologySpreadConstraints: # remove this if the nodes have no zones
+    - topologyKey: topology.kubernetes.io/zone
+      maxSkew: 1
+      whenUnsatisfiable: DoNotSchedule
+      nodeTaintsPolicy: Honor # a lost zone's member can be replaced in another
+      labelSelector:
+        matchLabels:
+          app.kubernetes.io/name: etcd
+          app.kubernetes.io/instance: production

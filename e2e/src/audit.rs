@@ -24,6 +24,7 @@ impl Cluster<'_> {
             !requests.since().iter().any(Request::is_write)
                 && self.all_answer().await
                 && self.status().await.phase == "Running"
+                && self.is_spread_or_says_why().await
         })
         .await;
         self.check_membership().await;

@@ -186,7 +186,12 @@ pub fn process(pod: Pod) -> String {
 
 /// Undoes whatever an earlier test that failed has left broken.
 pub async fn reset() {
+    if folder().join("node4").exists() {
+        control(&["remove", "4"]).await;
+    }
     control(&["up"]).await;
+    // It fails if there is no such taint.
+    _ = try_run("kubectl", &["taint", "nodes", "--all", "dedicated-"], "").await;
     control(&["dns", "0"]).await;
     run("kubectl", &["uncordon", "node1", "node2", "node3"]).await;
     install_operator(&[]).await;

@@ -6,11 +6,13 @@ mod audit;
 pub mod backups;
 mod cluster;
 pub mod faults;
+mod harsh;
 pub mod judge;
 pub mod lab;
 mod ledger;
 mod namespace;
 pub mod pki;
+mod spread;
 mod store;
 pub mod waits;
 

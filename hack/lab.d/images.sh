@@ -7,11 +7,10 @@ load() { # load ARCHIVE
   local copy n
   tar --list --file "$1" manifest.json &>/dev/null || tar --list --file "$1" index.json &>/dev/null ||
     die "$1 is not an image archive"
-  # Named by time, so that the last archive loaded under a tag wins.
-  copy=$LAB_DIR/$(date +%s%N).tar
+  # Named by time, so that the last archive loaded under a tag wins. It is kept for nodes to come.
+  copy=$LAB_DIR/images/$(date +%s%N).tar
   cp "$1" "$copy"
   for n in $(nodes); do ln "$copy" "$LAB_DIR/node$n/inbox/"; done
-  rm "$copy"
   for n in $(nodes); do
     running "node$n" || continue
     await_host "node$n" test -e "$LAB_DIR/node$n/booted"

@@ -4,28 +4,45 @@
 net() { ip -netns "$LAB-$1" "${@:2}"; } # net HOST ARGS...
 
 create_network() {
-  local n other
+  local n
   printf 'nameserver %s\nsearch %s\n' "$CONTROL" "$LAB_DOMAIN" >"$LAB_DIR/resolv.conf"
+  # As in most clusters, the nodes' own DNS does not know the cluster's names.
+  echo 'nameserver 127.0.0.1' >"$LAB_DIR/node-resolv.conf"
   ip netns add "$LAB-control"
   net control link set lo up
   # Left to itself, a bridge changes its address when a port leaves, and strands the other nodes.
   net control link add lan address 02:00:00:00:00:01 type bridge
   net control address add "$CONTROL/24" dev lan
   net control link set lan up
+  for n in $(nodes); do wire "$n"; done
+  route_pods
+  route_services
+}
+
+wire() {
+  ip netns add "$LAB-node$1"
+  net "node$1" link set lo up
+  net control link add "node$1" type veth peer name eth0 netns "$LAB-node$1"
+  net control link set "node$1" master lan up
+  net "node$1" address add "$(node_address "$1")/24" dev eth0
+  net "node$1" link set eth0 up
+  net "node$1" route add default via "$CONTROL"
+  net control route replace "$(node_pods "$1")" via "$(node_address "$1")"
+}
+
+# This also mends the links that sever has broken.
+route_pods() {
+  local n other
   for n in $(nodes); do
-    ip netns add "$LAB-node$n"
-    net "node$n" link set lo up
-    net control link add "node$n" type veth peer name eth0 netns "$LAB-node$n"
-    net control link set "node$n" master lan up
-    net "node$n" address add "$(node_address "$n")/24" dev eth0
-    net "node$n" link set eth0 up
-    net "node$n" route add default via "$CONTROL"
-    net control route add "$(node_pods "$n")" via "$(node_address "$n")"
     for other in $(nodes); do
-      ((other == n)) || net "node$n" route add "$(node_pods "$other")" via "$(node_address "$other")"
+      ((other == n)) || net "node$n" route replace "$(node_pods "$other")" via "$(node_address "$other")"
     done
   done
-  route_services
+}
+
+sever() {
+  net "node$1" route replace blackhole "$(node_pods "$2")"
+  net "node$2" route replace blackhole "$(node_pods "$1")"
 }
 
 plugged() { [[ $(net control link show "node$1") == *"master lan"* ]]; }

@@ -1,11 +1,10 @@
 """Node-local volumes for the lab: provisions, grows and reclaims them.
 
-usage: volumes.py SERVER CA_FILE TOKEN_FILE FOLDER MEMORY_FOLDER
+usage: volumes.py SERVER CA_FILE TOKEN_FILE FOLDER
 
-They are `local` volumes, since `hostPath` ones ignore a Pod's fsGroup. There are three classes:
-  local        a folder, FOLDER/<name of the PersistentVolume>. Its size is bookkeeping only
-  disk         a loop device of the size asked for, which the kubelet formats. It cannot grow
-  memory-disk  the same, kept in MEMORY_FOLDER, so that no other writer can hold it up
+They are `local` volumes, since `hostPath` ones ignore a Pod's fsGroup. There are two classes:
+  local  a folder, FOLDER/<name of the PersistentVolume>. Its size is bookkeeping only
+  disk   a loop device of the size asked for, which the kubelet formats. It cannot grow
 """
 
 import json
@@ -25,11 +24,11 @@ from typing import Any, BinaryIO
 
 Object = dict[str, Any]
 
-SERVER, CA_FILE, TOKEN_FILE, FOLDER, MEMORY_FOLDER = sys.argv[1:]
+SERVER, CA_FILE, TOKEN_FILE, FOLDER = sys.argv[1:]
 TOKEN = Path(TOKEN_FILE).read_text().split(",")[0]
 TLS = ssl.create_default_context(cafile=CA_FILE)
 CLASS = "local"
-DISK_FOLDERS = {"disk": FOLDER, "memory-disk": MEMORY_FOLDER}
+DISK_CLASS = "disk"
 PROVISIONER = "lab.invalid/local"
 PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
 CLASSES = "/apis/storage.k8s.io/v1/storageclasses"
@@ -91,10 +90,10 @@ def run(*command: str) -> str:
     return subprocess.check_output(command, text=True).strip()
 
 
-def create_disk(name: str, folder: str, size: str) -> str:
+def create_disk(name: str, size: str) -> str:
     """The device and its data last until this program and the node have both let go of it."""
     if name not in disks:
-        image = Path(folder, name + ".img")
+        image = Path(FOLDER, name + ".img")
         run("truncate", "--size", run("numfmt", "--from=auto", size), str(image))
         device = run("losetup", "--find", "--show", str(image))
         disks[name] = Path(device).open("rb")
@@ -104,9 +103,8 @@ def create_disk(name: str, folder: str, size: str) -> str:
 
 
 def provision(claim: Object, name: str, node: str, policy: str) -> None:
-    folder = DISK_FOLDERS.get(claim["spec"]["storageClassName"])
-    if folder:
-        path = create_disk(name, folder, claim["spec"]["resources"]["requests"]["storage"])
+    if claim["spec"]["storageClassName"] == DISK_CLASS:
+        path = create_disk(name, claim["spec"]["resources"]["requests"]["storage"])
     else:
         path = str(Path(FOLDER, name))
         Path(path).mkdir(exist_ok=True)
@@ -120,7 +118,6 @@ def provision(claim: Object, name: str, node: str, policy: str) -> None:
             "claimRef": {key: claim["metadata"][key] for key in ("namespace", "name", "uid")},
             "persistentVolumeReclaimPolicy": policy,
             "local": {"path": path},
-            "mountOptions": ["discard"] if folder else [],
             "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [on_node]}]}},
         },
     }
@@ -154,7 +151,7 @@ def reconcile() -> None:
         for item in read(CLASSES)
         if item["provisioner"] == PROVISIONER
     }
-    for missing in {CLASS, *DISK_FOLDERS} - policies.keys():
+    for missing in {CLASS, DISK_CLASS} - policies.keys():
         with surviving("creating a StorageClass"):
             create_class(missing)
     volumes = {

@@ -123,8 +123,8 @@ spec:
                 type: object
               affinity:
                 description: >-
-                  Affinity of member Pods. If unset, members prefer separate nodes, then separate
-                  zones.
+                  Affinity of member Pods. Members prefer separate nodes, then separate zones,
+                  unless this is empty or has podAffinity or podAntiAffinity.
                 properties:
                   nodeAffinity:
                     description: Describes node affinity scheduling rules for the pod.
@@ -1610,18 +1610,17 @@ spec:
                 description: When a broken member is replaced.
                 properties:
                   enabled:
-                    description: >-
-                      Whether a member that has lost its data or its node is replaced. Defaults to
-                      true.
+                    description: "Whether the operator heals and spreads the members by itself: it moves leadership, restarts a member that hangs, and replaces one that is broken or crowded. Defaults to true."
                     type: boolean
                   onQuorumLoss:
-                    description: "What to do once no voter's data survives: Wait, the default, or RestoreLatestBackup. Members that are only out of reach are always waited for."
+                    description: "What to do once no voter's data survives: Wait, the default, RestoreLatestBackup or, for Memory storage, StartEmpty. Members that are only out of reach are always waited for."
                     enum:
                     - Wait
                     - RestoreLatestBackup
+                    - StartEmpty
                     type: string
                   unreachableAfter:
-                    description: "How long a member may be on a lost node, unschedulable on its volume, or a silent learner, before it is replaced: a duration such as 90s, 10m or 1h30m. Defaults to 10m."
+                    description: "How long a member may be on a lost node, unschedulable on its volume, or silent, before it is replaced, and how long a new Pod waits for a node: a duration such as 90s, 10m or 1h30m. Defaults to 10m."
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
@@ -1729,8 +1728,9 @@ spec:
                   size:
                     default: 1Gi
                     description: >-
-                      The size of each member's volume, such as 8Gi. It can grow but not shrink.
-                      etcd's log alone takes up to 384 MB of it.
+                      The size of each member's volume, such as 8Gi. etcd's log alone takes up to 384
+                      MB of it. Volumes grow in place. A lower size replaces the members one by one,
+                      if the data fits.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -1795,10 +1795,6 @@ spec:
                 x-kubernetes-validations:
                 - message: "medium cannot change: create another cluster and move the data with a snapshot"
                   rule: self.medium == oldSelf.medium
-                - message: "volumes cannot shrink: keep the size, or restore a snapshot into a smaller cluster"
-                  rule: >-
-                    (!isQuantity(string(self.size)) ||
-                    quantity(string(self.size)).compareTo(quantity(string(oldSelf.size))) >= 0)
                 - message: "growUpTo is below size: raise it, with a unit such as 50Gi, or remove it"
                   rule: "!has(self.growUpTo) || !isQuantity(string(self.size)) || (!isQuantity(string(self.growUpTo)) || quantity(string(self.growUpTo)).compareTo(quantity(string(self.size))) >= 0)"
                 - message: "Memory storage cannot grow in place: remove growUpTo, and raise size when needed"
@@ -2163,9 +2159,9 @@ spec:
             - message: >-
                 RestoreLatestBackup needs backup and, if that is encrypted,
                 backup.encryption.identitySecretRef
-              rule: "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss == 'Wait' || (has(self.backup) && (!has(self.backup.encryption) || has(self.backup.encryption.identitySecretRef)))"
-            - message: "a restore needs a volume: remove storage.medium or repair.onQuorumLoss"
-              rule: "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss == 'Wait' || self.storage.medium != 'Memory'"
+              rule: "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss != 'RestoreLatestBackup' || (has(self.backup) && (!has(self.backup.encryption) || has(self.backup.encryption.identitySecretRef)))"
+            - message: "StartEmpty is only for Memory storage: use RestoreLatestBackup, or remove repair.onQuorumLoss"
+              rule: "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss != 'StartEmpty' || self.storage.medium == 'Memory'"
             - message: "a restore needs a source: set bootstrap.restore.source, or backup"
               rule: "!has(self.bootstrap) || !has(self.bootstrap.restore) || has(self.bootstrap.restore.source) || has(self.backup)"
             - message: "each member needs a slot: add to advertise.members, or lower replicas"
@@ -2194,6 +2190,9 @@ spec:
                         type: integer
                       message:
                         description: What it found, or why it failed.
+                        type: string
+                      node:
+                        description: Where it ran.
                         type: string
                       passed:
                         description: Whether the backup was restored, booted and read.
@@ -2237,8 +2236,8 @@ spec:
                 description: >-
                   Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
                   SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory,
-                  MembersSealed, VersionTested and VotersChecked. Their messages say what is awaited, or what
-                  to do.
+                  MembersSealed, MembersSpread, VersionTested and VotersChecked. Their messages say what is
+                  awaited, or what to do.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2353,8 +2352,8 @@ spec:
                     type: object
                   affinity:
                     description: >-
-                      Affinity of member Pods. If unset, members prefer separate nodes, then separate
-                      zones.
+                      Affinity of member Pods. Members prefer separate nodes, then separate zones,
+                      unless this is empty or has podAffinity or podAntiAffinity.
                     properties:
                       nodeAffinity:
                         description: Describes node affinity scheduling rules for the pod.
@@ -3339,8 +3338,9 @@ spec:
                       size:
                         default: 1Gi
                         description: >-
-                          The size of each member's volume, such as 8Gi. It can grow but not shrink.
-                          etcd's log alone takes up to 384 MB of it.
+                          The size of each member's volume, such as 8Gi. etcd's log alone takes up to 384
+                          MB of it. Volumes grow in place. A lower size replaces the members one by one,
+                          if the data fits.
                         x-kubernetes-int-or-string: true
                       storageClassName:
                         description: >-

@@ -63,8 +63,8 @@ spec:
                 type: object
               affinity:
                 description: >-
-                  Affinity of member Pods. If unset, members prefer separate nodes, then separate
-                  zones.
+                  Affinity of member Pods. Members prefer separate nodes, then separate zones,
+                  unless this is empty or has podAffinity or podAntiAffinity.
                 properties:
                   nodeAffinity:
                     description: Describes node affinity scheduling rules for the pod.
@@ -1221,8 +1221,9 @@ spec:
                   size:
                     default: 1Gi
                     description: >-
-                      The size of each member's volume, such as 8Gi. It can grow but not shrink.
-                      etcd's log alone takes up to 384 MB of it.
+                      The size of each member's volume, such as 8Gi. etcd's log alone takes up to 384
+                      MB of it. Volumes grow in place. A lower size replaces the members one by one,
+                      if the data fits.
                     maxLength: 32
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -1271,10 +1272,6 @@ spec:
                 x-kubernetes-validations:
                 - message: "medium cannot change: create another cluster and move the data with a snapshot"
                   rule: self.medium == oldSelf.medium
-                - message: "volumes cannot shrink: keep the size, or restore a snapshot into a smaller cluster"
-                  rule: >-
-                    (!isQuantity(string(self.size)) ||
-                    quantity(string(self.size)).compareTo(quantity(string(oldSelf.size))) >= 0)
               tls:
                 description: The member's certificates.
                 properties:

@@ -86,6 +86,13 @@ groups:
         annotations:
           summary: etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }} keeps electing new leaders.
           runbook_url: docs/runbook.md#the-cluster-is-slow-or-keeps-electing
+      - alert: EtcdClusterNotSpread
+        expr: max by (namespace, etcd_cluster) (etcd_operator_cluster_condition{condition="MembersSpread"}) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: One node or zone holds a quorum of etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }}.
+          runbook_url: docs/runbook.md#one-node-or-zone-holds-a-quorum
       - alert: EtcdClusterCertificatesInvalid
         expr: max by (namespace, etcd_cluster) (etcd_operator_cluster_condition{condition="CertificatesValid"}) == 0
         for: 10m

@@ -150,4 +150,7 @@ pub struct DrillStatus {
     pub duration_seconds: i64,
     /// What it found, or why it failed.
     pub message: String,
+    /// Where it ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub node: String,
 }

@@ -196,16 +196,18 @@ pub struct Bootstrap {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Repair {
-    /// Whether a member that has lost its data or its node is replaced. Defaults to true.
+    /// Whether the operator heals and spreads the members by itself: it moves leadership, restarts
+    /// a member that hangs, and replaces one that is broken or crowded. Defaults to true.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
-    /// How long a member may be on a lost node, unschedulable on its volume, or a silent learner,
-    /// before it is replaced: a duration such as 90s, 10m or 1h30m. Defaults to 10m.
+    /// How long a member may be on a lost node, unschedulable on its volume, or silent, before it is
+    /// replaced, and how long a new Pod waits for a node: a duration such as 90s, 10m or 1h30m.
+    /// Defaults to 10m.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 32))]
     pub unreachable_after: Option<String>,
-    /// What to do once no voter's data survives: Wait, the default, or RestoreLatestBackup.
-    /// Members that are only out of reach are always waited for.
+    /// What to do once no voter's data survives: Wait, the default, RestoreLatestBackup or, for
+    /// Memory storage, StartEmpty. Members that are only out of reach are always waited for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on_quorum_loss: Option<OnQuorumLoss>,
 }
@@ -214,6 +216,7 @@ pub struct Repair {
 pub enum OnQuorumLoss {
     Wait,
     RestoreLatestBackup,
+    StartEmpty,
 }
 
 /// What the operator last saw. It is only a report: nothing is lost if it is wiped.
@@ -229,7 +232,8 @@ pub struct EtcdClusterStatus {
     pub observed_generation: i64,
     /// Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
     /// SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory, MembersSealed,
-    /// VersionTested and VotersChecked. Their messages say what is awaited, or what to do.
+    /// MembersSpread, VersionTested and VotersChecked. Their messages say what is awaited, or what
+    /// to do.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The number of voters that are healthy and in the client Service.

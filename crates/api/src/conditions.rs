@@ -19,6 +19,7 @@ pub enum ConditionType {
     DiskFast,
     LeaderStable,
     MembersSealed,
+    MembersSpread,
     SingleHistory,
     SpaceAvailable,
     VersionTested,

@@ -37,7 +37,7 @@ pub use external::*;
 pub use identity::*;
 pub use location::*;
 pub use member::*;
-pub use quantity::bytes;
+pub use quantity::{bytes, thousandths};
 pub use reason::Reason;
 pub use recovery::*;
 pub use restore::*;

@@ -60,6 +60,12 @@ pub const USER_ANNOTATION: &str = "etcd-operator.cozystack.io/user";
 pub const MOVE_LEADER_ANNOTATION: &str = "etcd-operator.cozystack.io/move-leader";
 /// On an EtcdCluster: why its last learner could not join the members that others run.
 pub const JOIN_FAILURE_ANNOTATION: &str = "etcd-operator.cozystack.io/join-failure";
+/// On an EtcdCluster: the member that is being moved for the sake of the spread.
+pub const MOVE_MEMBER_ANNOTATION: &str = "etcd-operator.cozystack.io/spreading";
+/// Without it, the cluster autoscaler keeps any node with a Pod whose controller it does not know.
+pub const EVICTABLE_ANNOTATION: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+pub const NODE_LABEL: &str = "kubernetes.io/hostname";
+pub const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 /// The Go operator's migration tool leaves these three: the first on the EtcdCluster, and the
 /// others on its EtcdMembers.
 pub const PEER_AUTO_TLS_ANNOTATION: &str = "etcd-operator.cozystack.io/peer-auto-tls";

@@ -3,6 +3,11 @@ use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 /// A size in bytes, rounded up. The API server rewrites `1.5Gi` as `1536Mi`, so sizes cannot be
 /// compared as text.
 pub fn bytes(quantity: &Quantity) -> Option<u64> {
+    Some((thousandths(quantity)? / 1e3).ceil() as u64)
+}
+
+/// A whole number, as Kubernetes keeps no finer part of any amount.
+pub fn thousandths(quantity: &Quantity) -> Option<f64> {
     let text = quantity.0.as_str();
     let split = text.find(char::is_alphabetic).unwrap_or(text.len());
     let (number, suffix) = text.split_at(split);
@@ -19,8 +24,7 @@ pub fn bytes(quantity: &Quantity) -> Option<u64> {
         },
     };
     // Thousandths first, so that the error in 1.1 * 1e9 does not round up to another byte.
-    let thousandths = (number.parse::<f64>().ok()? * scale * 1e3).round();
-    Some((thousandths / 1e3).ceil() as u64)
+    Some((number.parse::<f64>().ok()? * scale * 1e3).round())
 }
 
 #[cfg(test)]

@@ -21,7 +21,8 @@ pub struct MemberSettings {
     /// CPU and memory of the etcd container. If empty, it requests 100m and 128Mi.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resources: Option<ResourceRequirements>,
-    /// Affinity of member Pods. If unset, members prefer separate nodes, then separate zones.
+    /// Affinity of member Pods. Members prefer separate nodes, then separate zones, unless this is
+    /// empty or has podAffinity or podAntiAffinity.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub affinity: Option<Affinity>,
     /// Topology spread constraints of member Pods.
@@ -67,8 +68,8 @@ impl MemberSettings {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Storage {
-    /// The size of each member's volume, such as 8Gi. It can grow but not shrink. etcd's log
-    /// alone takes up to 384 MB of it.
+    /// The size of each member's volume, such as 8Gi. etcd's log alone takes up to 384 MB of it.
+    /// Volumes grow in place. A lower size replaces the members one by one, if the data fits.
     #[serde(default = "default_size")]
     pub size: Quantity,
     /// Lets the operator grow the volumes ahead of need, up to this size. Unless

@@ -184,6 +184,7 @@ pub fn edit(
         }
         Edit::Seal(_, at) => view!(objects.pods, name).seal = Seal::Since(at),
         Edit::StartTasks(tasks) => view!(objects.pods, name).start_tasks = Some(tasks),
+        Edit::Evictable(on) => view!(objects.pods, name).is_evictable = on,
         Edit::Voter(on) => view!(objects.pods, name).voter = on,
         Edit::Serving(on) => view!(objects.pods, name).serving = on,
         Edit::Trust(tls) => {

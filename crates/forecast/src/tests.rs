@@ -40,6 +40,8 @@ impl World {
                 ..Objects::default()
             },
             nodes: Default::default(),
+            all_nodes: Default::default(),
+            requests_of_others: Default::default(),
             draining: Default::default(),
             has_disruption_slot: true,
             defragmentation: None,

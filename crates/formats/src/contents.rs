@@ -21,12 +21,14 @@ pub struct Contents {
 }
 
 impl Contents {
+    pub const NO_BUCKETS: &str = "etcd's buckets are missing";
+
     pub fn read(file: impl Read + Seek) -> Result<Self> {
         let mut database = Database::open(file)?;
         let keys = database.bucket(b"key")?;
         let meta = database.bucket(b"meta")?;
         let (Some(keys), Some(meta)) = (keys, meta) else {
-            return Err(Error::Malformed("etcd's buckets are missing"));
+            return Err(Error::Malformed(Self::NO_BUCKETS));
         };
 
         let last_key_revision = revision(database.last_key(keys)?)?;

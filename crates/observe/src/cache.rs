@@ -46,7 +46,7 @@ pub struct Cache {
     defrags: Index<Arc<EtcdDefrag>>,
     scheduled: Index<Arc<SnapshotView>>,
     agents: Index<Arc<AgentView>>,
-    pub(crate) draining: crate::nodes::Draining,
+    pub(crate) nodes: crate::nodes::NodeCache,
     /// These two hold only the unfinished ones.
     snapshots: Index<()>,
     recoveries: Index<Arc<EtcdRecovery>>,
@@ -209,7 +209,7 @@ impl Cache {
         // An operator that is confined to namespaces may not read Nodes.
         let nodes = namespace
             .is_none()
-            .then(|| self.draining.watch(for_nodes, announce).boxed());
+            .then(|| self.nodes.watch(for_nodes, announce).boxed());
         join_all(watches.into_iter().chain(nodes)).await;
     }
 }

@@ -47,10 +47,7 @@ impl Comparisons {
             let began = Timestamp::now();
             let hashes = match request.by_snapshot {
                 true => hash_snapshots(&connections, request.revision).await,
-                false => {
-                    let scans = connections.iter().map(|it| scan(it, request.revision));
-                    join_all(scans).await.into_iter().flatten().collect()
-                }
+                false => scan_all(&connections, request.revision).await,
             };
             Comparison {
                 began,
@@ -74,13 +71,43 @@ impl Comparisons {
     }
 }
 
-async fn scan(connection: &Connection, revision: i64) -> Option<(Id, Hash)> {
+/// At the revision of a compaction, a member answers with the hash that it made then, until a restart
+/// makes it forget. An idle cluster stays at that revision, so it is asked for its latest instead.
+async fn scan_all(connections: &[Connection], revision: i64) -> Vec<(Id, Hash)> {
+    let scan_at = async |asked| {
+        let replies = join_all(connections.iter().map(|it| scan(it, asked))).await;
+        let is_idle = replies
+            .iter()
+            .flatten()
+            .all(|(.., latest)| *latest == revision);
+        let hashes = replies
+            .into_iter()
+            .flatten()
+            .map(|(id, hash, _)| (id, hash));
+        (Vec::from_iter(hashes), is_idle)
+    };
+    let (hashes, is_idle) = scan_at(revision).await;
+    let is_comparable = hashes
+        .windows(2)
+        .all(|pair| pair[0].1.compacted_at == pair[1].1.compacted_at);
+    if !is_idle || (is_comparable && hashes.len() == connections.len()) {
+        return hashes;
+    }
+    match scan_at(0).await {
+        (latest, true) => latest,
+        (_, false) => hashes,
+    }
+}
+
+/// With the member's latest revision.
+async fn scan(connection: &Connection, revision: i64) -> Option<(Id, Hash, i64)> {
     let reply = connection.hash(revision).await.ok()?;
     let hash = Hash {
         compacted_at: reply.compact_version(),
         value: reply.hash(),
     };
-    Some((Id(reply.header()?.member_id()), hash))
+    let header = reply.header()?;
+    Some((Id(header.member_id()), hash, header.revision()))
 }
 
 async fn hash_snapshots(connections: &[Connection], revision: i64) -> Vec<(Id, Hash)> {

@@ -9,12 +9,14 @@ mod comparisons;
 mod handshakes;
 mod live;
 mod member_metrics;
+mod node_use;
 mod nodes;
 mod outages;
 mod probes;
 mod secrets;
 mod session;
 mod snapshot;
+pub mod trials;
 mod voters;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -121,6 +123,7 @@ pub struct Observer {
     member_lists: MemberListAges,
     key_history: Mutex<KeyHistory>,
     voters: voters::VoterReader,
+    node_use: node_use::NodeUse,
 }
 
 impl Observer {
@@ -142,6 +145,7 @@ impl Observer {
             member_lists: MemberListAges::default(),
             key_history: Mutex::default(),
             voters: Default::default(),
+            node_use: Default::default(),
         }
     }
 
@@ -191,6 +195,7 @@ impl Observer {
             defragmentation,
             locked_at,
         } = recalled;
+        let all_nodes = cache.nodes.all().await;
         let cached = if live { None } else { cache.get(&self.key) };
         let live = cached.is_none();
         let mut permit = None;
@@ -223,6 +228,14 @@ impl Observer {
             .as_ref()
             .filter(|_| self.proposed.is_none())
             .and_then(|it| plan::outside(it, &objects, &credentials));
+        let mut requests_of_others = Default::default();
+        if !all_nodes.is_empty()
+            && cluster
+                .as_ref()
+                .is_some_and(|it| plan::asks_for_more(it, &objects))
+        {
+            requests_of_others = self.node_use.beside(&self.client, pods).await;
+        }
         self.asked_etcd = Instant::now();
         let (nodes, answers) = tokio::join!(
             live::nodes(&self.client, pods),
@@ -239,7 +252,9 @@ impl Observer {
             live,
             has_disruption_slot,
             defragmentation,
-            draining: cache.draining.under(pods),
+            all_nodes,
+            requests_of_others,
+            draining: cache.nodes.draining_under(pods),
             member_metrics: self.monitor.latest(pods),
             handshakes: self.handshakes.latest(pods),
             member_lists: self.member_lists.clone(),

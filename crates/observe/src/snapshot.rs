@@ -4,7 +4,7 @@ use api::{EtcdCluster, EtcdMember, EtcdSnapshot, names};
 use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::Pod;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::LogParams;
+use kube::api::{LogParams, PostParams};
 use kube::{Api, Client, ResourceExt};
 use plan::Images;
 use plan::snapshot::{Observed, is_inherited};
@@ -70,11 +70,15 @@ pub async fn snapshot(
             let pods: Api<Pod> = Api::namespaced(client.clone(), &key.namespace);
             seen.log = bounded(pods.logs(&pod.name_any(), &params)).await?;
         }
-    } else if seen.job.is_some() {
+    } else if let Some(job) = &seen.job {
         let uid = seen.snapshot.uid().unwrap_or_default();
         seen.pods = reader
             .list(&format!("{}={uid}", names::SNAPSHOT_LABEL))
             .await?;
+        seen.failure = match seen.pods.is_empty() {
+            true => refusal_of_pod(client, job).await,
+            false => None,
+        };
     } else if names::is_cluster_name(cluster) {
         seen.cluster = reader
             .get::<Guarded<EtcdCluster>>(cluster)
@@ -86,4 +90,27 @@ pub async fn snapshot(
         seen.siblings = reader.unfinished_snapshots(cluster).await?;
     }
     Ok(Some(seen))
+}
+
+/// A Job's status does not say why it has no Pod, so a dry run asks the API server.
+async fn refusal_of_pod(client: &Client, job: &Job) -> Option<String> {
+    let template = job.spec.clone()?.template;
+    let mut metadata = template.metadata.unwrap_or_default();
+    metadata.name.clone_from(&job.metadata.name);
+    let pod = Pod {
+        metadata,
+        spec: template.spec,
+        status: None,
+    };
+    let params = PostParams {
+        dry_run: true,
+        field_manager: None,
+    };
+    let pods = Api::namespaced(client.clone(), &job.namespace()?);
+    match bounded(pods.create(&params, &pod)).await {
+        Err(Error::Api(kube::Error::Api(status))) if matches!(status.code, 400 | 403 | 422) => {
+            Some(status.message)
+        }
+        _ => None,
+    }
 }

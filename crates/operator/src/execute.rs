@@ -11,7 +11,7 @@ use kube::api::{
     Preconditions,
 };
 use kube::{Api, Resource};
-use observe::{Observer, bounded};
+use observe::{Observer, bounded, trials};
 use plan::{
     Action, Call, Disruptive, Draft, Edit, Endpoint, Failure, Kind, Object, Request, Target,
 };
@@ -97,7 +97,17 @@ impl Executor<'_> {
                     delete_options: Some(guarded(pod)),
                     post_options: PostParams::default(),
                 };
-                call(self.pods().evict(&pod.name, &params)).await
+                match call(self.pods().evict(&pod.name, &params)).await {
+                    Err(Setback::Delayed(why))
+                        if why.contains("more than one PodDisruptionBudget") =>
+                    {
+                        Err(self
+                            .name_budgets(&pod.name)
+                            .await
+                            .unwrap_or(Setback::Delayed(why)))
+                    }
+                    result => result,
+                }
             }
             Disruptive::DeletePod(pod) => call(self.pods().delete(&pod.name, &guarded(pod))).await,
             Disruptive::Remove { via, id, .. } => Ok(self.connection(via)?.remove(id.0).await?),
@@ -109,6 +119,15 @@ impl Executor<'_> {
                 Ok(())
             }
         }
+    }
+
+    async fn name_budgets(&self, pod: &str) -> Option<Setback> {
+        let mut others = trials::budgets_over(&self.context.client, self.namespace, pod).await?;
+        others.retain(|it| Some(it) != self.cluster.and_then(|it| it.metadata.name.as_ref()));
+        Some(Setback::Refused(format!(
+            "Kubernetes evicts no Pod that has two budgets; the operator keeps its own, so delete PodDisruptionBudget {}, or narrow its selector",
+            others.join(" and ")
+        )))
     }
 
     async fn act(&self, action: &Action) -> Result<(), Setback> {
@@ -268,14 +287,18 @@ impl Executor<'_> {
             dry_run: true,
             field_manager: None,
         };
-        match bounded(self.pods().create(&params, pod)).await {
-            Err(observe::Error::Api(kube::Error::Api(status)))
-                if status.is_already_exists() || status.message.contains("exceeded quota") =>
-            {
-                Ok(())
-            }
-            result => result.map(drop).map_err(Setback::from),
+        let (pods, name) = (
+            self.pods(),
+            pod.metadata.name.as_deref().unwrap_or_default(),
+        );
+        let result = bounded(pods.create(&params, pod)).await;
+        if let Err(observe::Error::Api(kube::Error::Api(status))) = &result
+            && (status.is_already_exists()
+                || trials::only_old_pod_is_in_the_way(&pods, name, &status.message).await)
+        {
+            return Ok(());
         }
+        result.map(drop).map_err(Setback::from)
     }
 
     async fn tell_etcd(&self, via: &Endpoint, call: &Call) -> Result<(), Setback> {

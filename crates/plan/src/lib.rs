@@ -16,6 +16,7 @@ mod request;
 pub mod snapshot;
 mod steps;
 
+pub use assess::fit::asks_for_more;
 pub use decide::{Plan, of_failed_observation, plan};
 pub use facts::login::credentials;
 pub use facts::reach::outside;
@@ -25,14 +26,16 @@ pub use facts::sources::{
 pub use facts::{Credentials, Outside};
 pub use gate::{Disruption, Disruptive};
 pub use input::drain::is_draining;
+pub use input::nodes::selects;
+pub use input::quota::fits_in_place_of;
 pub use input::roles::add_grant;
 pub use input::secret::pair_entries;
 pub use input::{
-    Accounts, AgentView, CertificateView, Comparison, Content, Counted, Defragmentation, Disk,
-    Endpoint, Entries, Entry, Failure, Grants, Handshake, Hash, InheritedPod, KeyHistory, Kind,
-    Lockout, MemberListAges, MemberMetrics, MemberView, Meta, Migration, Objects, Observed,
-    OutsideView, PodView, Port, Probe, Role, Seal, SecretView, SnapshotView, Task,
-    TerminationMessage, Trouble, Trust, Undecodable, VolumeView, VoterReading,
+    Accounts, AgentView, Amounts, CertificateView, Comparison, Content, Counted, Defragmentation,
+    Disk, Endpoint, Entries, Entry, Failure, Grants, Handshake, Hash, InheritedPod, KeyHistory,
+    Kind, Lockout, MemberListAges, MemberMetrics, MemberView, Meta, Migration, NodeView, Nodes,
+    Objects, Observed, OutsideView, PodView, Port, Probe, Role, Seal, SecretView, SnapshotView,
+    Task, TerminationMessage, Trouble, Trust, Undecodable, VolumeView, VoterReading,
 };
 pub use output::{
     AccountChange, Action, Call, Chain, Compare, Discard, Draft, Edit, Event, Flush, Fresh,

@@ -9,7 +9,8 @@ use k8s_openapi::api::batch::v1::{
     Job, JobSpec, PodFailurePolicy, PodFailurePolicyOnExitCodesRequirement, PodFailurePolicyRule,
 };
 use k8s_openapi::api::core::v1::{
-    Container, EnvVar, HTTPGetAction, Pod, PodSpec, PodTemplateSpec, Probe, Toleration,
+    Container, EnvVar, HTTPGetAction, Pod, PodSpec, PodTemplateSpec, Probe, ResourceRequirements,
+    Toleration,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -22,7 +23,7 @@ use crate::metadata::{Map, annotate, annotation, controlled_by, map};
 use crate::restore::in_etcd_image;
 use crate::store::{self, Access, optional};
 use crate::tls::{self, Slot};
-use crate::{Images, Parent, Site, template};
+use crate::{Images, Parent, Site, inherit, template};
 
 pub const AGENT_CONTAINER: &str = "snapshot-agent";
 pub const DRILL_SECONDS: i64 = 12 * 3600;
@@ -73,6 +74,10 @@ impl Storing<'_> {
         variables.into_iter().flatten()
     }
 
+    fn full_template(&self, cluster: &EtcdClusterSpec) -> Template {
+        inherit::for_agent(&cluster.settings, self.template, &self.destination)
+    }
+
     /// The spec of a Pod that runs `agent`, with its ways into etcd and into the store.
     fn pod_spec(
         &self,
@@ -81,14 +86,16 @@ impl Storing<'_> {
         name: &str,
         cluster: &EtcdClusterSpec,
     ) -> PodSpec {
-        let mut resources = requests("50m", "64Mi");
-        resources.limits = Some([("memory".into(), Quantity("256Mi".into()))].into());
-        agent.resources = Some(resources);
+        agent.resources = Some(agent_resources());
+        // A limit beside the template's own request could be below that request.
+        if !template::sets_resources(self.template, AGENT_CONTAINER) {
+            inherit::cpu_limit(&cluster.settings, &mut agent);
+        }
         agent.env.get_or_insert_default().extend(self.variables());
         store::connect(&mut spec, &mut agent, &self.destination, Access::Write);
         admit(&mut spec, &mut agent, name, cluster);
         spec.containers = vec![agent];
-        let mut spec = template::apply(spec, &self.template.spec);
+        let mut spec = template::apply_to_pod(spec, &self.full_template(cluster).spec);
         store::use_account(&mut spec, Some(&self.destination));
         // It is the drill's, and only one node at a time may be able to mount it.
         let mut mounts = spec
@@ -103,6 +110,12 @@ impl Storing<'_> {
         }
         spec
     }
+}
+
+pub(crate) fn agent_resources() -> ResourceRequirements {
+    let mut resources = requests("50m", "64Mi");
+    resources.limits = Some([("memory".into(), Quantity("256Mi".into()))].into());
+    resources
 }
 
 /// Gives the agent what the operator itself gets into etcd with.
@@ -143,7 +156,7 @@ fn admit(spec: &mut PodSpec, agent: &mut Container, name: &str, cluster: &EtcdCl
 }
 
 /// A template's labels and annotations, but for keys like the operator's, and then our own labels.
-fn pod_metadata(template: &Template, labels: Map) -> ObjectMeta {
+pub(crate) fn pod_metadata(template: &Template, labels: Map) -> ObjectMeta {
     let allowed = |asked: &Map| {
         let mut kept = asked.clone();
         kept.retain(|key, _| !key.starts_with(names::PREFIX));
@@ -217,7 +230,10 @@ impl SnapshotJob<'_> {
                 ttl_seconds_after_finished: Some(600),
                 pod_failure_policy: Some(fail_on_permanent_errors()),
                 template: PodTemplateSpec {
-                    metadata: Some(pod_metadata(self.storing.template, labels)),
+                    metadata: Some(pod_metadata(
+                        &self.storing.full_template(self.cluster),
+                        labels,
+                    )),
                     spec: Some(self.storing.pod_spec(spec, agent, cluster, self.cluster)),
                 },
                 ..JobSpec::default()
@@ -314,7 +330,11 @@ impl BackupPods<'_> {
             toleration_seconds: Some(10),
             value: None,
         });
-        spec.tolerations.get_or_insert_default().extend(leave_soon);
+        // The first toleration that matches a taint counts, and the members' may match any.
+        let has_own = self.backup.pod_template.spec.contains_key("tolerations");
+        let tolerations = spec.tolerations.get_or_insert_default();
+        let place = if has_own { tolerations.len() } else { 0 };
+        tolerations.splice(place..place, leave_soon);
         let mut pod = self.pod(names::change_log(name), spec);
         // The cluster autoscaler would otherwise keep a node for the sake of the spool.
         let key = "cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes";
@@ -323,6 +343,10 @@ impl BackupPods<'_> {
             .chain([SPOOL_VOLUME]);
         let volumes = Vec::from_iter(volumes).join(",");
         annotate(&mut pod.metadata, key, volumes);
+        let evictable = pod
+            .annotations_mut()
+            .entry(names::EVICTABLE_ANNOTATION.into());
+        evictable.or_insert("true".into());
         pod
     }
 
@@ -332,7 +356,7 @@ impl BackupPods<'_> {
         let Parent {
             namespace, name, ..
         } = self.parent;
-        let template = &self.backup.pod_template;
+        let template = &self.template();
         let mut spec = PodSpec {
             restart_policy: Some("Never".into()),
             active_deadline_seconds: Some(DRILL_SECONDS),
@@ -361,12 +385,21 @@ impl BackupPods<'_> {
         let latest = own.completed(Some(self.backup), namespace, name);
         store::read_from(&mut spec, &mut drill, &latest);
         (spec.init_containers, spec.containers) = (Some(vec![install]), vec![drill]);
-        let mut spec = template::apply(spec, &template.spec);
+        let mut spec = template::apply_to_pod(spec, &template.spec);
         store::use_account(&mut spec, latest.source.as_ref());
         let mut pod = self.pod(names::drill(name), spec);
         pod.annotations_mut()
             .extend(kind.map(|it| (names::RESTORE_ANNOTATION.into(), it.to_string())));
         pod
+    }
+
+    fn template(&self) -> Template {
+        let Backup {
+            pod_template,
+            destination,
+            ..
+        } = self.backup;
+        inherit::for_agent(&self.cluster.settings, pod_template, destination)
     }
 
     fn spec(&self) -> PodSpec {
@@ -376,7 +409,7 @@ impl BackupPods<'_> {
     /// Without the cluster's own label, by which the headless Service would list it as a member.
     fn pod(&self, name: String, spec: PodSpec) -> Pod {
         let labels = map([(names::BACKUP_LABEL, self.parent.name)]);
-        let mut metadata = pod_metadata(&self.backup.pod_template, labels);
+        let mut metadata = pod_metadata(&self.template(), labels);
         let digest = names::digest(&serde_json::json!([metadata, spec]).to_string());
         let history = self.history.id.map(String::from).unwrap_or_default();
         metadata.annotations.get_or_insert_default().extend(map([

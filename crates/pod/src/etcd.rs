@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::{
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::hardening::{container, from_annotation, mount};
+use crate::hardening::{container, from_annotation, from_field, mount};
 use crate::tls::Tls;
 use crate::{Images, Member, flags, start, template};
 
@@ -18,6 +18,11 @@ pub const DATA_DIR: &str = "/var/lib/etcd";
 /// Only a Pod that has this flag can be sealed.
 pub const STATE_FLAG: &str = "--initial-cluster-state=$(STATE)";
 pub(crate) const DATA_VOLUME: &str = "data";
+/// The data is mounted again below this, under the name of the cluster's namespace, and etcd looks
+/// for it under that of its Pod's. So a copy of the Pod in another namespace finds no data. With the
+/// data, it would dial the original's peers under the original's ID.
+pub(crate) const NAMESPACED_DIR: &str = "/etcd-data-of";
+pub(crate) const NAMESPACE_VARIABLE: &str = "OPERATOR_POD_NAMESPACE";
 const STOP_PAUSE_SECONDS: i64 = 2;
 
 /// What etcd does if it starts on an empty disk. With data, it ignores both values.
@@ -76,12 +81,17 @@ pub(crate) fn etcd_container(member: &Member, image: &str, tls: &Tls) -> Contain
         from_annotation("PEERS", names::PEERS_ANNOTATION),
         from_annotation("STATE", names::STATE_ANNOTATION),
     ];
+    let namespace = from_field(NAMESPACE_VARIABLE, "metadata.namespace");
+    let namespaced = format!("{NAMESPACED_DIR}/{}", member.parent.namespace);
     Container {
-        env: Some([boot, start::variables()].concat()),
+        env: Some([&boot[..], &start::variables(), &[namespace]].concat()),
         lifecycle: pause_before_stop(&member.settings.pod_template),
         ports: Some(ports.into()),
         resources: Some(resources(member.settings.resources.as_ref())),
-        volume_mounts: Some(vec![mount(DATA_VOLUME, DATA_DIR)]),
+        volume_mounts: Some(vec![
+            mount(DATA_VOLUME, DATA_DIR),
+            mount(DATA_VOLUME, &namespaced),
+        ]),
         readiness_probe: Some(readiness(Version::parse(&member.settings.version))),
         liveness_probe: Some(liveness()),
         ..container(ETCD_CONTAINER, image, command(member, tls))
@@ -95,10 +105,14 @@ fn command(member: &Member, tls: &Tls) -> Vec<String> {
         None => identity.local_client_url(tls.serves_clients),
     };
     let listen = |port, tls| names::with_tls(format!("http://0.0.0.0:{port}"), tls);
+    let namespaced = format!("{NAMESPACED_DIR}/$({NAMESPACE_VARIABLE})");
     let mut command = vec![
         "etcd".into(),
         format!("--name={name}"),
-        format!("--data-dir={}", identity.data_dir),
+        format!(
+            "--data-dir={}",
+            identity.data_dir.replacen(DATA_DIR, &namespaced, 1)
+        ),
         format!(
             "--listen-peer-urls={}",
             listen(

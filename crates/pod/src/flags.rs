@@ -102,7 +102,9 @@ pub fn check(options: &Options) -> Result<(), String> {
 
 /// Why a variable may not be set. etcd reads `ETCD_X_Y` as `--x-y`, and exits if it gets both.
 pub(crate) fn check_variable(name: &str, options: &Options) -> Result<(), String> {
-    if ["PEERS", "STATE"].contains(&name) || crate::start::VARIABLES.contains(&name) {
+    if ["PEERS", "STATE", crate::etcd::NAMESPACE_VARIABLE].contains(&name)
+        || crate::start::VARIABLES.contains(&name)
+    {
         return Err("is the operator's own; remove it".into());
     }
     let Some(flag) = name.strip_prefix("ETCD_").map(canonical) else {

@@ -98,11 +98,18 @@ pub fn literal(name: &str, text: &str) -> EnvVar {
 
 /// The kubelet reads the annotation anew at every container start.
 pub fn from_annotation(name: &str, annotation: &str) -> EnvVar {
+    from_field(name, &annotation_field(annotation).field_path)
+}
+
+pub fn from_field(name: &str, path: &str) -> EnvVar {
     EnvVar {
         name: name.into(),
         value: None,
         value_from: Some(EnvVarSource {
-            field_ref: Some(annotation_field(annotation)),
+            field_ref: Some(ObjectFieldSelector {
+                field_path: path.into(),
+                api_version: None,
+            }),
             ..EnvVarSource::default()
         }),
     }

@@ -4,17 +4,19 @@ use api::{
     EtcdMember, EtcdMemberSpec, Identity, MemberSettings, State, Version, WhenDeleted, names,
 };
 use k8s_openapi::api::core::v1::{
-    Affinity, EmptyDirVolumeSource, PersistentVolumeClaim, PersistentVolumeClaimSpec,
-    PersistentVolumeClaimVolumeSource, Pod, PodAffinityTerm, PodAntiAffinity, PodReadinessGate,
-    PodSpec, Volume, VolumeResourceRequirements, WeightedPodAffinityTerm,
+    EmptyDirVolumeSource, PersistentVolumeClaim, PersistentVolumeClaimSpec,
+    PersistentVolumeClaimVolumeSource, Pod, PodReadinessGate, PodSpec, Volume,
+    VolumeResourceRequirements,
 };
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, ObjectMeta};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::etcd::{self, DATA_VOLUME};
 use crate::metadata::{Child, annotate, asked_extra};
 use crate::tls::Tls;
-use crate::{Boot, Images, Parent, Restore, Site, StartTasks, flags, hardening, template};
+use crate::{
+    Boot, Images, Parent, Restore, Site, StartTasks, flags, hardening, placement, template,
+};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Member<'a> {
@@ -124,7 +126,6 @@ impl Member<'_> {
         }
 
         let image = etcd::image(images, self.settings);
-        let affinity = self.settings.affinity.clone();
         // A patch does not prove that the kubelet has the seal. Ready, behind this gate, does.
         let gate = PodReadinessGate {
             condition_type: names::SEALED_CONDITION.into(),
@@ -133,11 +134,16 @@ impl Member<'_> {
             hostname: Some(self.name.into()),
             subdomain: Some(self.identity.subdomain().into()),
             volumes: Some(vec![self.data_volume()]),
-            affinity: Some(affinity.unwrap_or_else(|| self.prefer_apart())),
+            affinity: Some(placement::affinity(self.parent, self.settings)),
             topology_spread_constraints: Some(self.settings.topology_spread_constraints.clone()),
             readiness_gates: (self.identity.state < State::Sealed).then(|| vec![gate]),
             ..hardening::pod_spec(self.site, &self.settings.image_pull_secrets)
         };
+        // etcd's files are private to their owner. A new runAsUser can read them only if the group
+        // is given access at each start, and there are few of them.
+        spec.security_context
+            .iter_mut()
+            .for_each(|it| it.fs_group_change_policy = Some("Always".into()));
         let mut etcd = etcd::etcd_container(self, &image, tls);
         tls.add_to(&mut metadata, &mut spec, &mut etcd, self.parent.name);
         if self.identity.signs_tokens {
@@ -152,7 +158,7 @@ impl Member<'_> {
             );
             restore.add_to(&mut spec, self, &image);
         }
-        let mut spec = template::apply(spec, &self.settings.pod_template.spec);
+        let mut spec = template::apply_to_pod(spec, &self.settings.pod_template.spec);
         crate::store::use_account(&mut spec, restore.and_then(|it| it.from.source.as_ref()));
         Pod {
             metadata,
@@ -172,31 +178,6 @@ impl Member<'_> {
                 size_limit: Some(self.settings.storage.size.clone()),
             }),
             ..Volume::default()
-        }
-    }
-
-    fn prefer_apart(&self) -> Affinity {
-        let domains = [
-            (100, "kubernetes.io/hostname"),
-            (50, "topology.kubernetes.io/zone"),
-        ];
-        let terms = domains.map(|(weight, key)| WeightedPodAffinityTerm {
-            weight,
-            pod_affinity_term: PodAffinityTerm {
-                topology_key: key.into(),
-                label_selector: Some(LabelSelector {
-                    match_labels: Some(self.parent.member_selector()),
-                    match_expressions: None,
-                }),
-                ..PodAffinityTerm::default()
-            },
-        });
-        Affinity {
-            pod_anti_affinity: Some(PodAntiAffinity {
-                preferred_during_scheduling_ignored_during_execution: Some(terms.into()),
-                ..PodAntiAffinity::default()
-            }),
-            ..Affinity::default()
         }
     }
 }

@@ -6,12 +6,13 @@ use k8s_openapi::api::core::v1::{Container, Pod, PodSpec};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use kube::ResourceExt;
 
+use crate::backups::{agent_resources, pod_metadata};
 use crate::etcd::{self, DATA_DIR, DATA_VOLUME};
 use crate::hardening::{container, literal, mount, pod_spec};
 use crate::member::claim_volume;
 use crate::metadata::{controlled_by, map};
 use crate::restore::{Source, restore_containers};
-use crate::{Images, Member, store, template};
+use crate::{Images, Member, inherit, placement, store, template};
 
 pub const INSPECT_CONTAINER: &str = "inspect";
 
@@ -24,6 +25,20 @@ pub struct RecoveryTask<'a> {
 }
 
 impl RecoveryTask<'_> {
+    /// The same as `inspect`, while the member's Pod on `node` still holds the volume.
+    pub fn inspect_on(&self, node: &str) -> Pod {
+        let mut pod = self.inspect();
+        if let Some(spec) = &mut pod.spec {
+            spec.node_name = Some(node.into());
+            // The node may have no room for a second Pod as large as the member's.
+            for container in &mut spec.containers {
+                container.resources = Some(agent_resources());
+                inherit::cpu_limit(self.member.settings, container);
+            }
+        }
+        pod
+    }
+
     /// Reports how far the member's log goes.
     pub fn inspect(&self) -> Pod {
         let mut data = mount(DATA_VOLUME, DATA_DIR);
@@ -57,7 +72,10 @@ impl RecoveryTask<'_> {
         spec.init_containers = Some(vec![install]);
         spec.containers = vec![restore];
         // This Pod decides where the new volume is, and the member must be able to follow.
-        spec.affinity.clone_from(&self.member.settings.affinity);
+        spec.affinity = placement::demands(self.member.settings).affinity;
+        spec.affinity
+            .iter_mut()
+            .for_each(|it| it.pod_anti_affinity = None);
         let mut pod = self.pod(names::restore_task(self.member.name), spec);
         if let (Source::Backup(from), Some(spec)) = (source, &mut pod.spec) {
             store::use_account(spec, from.source.as_ref());
@@ -78,25 +96,20 @@ impl RecoveryTask<'_> {
 
     fn pod(&self, name: String, spec: PodSpec) -> Pod {
         let (parent, uid) = (self.member.parent, self.recovery.uid().unwrap_or_default());
-        let mut spec = template::apply(
-            spec,
-            &template::placement(&self.member.settings.pod_template),
-        );
-        spec.affinity
-            .iter_mut()
-            .for_each(|affinity| affinity.pod_anti_affinity = None);
+        let inherited = inherit::for_task(self.member.settings);
+        let spec = template::apply_to_pod(spec, &inherited.spec);
+        let labels = map([
+            (names::CLUSTER_LABEL, parent.name),
+            (names::RECOVERY_LABEL, &uid),
+        ]);
         let metadata = ObjectMeta {
             name: Some(name),
             namespace: Some(parent.namespace.into()),
-            labels: Some(map([
-                (names::CLUSTER_LABEL, parent.name),
-                (names::RECOVERY_LABEL, &uid),
-            ])),
             owner_references: Some(vec![controlled_by::<EtcdRecovery>(
                 &self.recovery.name_any(),
                 &uid,
             )]),
-            ..ObjectMeta::default()
+            ..pod_metadata(&inherited, labels)
         };
         Pod {
             metadata,

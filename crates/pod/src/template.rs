@@ -6,22 +6,10 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
-use crate::{AGENT_CONTAINER, DATA_DIR, ETCD_CONTAINER, flags};
+use crate::{AGENT_CONTAINER, DATA_DIR, ETCD_CONTAINER, flags, placement};
 
 /// All of these go into each EtcdMember and into the cluster's status.
 const MAX_BYTES: usize = 64 * 1024;
-/// What a recovery's Pods take over, so that they can run where a member does, and as its user.
-const PLACEMENT: &[&str] = &[
-    "affinity",
-    "imagePullSecrets",
-    "nodeSelector",
-    "priorityClassName",
-    "runtimeClassName",
-    "schedulerName",
-    "securityContext",
-    "serviceAccountName",
-    "tolerations",
-];
 
 /// A template that has not passed its check changes nothing.
 pub(crate) fn apply<T: Serialize + DeserializeOwned>(ours: T, theirs: &Map<String, Value>) -> T {
@@ -33,10 +21,27 @@ pub(crate) fn apply<T: Serialize + DeserializeOwned>(ours: T, theirs: &Map<Strin
     serde_json::from_value(merged).unwrap_or(ours)
 }
 
-pub(crate) fn placement(template: &Template) -> Map<String, Value> {
-    let mut fields = template.spec.clone();
-    fields.retain(|name, _| PLACEMENT.contains(&name.as_str()));
-    fields
+/// The same, with the settings that some fields need beside them.
+pub(crate) fn apply_to_pod(ours: PodSpec, theirs: &Map<String, Value>) -> PodSpec {
+    let mut spec = apply(ours, theirs);
+    // Otherwise the Pod would ask the node's DNS, which does not know the members' names.
+    if spec.host_network == Some(true)
+        && spec
+            .dns_policy
+            .as_deref()
+            .is_none_or(|it| it == "ClusterFirst")
+    {
+        spec.dns_policy = Some("ClusterFirstWithHostNet".into());
+    }
+    // A Pod that names its node is never scheduled, and most volumes are made only then.
+    if let Some(node) = spec.node_name.take().filter(|it| !it.is_empty()) {
+        placement::require_node(&mut spec, node);
+    }
+    // The API server prefers the newer field, which may hold the operator's default.
+    if spec.service_account.is_some() && !theirs.contains_key("serviceAccountName") {
+        spec.service_account_name = spec.service_account.take();
+    }
+    spec
 }
 
 fn merge(ours: &mut Value, theirs: &Value) {
@@ -76,6 +81,14 @@ pub(crate) fn etcd_container(template: &Template) -> Option<&Value> {
 /// The etcd container's image, if the template sets it.
 pub fn image(template: &Template) -> Option<&str> {
     etcd_container(template)?["image"].as_str()
+}
+
+pub(crate) fn sets_resources(template: &Template, container: &str) -> bool {
+    let containers = template.spec.get("containers").and_then(Value::as_array);
+    containers.is_some_and(|all| {
+        all.iter()
+            .any(|it| it["name"] == container && !it["resources"].is_null())
+    })
 }
 
 pub(crate) fn has_volume(template: &Template, name: &str) -> bool {
@@ -171,6 +184,9 @@ fn check_pod(settings: &MemberSettings) -> Result<(), String> {
         &ours,
         "a member depends on the operator's value, so remove it",
     )?;
+    if spec.os.as_ref().is_some_and(|it| it.name != "linux") {
+        return Err(".os must be linux, as etcd's image is; remove it".into());
+    }
     let volumes = spec
         .volumes
         .iter()
@@ -219,7 +235,7 @@ fn check_etcd(etcd: &Container, settings: &MemberSettings) -> Result<(), String>
         return Err(".envFrom cannot be checked for what would break a member; list the variables under env".into());
     }
     let is_ours = |path: &str| {
-        [DATA_DIR, "/etc/etcd/tls"]
+        [DATA_DIR, "/etc/etcd/tls", crate::etcd::NAMESPACED_DIR]
             .iter()
             .any(|ours| std::path::Path::new(path).starts_with(ours))
     };

@@ -80,6 +80,9 @@ impl World {
         {
             return Err(Rejection::Refused);
         }
+        if let Object::Pod(pod) = object {
+            self.admit_pod(pod, false)?;
+        }
         let (mut object, before) = (object.clone(), self.objects.pods.len());
         self.stamp(apply::metadata_mut(&mut object));
         apply::create(&mut self.objects, object.clone());
@@ -100,6 +103,7 @@ impl World {
         let sandbox = Sandbox {
             name: view.meta.name.clone(),
             node: None,
+            spec: pod.spec.clone().unwrap_or_default().into(),
             claims: volumes
                 .filter_map(|volume| {
                     Some(volume.persistent_volume_claim.as_ref()?.claim_name.clone())
@@ -178,6 +182,9 @@ impl World {
     pub fn edit(&mut self, target: &Target, edits: &[Edit]) -> Result<(), Rejection> {
         if self.current(target.kind, &target.name).as_ref() != Some(target) {
             return Err(Rejection::Conflict);
+        }
+        if let [Edit::Size(size)] = edits {
+            self.admit_size(size)?;
         }
         for edit in edits {
             self.apply(target, edit.clone())

@@ -7,7 +7,7 @@ use backup::{Drill, Report};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use plan::{Action, Edit, Kind, SnapshotView, Trouble};
 
-use crate::world::{NAME, World};
+use crate::world::{NAME, NODES, World};
 use crate::{Event, Violation};
 
 pub const KEPT: usize = 2;
@@ -54,11 +54,9 @@ impl World {
                     continuous: Some(Continuous::default()),
                     ..Backup::default()
                 };
-                let restores = on && !self.is_in_memory();
                 self.edit_spec(|spec| {
                     spec.backup = on.then_some(backup);
-                    spec.repair.on_quorum_loss =
-                        restores.then_some(OnQuorumLoss::RestoreLatestBackup);
+                    spec.repair.on_quorum_loss = on.then_some(OnQuorumLoss::RestoreLatestBackup);
                 });
             }
             Backups::StoreDown(on) => self.store_is_down = on,
@@ -94,6 +92,7 @@ impl World {
             let mut agent = (*self.objects.agents[index]).clone();
             if agent.pod.meta.name == names::drill(NAME) && agent.report.is_none() {
                 agent.pod.trouble = Some(Trouble::Ended(String::new()));
+                agent.pod.node = Some((NODES - 1).to_string());
                 agent.report = Some(match is_down {
                     true => Report::Failed {
                         message: "the store is down".into(),

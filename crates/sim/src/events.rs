@@ -11,8 +11,8 @@ use plan::{Kind, Trouble};
 
 use crate::kubelet::BAD_SNAPSHOT_COUNT;
 use crate::outsiders::STRAY_URL;
-use crate::world::{Data, NAME, NODES, Node, World};
-use crate::{Backups, Maintenance, Others, Security};
+use crate::world::{Data, NAME, NODES, Node, Process, World};
+use crate::{Backups, Maintenance, Others, Places, Security};
 
 /// A number picks a member or a node, counting round.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +30,13 @@ pub enum Event {
     /// The kubelet gives up on the Pod, as under disk pressure.
     EndPod(usize),
     KillEtcd(usize),
+    /// Its etcd answers no one, until it is restarted.
+    Freeze(usize),
+    /// Its etcd answers and follows no leader, until it is restarted.
+    Deafen(usize),
+    /// The same, and no restart helps.
+    Isolate(usize),
+    Place(Places),
     DeleteMember(usize),
     /// With finalizers stripped.
     PurgeMembers,
@@ -194,6 +201,19 @@ impl World {
             }
             Event::EndPod(pick) => self.end_pod(&member(pick)),
             Event::KillEtcd(pick) => self.kill(&member(pick)),
+            Event::Freeze(pick) => self
+                .processes_of(&member(pick))
+                .for_each(|it| it.is_frozen = true),
+            Event::Deafen(pick) => self
+                .processes_of(&member(pick))
+                .for_each(|it| it.is_deaf = true),
+            Event::Isolate(pick) => {
+                let data = self
+                    .disk_of(&member(pick))
+                    .and_then(|it| self.disks.get(&it)?.data);
+                self.isolated.extend(data.map(|it| it.member))
+            }
+            Event::Place(change) => self.change_places(change),
             Event::DeleteMember(pick) => self.delete(Kind::EtcdMember, &member(pick)),
             Event::PurgeMembers => {
                 self.objects.members.clear();
@@ -270,6 +290,14 @@ impl World {
             }
         }
         self.replicate();
+    }
+
+    fn processes_of(&mut self, member: &str) -> impl Iterator<Item = &mut Process> {
+        let named = self
+            .sandboxes
+            .values_mut()
+            .filter(move |it| it.name == member);
+        named.flat_map(|it| &mut it.process)
     }
 
     fn kill(&mut self, member: &str) {

@@ -416,8 +416,10 @@ impl World {
                         .min(promised.index)
             }
             _ => {
+                // A Memory cluster is founded again only once no copy is left.
+                let is_reborn = self.is_in_memory() && self.tokens[group].matches('-').count() > 2;
                 was_recovered
-                    || (promised.is_forgotten
+                    || ((promised.is_forgotten || is_reborn)
                         && !self.usable_data().any(|data| data.group == promised.group))
             }
         }

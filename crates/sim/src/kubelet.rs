@@ -1,5 +1,7 @@
 //! The scheduler and the kubelets, and what etcd does when they start it.
 
+use std::collections::BTreeSet;
+
 use api::{Id, Identity, State};
 use backup::{LogEnd, Report};
 use plan::{Disk as Words, PodView, Seal, TerminationMessage, Trouble};
@@ -151,11 +153,21 @@ impl World {
                 .filter(|disk| disk.node == *node)
                 .count()
         };
-        let emptiest = (0..NODES)
-            .filter(|node| self.node_is_ready(*node))
-            .min_by_key(|node| (self.cordoned.contains_key(&node.to_string()), load(node)));
-        let Some(node) = pinned.or(emptiest).filter(|node| self.node_is_ready(*node)) else {
-            return self.refuse(pod, "volume node affinity conflict");
+        let spec = &self.sandboxes[&pod.meta.uid].spec;
+        let objection =
+            |node: usize| match self.node_is_ready(node) && pinned.is_none_or(|it| it == node) {
+                true => self.objection(spec, node),
+                false => Some("volume node affinity conflict"),
+            };
+        let best = (0..NODES)
+            .filter(|node| objection(*node).is_none())
+            .min_by_key(|node| {
+                let is_cordoned = self.cordoned.contains_key(&node.to_string());
+                (is_cordoned, self.dislike(spec, *node), load(node))
+            });
+        let Some(node) = best else {
+            let all = BTreeSet::from_iter((0..NODES).filter_map(objection));
+            return self.refuse(pod, &Vec::from_iter(all).join(", "));
         };
         for claim in &claims {
             if let Some(volume) = self.volume_mut(claim) {
@@ -212,6 +224,8 @@ impl World {
             started,
             serves: false,
             hangs,
+            is_frozen: false,
+            is_deaf: false,
         });
         sandbox.crashes = if outcome.is_ok() {
             0
@@ -382,6 +396,9 @@ impl World {
         let Some(pod) = self.pod_mut(&pod.meta.name) else {
             return;
         };
+        if ready && !pod.is_ready() {
+            pod.ready_since = now;
+        }
         pod.unready_since = (!ready).then(|| pod.unready_since.unwrap_or(now));
         (pod.running_since, pod.has_run, pod.kubelet_silent) = (running_since, true, false);
         if running_since.is_some() || exit.is_some() {
@@ -391,6 +408,7 @@ impl World {
                     disk,
                     panicked: false,
                     is_out_of_space: false,
+                    is_unexplained: false,
                 },
                 at: now,
                 repeatedly,

@@ -245,6 +245,7 @@ impl Operator {
             blind_the_gate(&mut objects, &mut probes);
         }
         self.member_lists.note(&probes);
+        let all_nodes = world.node_views();
         let unready = objects.pods.iter().filter(|pod| !pod.is_ready());
         let nodes = unready.filter_map(|pod| {
             Some((
@@ -265,6 +266,8 @@ impl Operator {
             lockout: denials.values().find_map(|it| *it),
             denials: BTreeSet::from_iter(denials.into_keys()),
             accounts,
+            all_nodes,
+            requests_of_others: BTreeMap::new(),
             draining: world.cordoned.clone(),
             has_disruption_slot: world.has_disruption_slot,
             defragmentation: self.defragmentation.clone().map(|(member, id, since)| {
@@ -374,13 +377,12 @@ impl Operator {
     }
 }
 
-/// Events and dry runs change nothing, so no mishap is spent on them.
+/// Events, and dry runs that cannot fail, change nothing, so no mishap is spent on them.
 fn skip_to_write(world: &mut World, chain: &mut VecDeque<Request>) {
-    let is_no_write = |it: &mut Request| {
-        matches!(
-            it,
-            Request::Harmless(Action::Announce(_) | Action::CheckPod(_))
-        )
+    let can_fail = world.has_memory_quota();
+    let is_no_write = |it: &mut Request| match it {
+        Request::Harmless(Action::CheckPod(_)) => !can_fail,
+        _ => matches!(it, Request::Harmless(Action::Announce(_))),
     };
     while let Some(request) = chain.pop_front_if(is_no_write) {
         if let Request::Harmless(Action::Announce(event)) = request {

@@ -192,6 +192,8 @@ impl World {
             started: outsider.starts_at,
             serves: true,
             hangs: false,
+            is_deaf: false,
+            is_frozen: false,
         };
         (outsider.starts_at <= self.seconds).then_some(Running {
             data: outsider.data,

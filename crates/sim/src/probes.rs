@@ -27,7 +27,9 @@ impl World {
             cluster_id: group.id,
             member_id: data.member,
             version: runs.to_string(),
-            leader: group.leader,
+            leader: group
+                .leader
+                .filter(|_| !group.starved.contains(&data.member)),
             commit_index: data.index,
             applied_index: match reads && self.ignores_stale_voters() {
                 true => u64::MAX,

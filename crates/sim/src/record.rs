@@ -30,6 +30,7 @@ pub fn describe(request: &Request) -> String {
         Edit::Claim(_)
         | Edit::Voter(_)
         | Edit::Serving(_)
+        | Edit::Evictable(_)
         | Edit::StartTasks(_)
         | Edit::Finalizers(_) => {
             format!("{edit:?}")

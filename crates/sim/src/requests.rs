@@ -72,7 +72,8 @@ impl World {
                 self.clear_up_after_race(group, change, observed_at.user_changes);
             }
             Action::WriteSecret(target, draft) => self.write_secret(target.as_ref(), draft)?,
-            Action::CheckPod(_) | Action::Announce(_) => {}
+            Action::CheckPod(pod) => return self.admit_pod(pod, true),
+            Action::Announce(_) => {}
         }
         self.replicate();
         Ok(())

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use api::{EtcdCluster, Id, Identity, names};
+use k8s_openapi::api::core::v1::PodSpec;
 use k8s_openapi::jiff::Timestamp;
 use plan::{Meta, Objects, PodView, SecretView, Trust};
 use tls::{Certificate, Fingerprint, Signatures};
@@ -12,6 +13,7 @@ use crate::Violation;
 use crate::accounts::{AuthStore, UserChanges};
 use crate::maintenance::ClusterVersion;
 use crate::outsiders::{Lease, Outsider};
+use crate::places::Site;
 use crate::raft::{Group, Link};
 use crate::replay::{Program, Raft};
 
@@ -82,6 +84,7 @@ pub struct Disk {
 pub struct Sandbox {
     pub name: String,
     pub node: Option<usize>,
+    pub spec: Arc<PodSpec>,
     /// The claims that it mounts, its own first.
     pub claims: Vec<String>,
     /// The key of its disk, once it is scheduled.
@@ -114,6 +117,10 @@ pub struct Process {
     pub serves: bool,
     /// It makes itself known to the others, and then applies nothing.
     pub hangs: bool,
+    /// It answers no one, as after SIGSTOP.
+    pub is_frozen: bool,
+    /// It answers, and follows no leader.
+    pub is_deaf: bool,
 }
 
 /// What clients have been promised.
@@ -134,6 +141,9 @@ pub struct World {
     pub cluster: Option<Arc<EtcdCluster>>,
     pub objects: Objects,
     pub nodes: [Node; NODES],
+    pub site: Site,
+    /// Members that no restart brings back into the quorum.
+    pub isolated: BTreeSet<Id>,
     /// A node that the operator alone cannot reach.
     pub hidden_node: Option<usize>,
     /// By the UID of the claim, or of the Memory Pod.
@@ -226,6 +236,8 @@ impl World {
                 ..Objects::default()
             },
             nodes: [Node::Up; NODES],
+            site: Site::default(),
+            isolated: BTreeSet::new(),
             hidden_node: None,
             disks: BTreeMap::new(),
             sandboxes: BTreeMap::new(),
@@ -340,10 +352,11 @@ impl World {
 
     /// The etcd in a sandbox, if it runs and can be reached.
     pub fn reachable(&self, sandbox: &Sandbox) -> Option<Running> {
-        let process = sandbox.process.filter(|_| {
-            sandbox
-                .node
-                .is_some_and(|node| self.nodes[node] == Node::Up)
+        let process = sandbox.process.filter(|it| {
+            !it.is_frozen
+                && sandbox
+                    .node
+                    .is_some_and(|node| self.nodes[node] == Node::Up)
         })?;
         Some(Running {
             process,
@@ -361,7 +374,9 @@ impl World {
     /// How each member looks to the others just now.
     pub fn links(&self) -> impl Fn(Id) -> Link + use<> {
         let link = |it: Running| {
-            if self.seconds - it.process.started >= 5 {
+            if it.process.is_deaf || self.isolated.contains(&it.data.member) {
+                Link::Down
+            } else if self.seconds - it.process.started >= 5 {
                 Link::Settled
             } else {
                 Link::Up
@@ -394,6 +409,21 @@ impl World {
         let link = self.links();
         let running = Vec::from_iter(self.running().map(|etcd| etcd.data));
         let data_of = |id: Id| running.iter().find(|data| data.member == id);
+        let ends = self.site.broken_link.map(|nodes| {
+            let on = |node| {
+                running
+                    .iter()
+                    .map(|it| it.member)
+                    .find(|it| self.node_of(*it) == Some(node))
+            };
+            nodes.map(on)
+        });
+        let is_out_of_reach = |leader: Id, id: Id| {
+            (link(id) == Link::Down && data_of(id).is_some())
+                || ends.is_some_and(|it| {
+                    it == [Some(leader), Some(id)] || it == [Some(id), Some(leader)]
+                })
+        };
         let mut leaders = Vec::new();
         for group in &mut self.groups {
             // None if it counts the listed voters.
@@ -419,7 +449,10 @@ impl World {
             // With no leader, those that are behind stay unable to win.
             if let Some(leader) = leader {
                 let counted = miscounted(leader);
-                let is_starved = |id: &Id| counted.as_ref().is_some_and(|it| !it.contains(id));
+                let is_starved = |id: &Id| {
+                    counted.as_ref().is_some_and(|it| !it.contains(id))
+                        || is_out_of_reach(leader, *id)
+                };
                 group.starved = group.voters().map(|it| it.id).filter(is_starved).collect();
             }
             group.leader = leader;
@@ -455,6 +488,7 @@ impl World {
                 .iter_mut()
                 .find(|entry| entry.id == data.member)
                 && group.leader.is_some()
+                && !process.is_frozen
                 && !group.starved.contains(&data.member)
             {
                 if !entry.started {

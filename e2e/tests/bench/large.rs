@@ -216,26 +216,21 @@ fn mebibytes() -> usize {
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn each_member_on_its_own_disk() {
-    run("large", "memory-disk", json!(null)).await;
-}
-
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn on_one_disk() {
-    run("large, one disk", "local", json!(null)).await;
+async fn with_enough_memory() {
+    run("large", json!(null)).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn with_little_memory() {
     let limit = json!({"limits": {"memory": format!("{}Mi", mebibytes() / 4)}});
-    run("large, little memory", "local", limit).await;
+    run("large, little memory", limit).await;
 }
 
-async fn run(case: &'static str, class: &str, resources: Value) {
+async fn run(case: &'static str, resources: Value) {
     let mebibytes = mebibytes();
     let namespace = Namespace::create().await;
     let bucket = Bucket::create(&namespace).await;
-    let spec = json!({"storage": {"size": "16Gi", "storageClassName": class}, "options": {"quotaBackendBytes": 8_i64 << 30}, "defrag": {"enabled": false}});
+    let spec = json!({"storage": {"size": "16Gi"}, "options": {"quotaBackendBytes": 8_i64 << 30}, "defrag": {"enabled": false}});
     let cluster = namespace.apply_cluster("etcd", spec).await;
     cluster.ready().await;
     fill(&cluster, mebibytes).await;

@@ -5,6 +5,7 @@ mod chaos;
 mod nodes;
 mod objects;
 mod operator;
+mod places;
 mod shards;
 mod site;
 mod span;

@@ -150,7 +150,10 @@ async fn an_old_member_that_returns_after_a_recovery_does_no_harm() {
 #[ignore = "long"]
 async fn no_probe_kills_a_member_that_is_cut_off_from_its_peers() {
     let namespace = start().await;
-    let (cluster, ledger) = namespace.running(json!({})).await;
+    // The operator itself would restart the frozen followers.
+    let (cluster, ledger) = namespace
+        .running(json!({"repair": {"enabled": false}}))
+        .await;
     let (leader, followers, pods) = (
         cluster.status().await.leader,
         cluster.followers().await,

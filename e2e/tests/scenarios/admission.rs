@@ -267,8 +267,10 @@ async fn bad_edits_are_refused_with_the_fix() {
             .await
     };
     for (spec, fix) in [
-        (json!({"storage": {"size": "2000Mi"}}), "cannot shrink"),
-        (json!({"storage": null}), "cannot shrink"),
+        (
+            json!({"repair": {"onQuorumLoss": "StartEmpty"}}),
+            "only for Memory",
+        ),
         (
             json!({"storage": {"medium": "Memory"}}),
             "medium cannot change",

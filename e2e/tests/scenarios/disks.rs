@@ -125,8 +125,8 @@ async fn a_member_whose_volume_cannot_be_mounted_is_replaced() {
     let disk = cluster.disk(&member).await;
     fs::rename(&disk, disk.with_extension("detached")).unwrap();
     namespace.kubectl(&["delete", "pod", &member]).await;
-    // Attaching a volume may be slow.
-    pause(150).await;
+    // A volume may take six minutes to detach.
+    pause(420).await;
     assert!(namespace.notes("MemberLeaving").await.is_empty());
     cluster.replaced(&member).await;
     cluster.audit(&ledger).await;
@@ -254,4 +254,93 @@ async fn a_corrupt_alarm_is_disarmed_once_its_cause_is_gone() {
     ledger.advance().await;
     cluster.audit(&ledger).await;
     assert_eq!(namespace.notes("MemberRemoved").await.len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn a_hung_member_is_restarted_on_its_own_volume() {
+    let namespace = Namespace::create().await;
+    let (cluster, ledger) = namespace.running(json!({})).await;
+    let (ids, member) = (
+        cluster.member_ids().await,
+        cluster.followers().await.remove(0),
+    );
+    cluster.signal(&member, "STOP").await;
+    cluster.phase("Degraded").await;
+    cluster.audit(&ledger).await;
+    assert_eq!(cluster.member_ids().await, ids);
+    assert_eq!(
+        namespace.notes("PodDeleted").await,
+        [format!("Deleted Pod {member}: its etcd hangs")]
+    );
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn a_database_without_its_log_stops_an_automatic_restore() {
+    let namespace = Namespace::create().await;
+    let bucket = Bucket::create(&namespace).await;
+    let spec = json!({"replicas": 1, "backup": {"destination": bucket.at("")}, "repair": {"onQuorumLoss": "RestoreLatestBackup"}});
+    let (cluster, _ledger) = namespace.running(spec).await;
+    cluster.backed_up().await;
+    let (status, member) = (
+        cluster.status().await,
+        cluster.member_names().await.remove(0),
+    );
+    cluster
+        .harm(&member, async |disk| {
+            fs::remove_dir_all(disk.join("member/wal")).unwrap()
+        })
+        .await;
+    let recovery = namespace
+        .finished_recovery(&format!("etcd-restore-{}", status.cluster_id))
+        .await;
+    assert!(
+        recovery.conditions[0]
+            .message
+            .contains("its log is missing"),
+        "{recovery:?}"
+    );
+    assert_eq!(
+        (&*recovery.phase, cluster.status().await.cluster_id),
+        ("Failed", status.cluster_id)
+    );
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn a_corrupt_alarm_is_disarmed_in_an_idle_cluster_that_was_compacted_at_its_revision() {
+    use etcd_client::{AlarmAction, AlarmOptions, AlarmType, CompactionOptions};
+    let namespace = Namespace::create().await;
+    let cluster = namespace.apply_cluster("etcd", json!({})).await;
+    let mut leader = cluster.dial(&cluster.ready().await.leader).await;
+    let revision = leader
+        .put("a", "", None)
+        .await
+        .unwrap()
+        .header()
+        .unwrap()
+        .revision();
+    leader
+        .compact(revision, Some(CompactionOptions::new().with_physical()))
+        .await
+        .unwrap();
+    namespace
+        .kubectl(&["delete", "pod", &cluster.followers().await[0]])
+        .await;
+    until("the restart", async || {
+        cluster.status().await.ready_members == 3 && cluster.pods().await.len() == 3
+    })
+    .await;
+    let mut blamed = AlarmOptions::new();
+    blamed.with_member(leader.status().await.unwrap().leader());
+    leader
+        .alarm(AlarmAction::Activate, AlarmType::Corrupt, Some(blamed))
+        .await
+        .unwrap();
+    until("the alarm to be disarmed", async || {
+        !namespace.notes("AlarmDisarmed").await.is_empty()
+    })
+    .await;
+    cluster.audit(&e2e::Ledger::start(&cluster).await).await;
 }

@@ -168,7 +168,7 @@ async fn a_surge_goes_on_where_each_node_takes_only_one_member() {
     let affinity =
         json!({"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}});
     let (cluster, ledger) = namespace
-        .running(json!({"updateStrategy": "Surge", "affinity": affinity}))
+        .running(json!({"updateStrategy": "Surge", "affinity": affinity, "repair": {"unreachableAfter": "15s"}}))
         .await;
     let old = cluster.member_names().await;
     cluster

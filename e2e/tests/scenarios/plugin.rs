@@ -119,11 +119,11 @@ async fn the_plugin_finds_its_way_in_foresees_an_edit_and_reports_no_secret() {
         (column(&roll["steps"], "member")[3], code.as_str()),
         (leader.as_str(), "0")
     );
-    let (shrink, code) = plugin
-        .plan(&cluster, "storage", json!({"size": "512Mi"}))
+    let (to_memory, code) = plugin
+        .plan(&cluster, "storage", json!({"medium": "Memory"}))
         .await;
     assert_eq!(
-        (&shrink["outcome"], code.as_str()),
+        (&to_memory["outcome"], code.as_str()),
         (&json!("Refused"), "1")
     );
     plugin

@@ -15,6 +15,7 @@ mod shelf;
 
 mod attempts;
 mod contract;
+mod damage;
 mod divergence;
 mod faults;
 mod folders;

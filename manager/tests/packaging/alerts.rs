@@ -17,6 +17,7 @@ const WELL: Series = &[
     ("condition{condition='Progressing'}", "0"),
     ("condition{condition='DiskFast'}", "1"),
     ("condition{condition='LeaderStable'}", "1"),
+    ("condition{condition='MembersSpread'}", "1"),
     ("condition{condition='CertificatesValid'}", "1"),
     ("condition{condition='BackupHealthy'}", "1"),
     ("condition{condition='SingleHistory'}", "1"),
@@ -44,6 +45,7 @@ const ILL: &[(&str, u32, Series)] = &[
     ("EtcdClusterDatabaseFilling", 10, &[("database_bytes{}", "81"), ("quota_bytes{}", "100")]),
     ("EtcdClusterSlowDisk", 15, &[("condition{condition='DiskFast'}", "0")]),
     ("EtcdClusterLeaderUnstable", 10, &[("condition{condition='LeaderStable'}", "0")]),
+    ("EtcdClusterNotSpread", 30, &[("condition{condition='MembersSpread'}", "0")]),
     ("EtcdClusterCertificatesInvalid", 10, &[("condition{condition='CertificatesValid'}", "0")]),
     ("EtcdClusterBackupsMixed", 30, &[("condition{condition='SingleHistory'}", "0")]),
     // Neither a new reason nor a new operator starts the wait again.

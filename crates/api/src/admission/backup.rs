@@ -35,15 +35,18 @@ pub fn of_cluster(spec: &mut Schema) {
             "a drill must decrypt: set encryption.identitySecretRef, or remove verify",
         );
 
-    let waits =
-        "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss == 'Wait'";
+    let unless = |policy| {
+        format!(
+            "!has(self.repair) || !has(self.repair.onQuorumLoss) || self.repair.onQuorumLoss != '{policy}'"
+        )
+    };
     spec.rule(
-        &format!("{waits} || (has(self.backup) && {})", can_decrypt("self.backup")),
+        &format!("{} || (has(self.backup) && {})", unless("RestoreLatestBackup"), can_decrypt("self.backup")),
         "RestoreLatestBackup needs backup and, if that is encrypted, backup.encryption.identitySecretRef",
     )
     .rule(
-        &format!("{waits} || self.storage.medium != 'Memory'"),
-        "a restore needs a volume: remove storage.medium or repair.onQuorumLoss",
+        &format!("{} || self.storage.medium == 'Memory'", unless("StartEmpty")),
+        "StartEmpty is only for Memory storage: use RestoreLatestBackup, or remove repair.onQuorumLoss",
     )
     .rule(
         "!has(self.bootstrap) || !has(self.bootstrap.restore) || has(self.bootstrap.restore.source) || has(self.backup)",

@@ -327,18 +327,10 @@ fn resources(resources: &mut Schema) {
 
 fn storage(storage: &mut Schema) {
     quantity(&mut storage.at("size"));
-    storage
-        .rule(
-            "self.medium == oldSelf.medium",
-            "medium cannot change: create another cluster and move the data with a snapshot",
-        )
-        .rule(
-            &unless_malformed(
-                "self.size",
-                "compareTo(quantity(string(oldSelf.size))) >= 0",
-            ),
-            "volumes cannot shrink: keep the size, or restore a snapshot into a smaller cluster",
-        );
+    storage.rule(
+        "self.medium == oldSelf.medium",
+        "medium cannot change: create another cluster and move the data with a snapshot",
+    );
 }
 
 fn security(spec: &mut Schema) {

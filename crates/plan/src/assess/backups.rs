@@ -7,7 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::assess::Assessment;
 use crate::facts::{Facts, Member};
-use crate::input::{AgentView, Failure, Kind, SnapshotView, Trouble};
+use crate::input::{AgentView, Failure, Kind, NodeView, SnapshotView, Trouble, drain, remembered};
 use crate::output::Problem;
 
 /// `spec.backup` of a cluster that has an ID.
@@ -110,7 +110,33 @@ impl<'a> Backups<'a> {
             passed,
             duration_seconds: milliseconds.div_ceil(1000) as i64,
             message,
+            node: agent.pod.node.clone().unwrap_or_default(),
         })
+    }
+
+    /// The last drill, if its Pod has gone with its node and not by someone's wish for another.
+    pub fn drill_of_lost_node(&self) -> Option<&'a DrillStatus> {
+        let status = remembered::cluster_report(self.cluster.object)?
+            .backup
+            .as_ref()?;
+        let last = status
+            .last_drill
+            .as_ref()
+            .filter(|it| status.uri == self.folder && !it.node.is_empty())?;
+        let nodes = &self.cluster.seen.all_nodes;
+        let is_going = |it: &NodeView| it.taints.iter().any(|it| drain::is_drain(&it.key));
+        let drilled = self
+            .snapshots
+            .iter()
+            .find(|it| it.is_complete() && it.requested <= last.time.0);
+        let is_of_todays_kind = drilled
+            .zip(self.last_good())
+            .is_none_or(|(old, new)| old.digest == new.digest);
+        (self.drill().is_none()
+            && !nodes.is_empty()
+            && nodes.get(&last.node).is_none_or(is_going)
+            && is_of_todays_kind)
+            .then_some(last)
     }
 
     /// Why no Pod can be built. Those that run are then left as they are.

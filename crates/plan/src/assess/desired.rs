@@ -2,7 +2,7 @@
 
 use api::{EtcdMemberSpec, Identity, LocalRef, MemberSettings, MemberTls, State};
 
-use crate::assess::growth;
+use crate::assess::{growth, shrink};
 use crate::facts::{Facts, Member, sources};
 use crate::input::{Meta, Port, Seal};
 use crate::output::{Action, Object};
@@ -21,7 +21,13 @@ pub fn first_object(
                 .object(object_spec(cluster, identity, settings))
                 .into(),
         ),
-        false => Object::Volume(builder.volume_of(growth::volume_size(cluster)).into()),
+        false => Object::Volume(
+            builder
+                .volume_of(
+                    shrink::size_to_keep(cluster).unwrap_or_else(|| growth::volume_size(cluster)),
+                )
+                .into(),
+        ),
     })
 }
 

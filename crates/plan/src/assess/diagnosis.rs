@@ -3,16 +3,21 @@
 use api::State;
 use k8s_openapi::jiff::Timestamp;
 
+use crate::assess::stalls;
 use crate::facts::{Facts, Member, hashes};
 use crate::input::{Disk, PodView, Seal, Trouble};
 
 const DEFAULT_UNREACHABLE_AFTER: i64 = 600;
 
-/// However short `unreachableAfter` is, attaching a volume and pulling an image may take this long.
-const MOUNT_SECONDS: i64 = 180;
+/// However short `unreachableAfter` is, a Pod may take this long to start. Kubernetes waits six
+/// minutes before it takes a volume from a node that does not let go.
+const MOUNT_SECONDS: i64 = 480;
 
-/// Long enough for a departed member's Pod to go.
+/// However short `unreachableAfter` is, a departed member's Pod takes this long to go.
 const CROWDED_SECONDS: i64 = 15;
+
+/// A disk that has been failing for this long is not merely away for a moment.
+const FAILING_SECONDS: i64 = 120;
 
 /// However short `unreachableAfter` is, a cached "no such name" may keep a learner quiet this long.
 pub const FIRST_ANSWER_SECONDS: i64 = 60;
@@ -34,6 +39,10 @@ pub enum Breakage {
     Unmountable,
     #[strum(to_string = "is a learner that has not answered for too long")]
     SilentLearner,
+    #[strum(to_string = "has a disk that keeps failing")]
+    DiskFailing,
+    #[strum(to_string = "has served no one for too long, and a restart does not help")]
+    Stalled,
 }
 
 impl Breakage {
@@ -41,7 +50,11 @@ impl Breakage {
     pub fn keeps_volume(self) -> bool {
         matches!(
             self,
-            Self::DataDamaged | Self::DataDiffers | Self::Unmountable
+            Self::DataDamaged
+                | Self::DataDiffers
+                | Self::Unmountable
+                | Self::DiskFailing
+                | Self::Stalled
         )
     }
 }
@@ -50,6 +63,9 @@ pub fn diagnose(cluster: &Facts, member: &Member) -> Option<Breakage> {
     if member.identity.differs {
         return Some(Breakage::DataDiffers);
     }
+    if stalls::is_past_help(cluster, member) && settings_work_elsewhere(cluster, member) {
+        return Some(Breakage::Stalled);
+    }
     if member.obstructed || member.answers() || !cluster.has_formed() {
         return None;
     }
@@ -57,19 +73,8 @@ pub fn diagnose(cluster: &Facts, member: &Member) -> Option<Breakage> {
         return Some(Breakage::DataLost);
     }
     let (pod, now, patience) = (member.pod?, cluster.seen.now, patience_seconds(cluster));
-    // Unless another member works with the same settings, they may be what is wrong.
-    let is_stuck_alone = |seconds| {
-        let has_the_same = |other: &Member| {
-            other
-                .pod
-                .is_some_and(|its| its.settings_digest == pod.settings_digest)
-        };
-        member.down_for(now, seconds)
-            && cluster
-                .members
-                .iter()
-                .any(|other| other.probe.is_some() && has_the_same(other))
-    };
+    let is_stuck_alone =
+        |seconds| member.down_for(now, seconds) && settings_work_elsewhere(cluster, member);
     match &pod.trouble {
         Some(Trouble::Crashed {
             message,
@@ -86,6 +91,17 @@ pub fn diagnose(cluster: &Facts, member: &Member) -> Option<Breakage> {
                     && is_stuck_alone(0) =>
             {
                 return Some(Breakage::DataDamaged);
+            }
+            (None, _)
+                if message.is_unexplained
+                    && *repeatedly
+                    && member.is_voter()
+                    && is_stuck_alone(patience.max(FAILING_SECONDS)) =>
+            {
+                return Some(Breakage::DataDamaged);
+            }
+            (Some(Disk::Failing), _) if *repeatedly && member.down_for(now, FAILING_SECONDS) => {
+                return Some(Breakage::DiskFailing);
             }
             (Some(Disk::Damaged), _) => return Some(Breakage::DataDamaged),
             (Some(Disk::Inconsistent), _)
@@ -125,6 +141,28 @@ pub fn diagnose(cluster: &Facts, member: &Member) -> Option<Breakage> {
                 .then_some(Breakage::Unmountable)
         }
     }
+}
+
+/// Unless another member works with the same settings, they may be what is wrong.
+fn settings_work_elsewhere(cluster: &Facts, member: &Member) -> bool {
+    let digest = |it: &Member| it.pod.map(|pod| pod.settings_digest);
+    let mut others = cluster.members.iter().filter(|it| it.name != member.name);
+    others.any(|it| it.probe.is_some() && digest(it) == digest(member))
+}
+
+/// The member has provably lost its data, or never had any. One that is merely out of reach has not,
+/// and nor has one whose data is damaged, as a person might still save some.
+pub fn holds_no_data(cluster: &Facts, member: &Member) -> bool {
+    let found_it_empty = matches!(
+        member.pod.and_then(|pod| pod.trouble.as_ref()),
+        Some(Trouble::Crashed { message, .. }) if message.disk == Some(Disk::Empty)
+    );
+    let has_no_disk_yet = match member.volume {
+        Some(volume) => volume.capacity_bytes.is_none(),
+        None => member.identity.in_memory && member.pod.is_none_or(|it| it.running_since.is_none()),
+    };
+    let never_joined = member.state() < State::Sealed && (found_it_empty || has_no_disk_yet);
+    member.is_down() && (never_joined || diagnose(cluster, member) == Some(Breakage::DataLost))
 }
 
 /// How long a learner's etcd has run, if it gives no answer.
@@ -193,7 +231,7 @@ pub fn is_on_lost_node(cluster: &Facts, pod: &PodView) -> bool {
     node_lost_since(cluster, pod).is_some()
 }
 
-fn patience_seconds(cluster: &Facts) -> i64 {
+pub fn patience_seconds(cluster: &Facts) -> i64 {
     let asked = cluster.spec.repair.unreachable_after.as_deref();
     asked
         .and_then(api::parse_duration)
@@ -204,12 +242,16 @@ pub fn repair_is_enabled(cluster: &Facts) -> bool {
     cluster.spec.repair.enabled != Some(false)
 }
 
-/// The scheduler has no node for it, for as long as the others are where they are.
+/// The scheduler has no node for it, for as long as the others are where they are, and no
+/// autoscaler has brought one.
 pub fn is_crowded_out(cluster: &Facts, member: &Member) -> bool {
     let signs = ["anti-affinity", "topology spread", "free ports"];
     let trouble = member.pod.and_then(|pod| pod.trouble.as_ref());
     matches!(trouble, Some(Trouble::Unschedulable(why)) if signs.iter().any(|sign| why.contains(sign)) && !why.contains("missing required label"))
-        && member.down_for(cluster.seen.now, CROWDED_SECONDS)
+        && member.down_for(
+            cluster.seen.now,
+            patience_seconds(cluster).max(CROWDED_SECONDS),
+        )
 }
 
 /// A Pod that tolerates the drain, or was put there in spite of it, would be followed by another.

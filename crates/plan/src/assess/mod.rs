@@ -8,16 +8,21 @@ pub mod defrag;
 pub mod defrag_policy;
 pub mod desired;
 pub mod diagnosis;
+pub mod fit;
 pub mod growth;
 pub mod join;
 pub mod outdated;
 pub mod problems;
 pub mod recovery;
+pub mod shrink;
 pub mod space;
 mod spec;
+pub mod spread;
+pub mod stalls;
 pub mod start;
 pub mod versions;
 
+use std::collections::BTreeMap;
 use std::ops::Deref;
 
 pub use self::auth::Auth;
@@ -25,7 +30,6 @@ pub use self::backups::Backups;
 pub use self::certificates::Certificates;
 pub use self::certificates::managed::{Order, Signer};
 pub use self::certificates::rotation::{Record, Rotation};
-pub use self::diagnosis::Breakage;
 pub use self::join::JoinFailure;
 pub use self::problems::Problems;
 pub use self::recovery::tasks::{Tasks, Unfinished};
@@ -38,6 +42,8 @@ use crate::facts::{Facts, Member};
 pub struct Assessment<'a> {
     facts: &'a Facts<'a>,
     pub goal: Goal,
+    /// The working members whose new Pod could not run on their node, and why.
+    pub cannot_return: BTreeMap<String, String>,
     /// False if the spec or the volumes halt the cluster, or if it has a problem and no members:
     /// another operator may own its objects. `certificates` and `auth` are then empty.
     pub may_write_secrets: bool,
@@ -99,6 +105,7 @@ impl<'a> Assessment<'a> {
         let is_halted = spec.is_halted || matches!(start, Start::Halted(_));
         Self {
             facts,
+            cannot_return: fit::misfits(facts, &spec.goal),
             goal: spec.goal,
             may_write_secrets,
             certificates,

@@ -2,7 +2,7 @@
 
 use api::{State, UpdateStrategy, names};
 
-use crate::assess::{Assessment, Goal, desired, diagnosis, growth};
+use crate::assess::{Assessment, Goal, desired, diagnosis, growth, shrink, spread};
 use crate::facts::held::is_held;
 use crate::facts::{Facts, Member, slots, tokens};
 use crate::input::{PodView, Trouble, VolumeView};
@@ -88,15 +88,18 @@ pub fn wants_replacement(cluster: &Assessment, member: &Member) -> bool {
     let surges = cluster.spec.update_strategy == Some(UpdateStrategy::Surge)
         && is_sealed
         && !member.is_down();
+    let cannot_return = cluster.cannot_return.contains_key(&member.name);
     member.identity.replace
         || (member.identity.miscounts && diagnosis::repair_is_enabled(cluster))
         || member.volume_is_going()
         || has_wrong_volume(&cluster.goal, member)
+        || (shrink::former_size(cluster, member).is_some() && shrink::data_fits(cluster))
         || slots::is_misplaced(cluster, member)
+        || spread::is_moving(cluster, member)
         || (restart_would_lose_it
             && !member.is_down()
             && diagnosis::is_leaving_node(cluster, member))
-        || ((restart_would_lose_it || surges) && is_due(cluster, member))
+        || ((restart_would_lose_it || surges || cannot_return) && is_due(cluster, member))
 }
 
 pub fn has_wrong_volume(goal: &Goal, member: &Member) -> bool {

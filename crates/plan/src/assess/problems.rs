@@ -110,7 +110,7 @@ fn of_attempts(cluster: &Assessment) -> Option<Problem> {
     let refusal = refusals.find(|failure| !users.iter().any(|user| concerns_user(user, failure)));
     failed_restore.or(refusal.map(|failure| {
         let advice = match outdated::is_growing(cluster, &failure.subject) {
-            true => "a size cannot be taken back, so allow expansion on the StorageClass, or delete the EtcdMembers to have them replaced at the new size",
+            true => "take the size back, allow expansion on the StorageClass, or delete the EtcdMembers to have them replaced at the new size",
             false => "",
         };
         Problem::RequestRefused(and(&failure.message, advice))

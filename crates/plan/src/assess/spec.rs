@@ -2,7 +2,7 @@
 
 use api::{Identity, Medium, MemberSettings};
 
-use crate::assess::{Preparation, defrag_policy, join, space, versions};
+use crate::assess::{Preparation, defrag_policy, join, shrink, space, versions};
 use crate::facts::{Facts, Member, ownership, slots};
 use crate::output::Problem;
 
@@ -27,6 +27,8 @@ pub fn check(cluster: &Facts) -> SpecCheck {
     let template_fault = pod::template::check(asked)
         .err()
         .or_else(|| mixed_tokens(cluster))
+        .or_else(|| node_dns(cluster))
+        .or_else(|| shrink::objection_in_memory(cluster))
         .or_else(|| outgrown_quota(cluster));
     let stand_in = template_fault
         .as_ref()
@@ -41,6 +43,7 @@ pub fn check(cluster: &Facts) -> SpecCheck {
         (medium_mismatch(cluster), true),
         (template_fault.map(Problem::InvalidSpec), stand_in.is_none()),
         (defrag_policy::check_schedule(cluster).err(), false),
+        (shrink::objection(cluster).map(Problem::InvalidSpec), false),
         (peer_tls_mismatch(cluster), true),
         (first.and_then(|it| unmeant_volumes(cluster, it)), true),
     ];
@@ -82,6 +85,22 @@ fn mixed_tokens(cluster: &Facts) -> Option<String> {
     });
     (would_change && !cluster.is_paused()).then(|| {
         "a roll between signed and simple tokens would let anyone guess a token; take back the change to auth-token, or make it while spec.replicas is 0".into()
+    })
+}
+
+/// It is accepted where a member has it already, since some nodes do use Kubernetes' DNS.
+fn node_dns(cluster: &Facts) -> Option<String> {
+    let uses_it = |it: &MemberSettings| {
+        it.pod_template
+            .spec
+            .get("dnsPolicy")
+            .is_some_and(|it| it == "Default")
+    };
+    let mut has = cluster.members.iter().filter_map(|it| it.object);
+    let is_new = cluster.members.is_empty() && !cluster.has_formed()
+        || has.clone().next().is_some() && !has.any(|it| uses_it(&it.spec.settings));
+    (uses_it(&cluster.spec.settings) && is_new && cluster.spec.advertise.is_none()).then(|| {
+        "spec.podTemplate.spec.dnsPolicy Default asks the node's DNS, which does not know the members' names; remove it, and add servers under dnsConfig if need be".into()
     })
 }
 
@@ -146,6 +165,9 @@ fn with_working_templates(cluster: &Facts) -> Option<MemberSettings> {
     settings.pod_template.spec = kept.pod_template.spec.clone();
     settings.options.extra_flags = kept.options.extra_flags.clone();
     settings.storage.volume_claim_template.spec = kept.storage.volume_claim_template.spec.clone();
+    if shrink::objection_in_memory(cluster).is_some() {
+        settings.storage.size = kept.storage.size.clone();
+    }
     if outgrown_quota(cluster).is_some() {
         settings.storage.grow_up_to = kept.storage.grow_up_to.clone();
         settings.options.quota_backend_bytes = kept.options.quota_backend_bytes;

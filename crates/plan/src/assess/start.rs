@@ -6,9 +6,9 @@
 
 use api::{Identity, State};
 
-use crate::assess::{Certificates, Goal, Problems, join, outdated};
+use crate::assess::{Certificates, Goal, Problems, diagnosis, join, outdated};
 use crate::facts::ownership::ownership;
-use crate::facts::{Facts, Member, Ownership, foundings, slots};
+use crate::facts::{Facts, Member, Ownership, foundings, rebirth, slots};
 use crate::output::{Problem, Snag, Wait};
 
 pub enum Start<'a> {
@@ -24,6 +24,8 @@ pub enum Start<'a> {
     /// With the founders that have no objects yet.
     Founding(Vec<Member<'a>>),
     Abandon,
+    /// Every member of a Memory cluster has lost its data, and they make way for new founders.
+    Clear,
 }
 
 pub fn review<'a>(
@@ -60,6 +62,9 @@ fn of_join<'a>(
 }
 
 fn of_founding<'a>(cluster: &Facts, goal: &Goal, problems: &Problems) -> Start<'a> {
+    if let Some(start) = of_rebirth(cluster, problems) {
+        return start;
+    }
     if cluster.has_formed() {
         return match cluster.members.is_empty() && !cluster.has_other_sides() {
             true => Start::Halted(Some(Problem::DataLost)),
@@ -78,6 +83,25 @@ fn of_founding<'a>(cluster: &Facts, goal: &Goal, problems: &Problems) -> Start<'
         (None, None) if cluster.spec.replicas == 0 => Start::Idle,
         (None, None) => Start::Found,
     }
+}
+
+fn of_rebirth<'a>(cluster: &Facts, problems: &Problems) -> Option<Start<'a>> {
+    let is_lost = rebirth::is_wanted(cluster)
+        && cluster.has_formed()
+        && cluster.member_list.is_none()
+        && problems.is_empty()
+        && (cluster.restore.is_none() || cluster.seen.images.operator.is_some())
+        && cluster
+            .members
+            .iter()
+            .all(|it| diagnosis::holds_no_data(cluster, it));
+    is_lost.then_some(
+        match (cluster.members.is_empty(), cluster.departed.is_empty()) {
+            (false, _) => Start::Clear,
+            (true, false) => Start::Waiting(Wait::LostMembers),
+            (true, true) => Start::Found,
+        },
+    )
 }
 
 fn traces_of_earlier_cluster(cluster: &Facts) -> Option<Problem> {

@@ -1,9 +1,9 @@
-//! Moves leadership when an annotation asks for it, and ahead of a drain.
+//! Moves leadership when an annotation asks for it, ahead of a drain, and past a broken link.
 
 use api::{Reason, names};
 use pod::metadata::annotation;
 
-use crate::assess::{Assessment, diagnosis};
+use crate::assess::{Assessment, diagnosis, stalls};
 use crate::facts::{Member, Voter};
 use crate::gate::handover;
 use crate::output::{Action, Chain, Edit};
@@ -58,4 +58,12 @@ pub fn off_draining_node(cluster: &Assessment) -> Option<Chain> {
     let transferee = handover::transferee(cluster, leader)
         .filter(|it| cluster.claim.is_none() && !is_leaving(it))?;
     handover::between(leader, Voter::Own(transferee))
+}
+
+/// A follower that has lost its link to the leader may still reach another voter.
+pub fn towards_stalled_member(cluster: &Assessment) -> Option<Chain> {
+    let may_move = cluster.claim.is_none() && diagnosis::repair_is_enabled(cluster);
+    let next = stalls::leader_to_try(cluster).filter(|it| may_move && !cluster.is_leader(it))?;
+    let leader = cluster.leading_voter().filter(|it| it.can_hand_over())?;
+    handover::between(leader, Some(Voter::Own(next)).filter(|it| it.can_lead())?)
 }

@@ -74,8 +74,11 @@ pub fn writes(cluster: &Assessment, step: &Step) -> Writes {
     chains.extend(backups::chains(cluster));
     chains.extend(lock::tend(cluster, !step.is_idle()));
     if step.is_idle() {
-        let unasked =
-            || leadership::off_draining_node(cluster).or_else(|| defrags::request(cluster));
+        let unasked = || {
+            leadership::towards_stalled_member(cluster)
+                .or_else(|| leadership::off_draining_node(cluster))
+                .or_else(|| defrags::request(cluster))
+        };
         chains.extend(
             leadership::on_request(cluster)
                 .or_else(|| cluster.mode.may_take_steps.then(unasked)?),

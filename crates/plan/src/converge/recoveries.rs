@@ -3,8 +3,8 @@
 use api::{ConditionType, EtcdRecovery, EtcdRecoveryStatus, Reason, RecoveryPhase};
 use kube::ResourceExt;
 
-use crate::assess::{Assessment, Outcome, diagnosis, recovery};
-use crate::input::{Kind, Observed, PodView, remembered};
+use crate::assess::{Assessment, Outcome, diagnosis, problems, recovery};
+use crate::input::{Failure, Kind, Observed, PodView, remembered};
 use crate::output::{Action, Chain, Conditions, Discard, Edit, Target};
 
 pub fn chains(cluster: &Assessment) -> Vec<Chain> {
@@ -82,6 +82,9 @@ fn report(seen: &Observed, recovery: &EtcdRecovery, outcome: Outcome, kept: Vec<
         restored,
         actions,
     } = outcome;
+    let is_for_it = |failure: &&Failure| actions.iter().any(|it| it.subject() == failure.subject);
+    let refusal = seen.failures.iter().filter(|it| it.refused).find(is_for_it);
+    let message = problems::and(&message, refusal.map_or("", |it| &it.message));
     let old = remembered::recovery_report(recovery);
     // A failure is dated anew, since a retry counts from it.
     let mut conditions = Conditions::new(

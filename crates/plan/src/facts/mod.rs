@@ -13,7 +13,9 @@ pub mod material;
 pub mod member;
 pub mod miscount;
 pub mod ownership;
+pub mod places;
 pub mod reach;
+pub mod rebirth;
 pub mod replay;
 pub mod secrets;
 pub mod services;
@@ -43,7 +45,8 @@ pub struct Facts<'a> {
     pub object: &'a EtcdCluster,
     pub spec: &'a EtcdClusterSpec,
     pub parent: Parent<'a>,
-    /// `spec.bootstrap.restore`, completed from `spec.backup`.
+    /// `spec.bootstrap.restore`, completed from `spec.backup`, or what a Memory cluster comes back
+    /// from.
     pub restore: Option<Restore>,
     /// The current founding's members that have not departed, oldest first.
     pub members: Vec<Member<'a>>,
@@ -72,7 +75,8 @@ pub fn quorum(voters: usize) -> usize {
 
 impl<'a> Facts<'a> {
     pub fn of(seen: &'a Observed, object: &'a EtcdCluster) -> Self {
-        let stored = Self::of_objects(seen, object);
+        let mut stored = Self::of_objects(seen, object);
+        stored.restore = rebirth::restore(&stored).or(stored.restore.take());
         let heard = if stored.is_abandoned() {
             stored
         } else {
@@ -188,7 +192,7 @@ impl<'a> Facts<'a> {
     /// Any trace of a formed cluster counts, even a status: it can only prevent a founding.
     pub fn has_formed(&self) -> bool {
         self.id.is_some()
-            || self.reported_id().is_some()
+            || (self.reported_id().is_some() && !rebirth::is_under_way(self))
             || self
                 .members
                 .iter()

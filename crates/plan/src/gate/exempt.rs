@@ -2,7 +2,7 @@
 
 use api::{Identity, State};
 
-use crate::assess::{Assessment, Stage, defrag, outdated, start};
+use crate::assess::{Assessment, Stage, defrag, outdated, stalls, start};
 use crate::facts::{Member, foundings, quorum, replay};
 use crate::input::{Disk, PodView, Seal, Trouble};
 use crate::output::Discard;
@@ -88,7 +88,11 @@ pub fn reason_to_discard(
         && !is_as_asked
         && !outdated::target_is_suspect(cluster, member)
         && !has_all_it_may_get();
-    (may_help && (pod.is_stuck() || cannot_hurt)).then_some(Discard::Outdated)
+    if may_help && (pod.is_stuck() || cannot_hurt) {
+        return Some(Discard::Outdated);
+    }
+    (stalls::hangs(cluster, member) && !cluster.certificates.forbid_restarts)
+        .then_some(Discard::Hung)
 }
 
 /// etcd has never run on this disk, and in this Pod it never will.

@@ -64,7 +64,8 @@ pub fn request<'a>(
     Ok(Permit { voter, claim })
 }
 
-/// Passes if etcd is not stopped, or would start again with its data and the right voters.
+/// Passes if etcd is not stopped, or would start again: on its node, with its data and the right
+/// voters.
 fn can_come_back(cluster: &Assessment, voter: Voter, claim: &Claim) -> Result<(), Wait> {
     let stops_etcd = match claim {
         Claim::Restart { .. } => true,
@@ -72,7 +73,13 @@ fn can_come_back(cluster: &Assessment, voter: Voter, claim: &Claim) -> Result<()
     };
     match voter.own().filter(|_| stops_etcd) {
         Some(member) if member.data_goes_with_pod() => Err(Wait::Successor(member.name.clone())),
-        Some(member) => stale_voters::before_restart(cluster, member),
+        Some(member) => match cluster.cannot_return.get(&member.name) {
+            Some(why) => Err(Wait::Misfit {
+                member: member.name.clone(),
+                why: why.clone(),
+            }),
+            None => stale_voters::before_restart(cluster, member),
+        },
         None => Ok(()),
     }
 }

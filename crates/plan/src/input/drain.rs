@@ -11,7 +11,7 @@ const TAINTS: &[&str] = &[
     "aws-node-termination-handler/",
 ];
 
-fn is_drain(key: &str) -> bool {
+pub fn is_drain(key: &str) -> bool {
     TAINTS.iter().any(|start| key.starts_with(start))
 }
 

@@ -1,12 +1,15 @@
 //! What the planner is told.
 
+mod amounts;
 mod backup_views;
 pub mod drain;
 mod etcd;
 mod key_history;
 pub mod list_ages;
+pub mod nodes;
 pub mod pod_status;
 mod pods;
+pub mod quota;
 pub mod remembered;
 pub mod roles;
 pub mod secret;
@@ -24,6 +27,7 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::jiff::Timestamp;
 use tls::Signatures;
 
+pub use self::amounts::Amounts;
 pub use self::backup_views::{AgentView, SnapshotView};
 pub use self::etcd::{
     Accounts, Comparison, Counted, Defragmentation, Endpoint, Entry, Handshake, Hash, Lockout,
@@ -31,6 +35,7 @@ pub use self::etcd::{
 };
 pub use self::key_history::KeyHistory;
 pub use self::list_ages::MemberListAges;
+pub use self::nodes::{NodeView, Nodes};
 pub use self::pod_status::Trouble;
 pub use self::pods::{PodView, Seal, Task};
 pub use self::roles::{Grants, Role};
@@ -59,6 +64,11 @@ pub struct Observed {
     /// The nodes of unready Pods, and since when each has been unready, if it is. One that could
     /// not be read is left out.
     pub nodes: BTreeMap<String, Option<Timestamp>>,
+    /// Empty if the operator may not read them.
+    pub all_nodes: Arc<Nodes>,
+    /// What other Pods than the members request on the members' nodes. Read only while
+    /// [`asks_for_more`](crate::asks_for_more).
+    pub requests_of_others: BTreeMap<String, Amounts>,
     /// The members' nodes that are being drained, and since when that has been known.
     pub draining: BTreeMap<String, Timestamp>,
     /// Whether the limit on disruptions across clusters lets this one go ahead.

@@ -2,7 +2,7 @@
 
 use api::{Id, names};
 use backup::Report;
-use k8s_openapi::api::core::v1::{Pod, PodCondition};
+use k8s_openapi::api::core::v1::{Pod, PodCondition, Toleration};
 use k8s_openapi::jiff::Timestamp;
 use pod::metadata::{annotation, label};
 
@@ -16,6 +16,8 @@ pub struct PodView {
     pub node: Option<String>,
     /// None while it is Ready.
     pub unready_since: Option<Timestamp>,
+    /// Meaningful only while it is Ready.
+    pub ready_since: Timestamp,
     /// Marked unready from outside, while its kubelet last said that all was well.
     pub kubelet_silent: bool,
     /// Its kubelet has begun to start etcd.
@@ -33,6 +35,10 @@ pub struct PodView {
     /// Set if it signs tokens: the fingerprint of the key that it was created for.
     pub token_key: Option<String>,
     pub tolerates_drain: bool,
+    /// With those that admission has added, but for those that last only for a time.
+    pub tolerations: Vec<Toleration>,
+    /// It tells the cluster autoscaler that it may be evicted.
+    pub is_evictable: bool,
     pub trust: Trust,
     /// The mark that last made its kubelet refresh the certificates.
     pub renewed: Option<String>,
@@ -119,6 +125,7 @@ impl From<&Pod> for PodView {
             node: spec.and_then(|spec| spec.node_name.clone()),
             unready_since: (!ready)
                 .then(|| pod_status::condition(pod, "Ready").map_or(created, since)),
+            ready_since: holds("Ready").map_or(created, since),
             kubelet_silent: !ready && holds("ContainersReady").is_some() && seal != Seal::Pending,
             initialized: holds("Initialized").is_some(),
             running_since: running
@@ -133,6 +140,13 @@ impl From<&Pod> for PodView {
             start_tasks: pod::StartTasks::of(meta),
             token_key: annotation(meta, names::TOKEN_KEY_ANNOTATION).map(Into::into),
             tolerates_drain: spec.is_some_and(drain::is_tolerated),
+            tolerations: (spec
+                .into_iter()
+                .flat_map(|it| it.tolerations.iter().flatten()))
+            .filter(|it| it.toleration_seconds.is_none())
+            .cloned()
+            .collect(),
+            is_evictable: annotation(meta, names::EVICTABLE_ANNOTATION) == Some("true"),
             trust: Trust {
                 serves_clients: pod::tls::serves_clients(pod)
                     || inherited.as_ref().is_some_and(|it| it.serves_tls),

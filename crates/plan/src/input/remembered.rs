@@ -60,6 +60,15 @@ pub fn leader(cluster: &EtcdCluster) -> Option<&str> {
     Some(&cluster_report(cluster)?.leader)
 }
 
+pub fn token_if_never_backed_up(cluster: &EtcdCluster) -> Option<&str> {
+    let status = cluster_report(cluster)?;
+    let has_backup = status
+        .backup
+        .as_ref()
+        .is_some_and(|it| it.last_success_time.is_some());
+    (!has_backup).then_some(&status.cluster_token)
+}
+
 pub fn last_drill(cluster: &EtcdCluster) -> Option<&DrillStatus> {
     cluster_report(cluster)?
         .backup

@@ -12,12 +12,16 @@ pub struct TerminationMessage {
     /// It ended in a Go stack trace that blames nothing outside the data.
     pub panicked: bool,
     pub is_out_of_space: bool,
+    /// It blames neither a flag nor its surroundings, so its data may be the cause.
+    pub is_unexplained: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Disk {
     Empty,
     Damaged,
+    /// A read or a write has failed, as one also does while a network volume is briefly away.
+    Failing,
     /// It differs from some peer's, which does not say whose is wrong.
     Inconsistent,
 }
@@ -32,7 +36,6 @@ const DAMAGED: &[&str] = &[
     "(*raftLog).commitTo",
     "crc mismatch",
     "wal: file not found",
-    "wal: max entry size limit exceeded",
     "wal: snapshot",
     "wal: slice bounds out of range",
     "proto: illegal",
@@ -45,8 +48,14 @@ const DAMAGED: &[&str] = &[
     "but self identifies as",
     "cannot use none as id",
     "failed to recover v3 backend from snapshot",
-    "input/output error",
+    "invalid wire-format",
+    "failed to repair WAL",
+    "does not match with snapshot",
+    "do not increase continuously",
+    "max entry size",
 ];
+
+const FAILING: &[&str] = &["input/output error", "read-only file system"];
 
 const OUT_OF_SPACE: &[&str] = &["no space left", "disk quota exceeded"];
 
@@ -82,6 +91,7 @@ impl TerminationMessage {
                 disk: None,
                 panicked: false,
                 is_out_of_space: false,
+                is_unexplained: false,
             };
         }
         let log = end.message.as_deref().unwrap_or_default();
@@ -101,7 +111,8 @@ impl TerminationMessage {
             evidence.any(|line| signs.iter().any(|sign| line.contains(sign)))
         };
         let disk = match (says(EMPTY), says(DAMAGED)) {
-            (_, true) => Some(Disk::Damaged),
+            _ if says(FAILING) => Some(Disk::Failing),
+            (_, true) => (!says(SURROUNDINGS)).then_some(Disk::Damaged),
             (true, _) => Some(Disk::Empty),
             _ => says(&["found data inconsistency with peers"]).then_some(Disk::Inconsistent),
         };
@@ -129,6 +140,7 @@ impl TerminationMessage {
             disk: disk.filter(|_| !is_out_of_space),
             panicked: end.exit_code == 2 && says(&[".go:"]) && !blames_surroundings,
             is_out_of_space,
+            is_unexplained: fatal.is_some() && !blames_surroundings && bad_flag().is_none(),
         }
     }
 }
@@ -177,6 +189,19 @@ mod tests {
             words(&warning.replace("warn", "fatal")).disk,
             Some(Disk::Damaged)
         );
+    }
+
+    #[test]
+    fn damage_that_a_passing_error_explains_is_none() {
+        let fatal = |error| {
+            words(&format!(
+                r#"{{"level":"fatal","msg":"failed to repair WAL","error":"{error}"}}"#
+            ))
+            .disk
+        };
+        assert_eq!(fatal("unexpected EOF"), Some(Disk::Damaged));
+        assert_eq!(fatal("read 0.wal: input/output error"), Some(Disk::Failing));
+        assert_eq!(fatal("open 0.wal: permission denied"), None);
     }
 
     #[test]

@@ -110,6 +110,7 @@ pub enum Edit {
     /// Seals a Pod whatever its identity, and opens its readiness gate. It comes last.
     Seal(Boot, Timestamp),
     StartTasks(pod::StartTasks),
+    Evictable(bool),
     Voter(bool),
     Serving(bool),
     Size(Quantity),

@@ -19,6 +19,8 @@ pub enum Discard {
     Distrustful,
     #[strum(to_string = "it keeps failing, and only a Pod of this operator's says why")]
     Inherited,
+    #[strum(to_string = "its etcd hangs")]
+    Hung,
     #[strum(to_string = "its member has left the cluster")]
     Departed,
     #[strum(to_string = "the recovery that it worked for has ended")]

@@ -53,6 +53,9 @@ fn render(target: &Target, edit: &Edit) -> Value {
             json!({"metadata": {"annotations": told(boot)}, "status": {"conditions": [gate]}})
         }
         Edit::StartTasks(tasks) => annotations(json!(BTreeMap::from(tasks.annotations()))),
+        Edit::Evictable(on) => {
+            annotations(json!({names::EVICTABLE_ANNOTATION: on.then_some("true")}))
+        }
         Edit::Voter(on) => labels(json!({names::ROLE_LABEL: on.then_some(names::VOTER)})),
         Edit::Serving(on) => labels(json!({names::SERVING_LABEL: on.then_some("true")})),
         Edit::Size(size) => json!({"spec": {"resources": {"requests": {"storage": size}}}}),

@@ -45,7 +45,7 @@ pub enum Problem {
         cluster: String,
     },
     #[error(
-        "every member and volume of this cluster is gone, and it will not be started again empty; bring the volumes back, or create an EtcdRecovery with fromBackup"
+        "every member and volume of this cluster is gone, and it will not be started again empty; bring the volumes back, or create an EtcdRecovery with fromBackup (on Memory storage, set spec.repair.onQuorumLoss)"
     )]
     DataLost,
     #[error(

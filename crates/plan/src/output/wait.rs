@@ -11,6 +11,8 @@ pub enum Wait {
     Founders,
     #[error("waiting until the members' data is known to agree")]
     Agreement,
+    #[error("waiting for the members that lost their data to go, to found the cluster again")]
+    LostMembers,
     #[error("waiting for a quorum")]
     Quorum,
     #[error("waiting for learner {0} to start and catch up")]
@@ -25,6 +27,8 @@ pub enum Wait {
         "waiting for {0} to be replaced, since a restart would lose its data; delete its EtcdMember"
     )]
     Successor(String),
+    #[error("waiting for a successor to {member}, whose new Pod could not run on its node: {why}")]
+    Misfit { member: String, why: String },
     #[error("waiting for {0} to leave the client Service")]
     StillServing(String),
     #[error(

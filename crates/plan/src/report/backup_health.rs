@@ -153,7 +153,7 @@ impl Backups<'_> {
             }));
         let is_proven = self.drill().is_some_and(|it| {
             self.is_of_todays_kind(it) && matches!(it.report, Some(Report::Drilled(_)))
-        });
+        }) || self.drill_of_lost_node().is_some_and(|it| it.passed);
         match (fault, status.last_verified_time.filter(|_| is_proven)) {
             (Some((reason, why)), _) => Verdict(false, reason, format!("{why}; {good}")),
             (None, Some(Time(drilled))) => Verdict(
@@ -173,8 +173,11 @@ impl Backups<'_> {
     fn snapshot_trouble(&self) -> Option<String> {
         let mut since = self.snapshots.iter().take_while(|it| !it.is_complete());
         let is_stuck = |it: &SnapshotView| {
-            it.reason != Some(Reason::JobRunning)
-                && self.seconds_since(it.requested) >= START_SECONDS
+            matches!(
+                it.reason,
+                Some(Reason::RequestRefused | Reason::PodUnschedulable)
+            ) || (it.reason != Some(Reason::JobRunning)
+                && self.seconds_since(it.requested) >= START_SECONDS)
         };
         let failed = since.find(|it| it.has_failed() || is_stuck(it));
         let mut refusals = self
@@ -197,10 +200,7 @@ impl Backups<'_> {
     }
 
     fn drill_trouble(&self) -> Option<(Reason, String)> {
-        let pod = &self
-            .drill()
-            .filter(|it| self.seconds_since(it.pod.meta.created_at) >= START_SECONDS)?
-            .pod;
+        let pod = &self.drill()?.pod;
         match pod.trouble.as_ref()? {
             Trouble::Unschedulable(why) | Trouble::CannotStart(why) => Some((
                 Reason::DrillFailed,

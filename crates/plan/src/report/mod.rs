@@ -7,6 +7,7 @@ mod fullness;
 mod health;
 mod member_metrics;
 mod members;
+mod placement;
 pub mod progress;
 pub mod unseen;
 mod warnings;

@@ -6,10 +6,13 @@ use crate::assess::{Assessment, versions};
 use crate::facts::{Member, miscount};
 use crate::input::Counted;
 use crate::output::Verdict;
-use crate::report::{adopted, backup_health, expiry, fullness, member_metrics};
+use crate::report::{adopted, backup_health, expiry, fullness, member_metrics, placement};
 
 /// Each is true while all is well, and stands while there is nothing to go by.
-pub fn all(cluster: &Assessment, old: &EtcdClusterStatus) -> [(ConditionType, Option<Verdict>); 9] {
+pub fn all(
+    cluster: &Assessment,
+    old: &EtcdClusterStatus,
+) -> [(ConditionType, Option<Verdict>); 10] {
     let is_new = |kind: ConditionType| kind.find(&old.conditions).is_none();
     let at_first = |kind, verdict: fn() -> Verdict| {
         (is_new(kind) && cluster.member_list.is_some() && !cluster.is_paused()).then(verdict)
@@ -38,6 +41,7 @@ pub fn all(cluster: &Assessment, old: &EtcdClusterStatus) -> [(ConditionType, Op
             member_metrics::leader(cluster)
                 .or_else(|| at_first(ConditionType::LeaderStable, member_metrics::stable)),
         ),
+        (ConditionType::MembersSpread, placement::verdict(cluster)),
         rare(ConditionType::VersionTested, Some(version_tested(cluster))),
         rare(ConditionType::VotersChecked, voters_checked(cluster)),
     ]

@@ -44,7 +44,8 @@ pub struct Observed {
     pub members: Vec<EtcdMember>,
     /// All unfinished snapshots of that cluster.
     pub siblings: Vec<EtcdSnapshot>,
-    /// Why the Job could not be created last time.
+    /// Why the Job could not be created last time or, while the Job has no Pod, why the API server
+    /// refuses that Pod.
     pub failure: Option<String>,
 }
 
@@ -216,12 +217,25 @@ fn follow(seen: &Observed, job: &Job, result: &mut Option<backup::Artifact>) -> 
         );
     }
     match (pods.last().map(|pod| trouble(pod)), last_failure) {
+        (None, _) if seen.failure.is_some() => Outcome(
+            Started,
+            Reason::RequestRefused,
+            format!(
+                "the Pod of Job {name} is refused: {}",
+                seen.failure.as_deref().unwrap_or_default()
+            ),
+        ),
         (None, _) => Outcome(
             Started,
             Reason::JobCreated,
             format!("Job {name} has no Pod yet; if this lasts, see its Events"),
         ),
-        (Some(Some(Trouble::Unschedulable(why) | Trouble::CannotStart(why))), _) => Outcome(
+        (Some(Some(Trouble::Unschedulable(why))), _) => Outcome(
+            Started,
+            Reason::PodUnschedulable,
+            format!("the Pod of Job {name} cannot start: {why}"),
+        ),
+        (Some(Some(Trouble::CannotStart(why))), _) => Outcome(
             Started,
             Reason::JobCreated,
             format!("the Pod of Job {name} cannot start: {why}"),

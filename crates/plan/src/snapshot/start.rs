@@ -84,13 +84,17 @@ pub fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
     if let Some(message) = queue::obstacle(seen, cluster) {
         return Outcome(Pending, Reason::Queued, message);
     }
+    let ready = seen
+        .members
+        .iter()
+        .filter(|it| remembered::member_was_ready(it));
     *job = Some(
         pod::SnapshotJob {
             snapshot,
             image,
             endpoints,
             site: &seen.site,
-            cluster: &cluster.spec,
+            cluster: &pod::proven(&cluster.spec, ready.map(|it| &it.spec.settings)),
             storing,
         }
         .build(),

@@ -20,9 +20,9 @@ pub fn release(cluster: &Assessment) -> Option<Step> {
             .member_list
             .is_some_and(|member_list| member_list.iter().all(|it| it.id != *id)),
         Claim::Defrag { .. } => false,
-        // One whose volume has been deleted meanwhile is not restarted after all.
+        // One that could no longer come back is not restarted after all.
         Claim::Restart { pod_uid, .. } => member
-            .filter(|member| !member.volume_is_going())
+            .filter(|it| !it.volume_is_going() && !cluster.cannot_return.contains_key(&it.name))
             .and_then(|member| member.pod)
             .is_none_or(|pod| pod.meta.uid != *pod_uid),
     };

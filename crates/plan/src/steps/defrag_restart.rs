@@ -22,6 +22,7 @@ pub fn is_suitable(cluster: &Assessment, member: &Member) -> bool {
         && cluster.spec.update_strategy != Some(UpdateStrategy::Surge)
         && !cluster.certificates.forbid_restarts
         && !member.data_goes_with_pod()
+        && !cluster.cannot_return.contains_key(&member.name)
         && member.pod.is_some_and(|it| it.start_tasks.is_some())
         && !outdated::is_outdated(cluster, member)
         && pod::can_defragment_at_start(&cluster.goal.settings)

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use api::{Identity, Reason, Replay, State, names};
 
 use crate::assess::{Assessment, Start, desired};
-use crate::facts::{Member, slots};
+use crate::facts::{Member, rebirth, slots};
 use crate::output::{Action, Wait};
 use crate::steps::Step;
 
@@ -17,7 +17,20 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
         Start::Found => begin(cluster),
         Start::Founding(_) => Step::Wait(Wait::Founders),
         Start::Abandon => abandon(cluster.members.first()?),
+        Start::Clear => clear(cluster.members.first()?),
     })
+}
+
+fn clear(lost: &Member) -> Step {
+    Step::Mark {
+        member: lost.name.clone(),
+        state: State::Retired,
+        keep_volume: false,
+        note: format!(
+            "Dropping {}: no member has data, and the cluster is founded again",
+            lost.name
+        ),
+    }
 }
 
 fn begin(cluster: &Assessment) -> Step {
@@ -33,8 +46,11 @@ fn begin(cluster: &Assessment) -> Step {
         .map(|it| it.identity.epoch.saturating_add(1))
         .max()
         .unwrap_or(0);
+    // Other names and another token give it another cluster ID than the lost cluster had.
+    let ancestor = rebirth::ancestor(cluster);
+    let after = rebirth::token_suffix(cluster);
     let name = |index: usize| {
-        let entropy = names::digest(&format!("{index}/{epoch}/{}", cluster.parent.uid));
+        let entropy = names::digest(&format!("{index}/{epoch}/{}{after}", cluster.parent.uid));
         names::member(cluster.parent.name, entropy)
     };
     let mut founders = BTreeSet::new();
@@ -54,7 +70,10 @@ fn begin(cluster: &Assessment) -> Step {
             identity = placed;
         }
     }
+    identity.descend_from(ancestor);
     let identity = Identity {
+        token: format!("{}{after}", identity.token),
+        ancestor,
         epoch,
         ordinal: 0,
         state: State::Founding,
@@ -62,6 +81,16 @@ fn begin(cluster: &Assessment) -> Step {
         replay: Some(Replay::Founded),
         ..identity
     };
+    let loss = ancestor.map(|_| match source {
+        Some(_) => Action::warning(
+            Reason::RestoringLatestBackup,
+            "No member's data survives, so the latest backup is restored".into(),
+        ),
+        None => Action::warning(
+            Reason::StartingEmpty,
+            "No member's data survives, so the cluster starts empty".into(),
+        ),
+    });
     let (doing, to_do, what) = match source {
         Some(source) => (
             "Restoring ",
@@ -77,7 +106,7 @@ fn begin(cluster: &Assessment) -> Step {
     let news = Action::normal(Reason::Founding, format!("{doing}{what}"))
         .foreseen_as(format!("{to_do}{what}"));
     let first = desired::first_object(cluster, &cluster.goal.settings, &name(0), &identity);
-    Step::Do(vec![first, news])
+    Step::Do([first, news].into_iter().chain(loss).collect())
 }
 
 /// No client has been served, but a volume is still kept unless etcd provably never ran on it.

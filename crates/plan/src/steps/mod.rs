@@ -12,6 +12,7 @@ mod removal;
 mod resize;
 mod restart;
 pub mod sharing;
+mod spreading;
 
 use api::State;
 
@@ -78,7 +79,7 @@ enum Rule {
 }
 
 /// The priority of steps. The first rule that acts wins, and `Rule` says what becomes of a wait.
-const ORDER: [Rule; 20] = [
+const ORDER: [Rule; 22] = [
     Rule::Decides(not_allowed),
     Rule::Decides(founding::step),
     Rule::Decides(claims::release),
@@ -96,6 +97,8 @@ const ORDER: [Rule; 20] = [
     Rule::Proposes(calls::disarm_space),
     Rule::Proposes(calls::prepare_version),
     Rule::Proposes(restart::finish),
+    Rule::ForEachMember(restart::revive),
+    Rule::Planned(spreading::step),
     Rule::Planned(resize::step),
     Rule::Planned(restart::roll),
     Rule::Planned(defragment::step),

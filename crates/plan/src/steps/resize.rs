@@ -3,8 +3,8 @@
 use api::{Claim, Reason, State, names};
 
 use crate::assess::outdated::wants_replacement;
-use crate::assess::{Assessment, desired, diagnosis, join};
-use crate::facts::{Member, quorum, slots};
+use crate::assess::{Assessment, desired, diagnosis, fit, join, outdated, spread};
+use crate::facts::{Member, places, quorum, slots};
 use crate::output::{Action, Call, Wait};
 use crate::steps::{Step, calls, removal};
 
@@ -47,6 +47,9 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
             && wants_replacement(cluster, it)
             && !it.obstructed
             && !diagnosis::is_leaving_node(cluster, it)
+            && (!cluster.cannot_return.contains_key(&it.name)
+                || fit::frees_a_place(cluster, &cluster.goal, it))
+            && !spread::is_moving(cluster, it)
     });
     let in_the_way = in_the_way.min_by_key(|it| (!it.is_down(), cluster.is_leader(it)));
     // Where there is a node or a slot for each member and no more, the old one must go first after
@@ -80,6 +83,7 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
         (
             it.is_down(),
             is_replaced,
+            places::crowding(cluster, it),
             is_replaced && !cluster.is_leader(it),
             it.identity.ordinal,
         )
@@ -102,10 +106,18 @@ fn reserve(cluster: &Assessment) -> Step {
         &name,
         &cluster.new_identity(&name, &settings.version),
     );
-    Step::Do(vec![
-        first,
-        Action::normal(Reason::MemberCreated, format!("Adding member {name}")),
-    ])
+    let misfit = cluster
+        .voters()
+        .filter(|it| outdated::is_due(cluster, it))
+        .find_map(|it| {
+            let why = cluster.cannot_return.get(&it.name)?;
+            Some(format!(
+                ", since a new Pod of {} could not run where it is: {why}",
+                it.name
+            ))
+        });
+    let note = format!("Adding member {name}{}", misfit.unwrap_or_default());
+    Step::Do(vec![first, Action::normal(Reason::MemberCreated, note)])
 }
 
 fn admit(cluster: &Assessment, joiner: &Member) -> Step {

@@ -2,7 +2,7 @@
 
 use api::{Claim, Reason, State};
 
-use crate::assess::{Assessment, defrag, outdated};
+use crate::assess::{Assessment, defrag, outdated, shrink, stalls};
 use crate::facts::{Member, Voter};
 use crate::gate;
 use crate::output::{Action, Wait};
@@ -20,6 +20,12 @@ pub fn finish(cluster: &Assessment) -> Option<Step> {
     }
 }
 
+/// For a member that answers and serves no one. One that does not even answer needs no permit.
+pub fn revive(cluster: &Assessment, member: &Member) -> Option<Step> {
+    let is_due = member.answers() && member.is_voter() && stalls::needs_restart(cluster, member);
+    is_due.then(|| restart(cluster, member))?
+}
+
 /// Unhealthy members go first, then followers, and the leader last.
 pub fn roll(cluster: &Assessment) -> Option<Step> {
     // Not in the middle of a resize. A learner that is stuck does not hold up the fix for it.
@@ -30,6 +36,7 @@ pub fn roll(cluster: &Assessment) -> Option<Step> {
         !voter.data_goes_with_pod()
             && (cluster.spec.update_strategy != Some(api::UpdateStrategy::Surge) || voter.is_down())
             && !voter.obstructed
+            && !cluster.cannot_return.contains_key(&voter.name)
             && voter.state() == State::Sealed
             && outdated::is_due(cluster, voter)
     };
@@ -59,7 +66,8 @@ pub fn restart(cluster: &Assessment, member: &Member) -> Option<Step> {
         .as_ref()
         .is_some_and(|claim| claim.member() == name);
     // It may only be starting. If it stays down, upkeep gives it a new Pod.
-    if member.is_down() && !is_claimed {
+    let is_stalled = member.answers() && stalls::needs_restart(cluster, member);
+    if member.is_down() && !is_claimed && !is_stalled {
         let other = name.clone();
         return Some(Step::Wait(Wait::OtherVoter {
             member: "the rest".into(),
@@ -71,13 +79,13 @@ pub fn restart(cluster: &Assessment, member: &Member) -> Option<Step> {
         pod_uid: pod.meta.uid.clone(),
     };
     let go = |permit| {
-        if member
-            .object
-            .is_none_or(|it| it.spec.settings != cluster.goal.settings)
-        {
+        let mut settings = cluster.goal.settings.clone();
+        shrink::keep_former_size(cluster, member, &mut settings);
+        if !is_stalled && member.object.is_none_or(|it| it.spec.settings != settings) {
             return Step::Retarget(name.clone());
         }
         let note = match defrag::size_before_restart(cluster, member) {
+            _ if is_stalled => format!("Restarting {name}, which runs and serves no one"),
             Some(_) => format!("Restarting {name} to defragment it"),
             None => format!("Restarting {name} to update its Pod"),
         };

@@ -14,6 +14,8 @@ const DAMAGED: &str =
 const FULL: &str = r#"{"level":"fatal","msg":"failed to save","error":"no space left on device"}"#;
 const DIFFERS: &str =
     r#"{"level":"fatal","msg":"failed","error":"found data inconsistency with peers"}"#;
+const IO_ERROR: &str = r#"{"level":"fatal","msg":"failed to save","error":"input/output error"}"#;
+const UNKNOWN: &str = r#"{"level":"fatal","msg":"words of a later release"}"#;
 const PANIC: &str = "panic: nil map\n\truntime/proc.go:460 +0xce";
 const BAD_FLAG: &str = "flag provided but not defined: -x";
 const WRONG_NODE: &str = "1 node(s) had volume node affinity conflict";
@@ -25,6 +27,10 @@ fn troubled(seconds: i64, trouble: Trouble) -> Scene {
 }
 
 fn crashed(log: &str, repeatedly: bool) -> Scene {
+    crashed_for(5, log, repeatedly)
+}
+
+fn crashed_for(seconds: i64, log: &str, repeatedly: bool) -> Scene {
     let end = ContainerStateTerminated {
         exit_code: 2,
         message: Some(log.into()),
@@ -32,7 +38,7 @@ fn crashed(log: &str, repeatedly: bool) -> Scene {
     };
     let (message, at) = (TerminationMessage::of(&end), healthy(3).ago(1));
     troubled(
-        5,
+        seconds,
         Trouble::Crashed {
             message,
             at,
@@ -92,6 +98,12 @@ fn only_a_member_that_cannot_come_back_is_replaced() {
         ("a damaged log", crashed(DAMAGED, false), "replaced, volume kept: C has damaged data"),
         ("a full disk", crashed(FULL, true), "stays: C crashed: no space left on its volume; raise spec.storage.size"),
         ("a bad flag", crashed(BAD_FLAG, true), "stays: C crashed: flag provided but not defined"),
+        ("one I/O error", crashed_for(900, IO_ERROR, false), "stays: C crashed: failed to save: input/output error"),
+        ("I/O errors for a while", crashed_for(119, IO_ERROR, true), "stays: C crashed"),
+        ("I/O errors that go on", crashed_for(120, IO_ERROR, true), "replaced, volume kept: C has a disk that keeps failing"),
+        ("unknown words for a while", crashed_for(119, UNKNOWN, true), "stays: C crashed"),
+        ("unknown words that go on", crashed_for(120, UNKNOWN, true), "replaced, volume kept: C has damaged data"),
+        ("a full disk for long", crashed_for(900, FULL, true), "stays: C crashed"),
         ("one panic", crashed(PANIC, false), "stays: C crashed: panic: nil map"),
         ("repeated panics", crashed(PANIC, true), "replaced, volume kept: C has damaged data"),
         ("repeated panics, with settings that no one else has", crashed(PANIC, true).with_pod('A', |pod| pod.settings_digest = None).with_pod('B', |pod| pod.settings_digest = None), "stays: C crashed"),
@@ -103,8 +115,8 @@ fn only_a_member_that_cannot_come_back_is_replaced() {
         ("no node has room", unschedulable(900, "Insufficient cpu"), "stays: C cannot be scheduled: Insufficient cpu"),
         ("its volume's node has just gone", unschedulable(59, WRONG_NODE), "stays: C cannot be scheduled: 1 node"),
         ("its volume's node stays away", unschedulable(60, WRONG_NODE), "replaced: C cannot be scheduled where its volume is"),
-        ("its volume is slow to mount", never_started(179), "stays: C is slow to start"),
-        ("its volume never mounts", never_started(180), "replaced, volume kept: C has a Pod that never starts"),
+        ("its volume is slow to mount", never_started(479), "stays: C is slow to start"),
+        ("its volume never mounts", never_started(480), "replaced, volume kept: C has a Pod that never starts"),
         ("its image cannot be pulled", troubled(900, Trouble::CannotStart("no image".into())), "stays: C cannot start: no image"),
         ("repairs are off", crashed(EMPTY, true).with_spec(|spec| spec.repair.enabled = Some(false)), "stays: C has lost its data (spec.repair.enabled is false"),
     ];

@@ -60,6 +60,7 @@ fn stored_status_is_read_in_one_place() {
     // These read what Kubernetes reports, or the truth value of a condition.
     let exempt = [
         "input/remembered.rs",
+        "input/nodes.rs",
         "input/pods.rs",
         "input/pod_status.rs",
         "input/views.rs",

@@ -114,7 +114,11 @@ pub async fn at(
     let nodes = BTreeSet::from_iter(seen.objects.pods.iter().filter_map(|it| it.node.as_ref()));
     let api = Api::<Node>::all(kube.client.clone());
     let nodes = join_all(nodes.into_iter().map(|it| call(api.get(it)))).await;
-    let draining = nodes.into_iter().flatten().filter(plan::is_draining);
+    let nodes = Vec::from_iter(nodes.into_iter().flatten());
+    // With only the members' own nodes, the forecast sees who fits, and moves no one to spread them.
+    seen.all_nodes =
+        plan::Nodes::from_iter(nodes.iter().map(|it| (it.name_any(), it.into()))).into();
+    let draining = nodes.into_iter().filter(plan::is_draining);
     seen.draining = draining.map(|it| (it.name_any(), seen.now)).collect();
     Ok(seen)
 }

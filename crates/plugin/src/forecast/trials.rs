@@ -48,7 +48,13 @@ pub async fn first_refusal(
             // The Pod that is to be replaced still holds its name, and its share of any quota.
             let is_successor = existing.iter().any(|it| it == action.subject());
             if status.is_already_exists()
-                || (is_successor && status.message.contains("exceeded quota"))
+                || (is_successor
+                    && observe::trials::only_old_pod_is_in_the_way(
+                        &kube.api(),
+                        action.subject(),
+                        &status.message,
+                    )
+                    .await)
             {
                 continue;
             }

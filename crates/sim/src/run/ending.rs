@@ -1,6 +1,6 @@
 //! Judges how a run ends.
 
-use api::{EtcdClusterSpec, RecoveryPhase};
+use api::RecoveryPhase;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::Sim;
@@ -9,10 +9,6 @@ use crate::world::{Data, Node};
 use crate::{Event, Maintenance, Others, Violation};
 
 impl Sim {
-    fn spec(&self) -> Option<&EtcdClusterSpec> {
-        self.world.cluster.as_ref().map(|cluster| &cluster.spec)
-    }
-
     /// The spec is in force, by the model's truth as well as by the status.
     pub fn has_converged(&self) -> bool {
         let world = &self.world;

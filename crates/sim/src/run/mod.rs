@@ -109,6 +109,25 @@ impl Sim {
         volumes.map(|it| it.requested_bytes >> 20).collect()
     }
 
+    /// The most members on any node, and in any zone.
+    pub fn largest_crowds(&self) -> [usize; 2] {
+        [api::names::NODE_LABEL, api::names::ZONE_LABEL].map(|key| self.world.largest_crowd(key))
+    }
+
+    pub fn is_available(&self) -> bool {
+        self.world.is_available()
+    }
+
+    pub fn spec(&self) -> Option<&EtcdClusterSpec> {
+        self.world.cluster.as_ref().map(|cluster| &cluster.spec)
+    }
+
+    pub fn edited(mut self, spec: EtcdClusterSpec) -> Self {
+        self.world.surprises += 1;
+        self.world.edit_spec(|old| *old = spec);
+        self
+    }
+
     pub fn pods(&self) -> Vec<String> {
         self.world
             .objects

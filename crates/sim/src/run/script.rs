@@ -2,7 +2,7 @@
 
 use super::Sim;
 use crate::operator::Operator;
-use crate::{Backups, Event, Maintenance, Others, Security, Source};
+use crate::{Backups, Event, Maintenance, Others, Places, Security, Source};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Move {
@@ -99,5 +99,39 @@ pub fn random_script(seed: u64) -> Vec<Move> {
         }));
     }
     script.extend(vec![Tick(1); rng.u32(..16) as usize]);
+    script
+}
+
+/// A formed cluster among zones, taints and quotas, with edits that may be impossible and members
+/// that hang. In the end the edits are taken back and the site relents.
+pub fn harsh_script(seed: u64) -> Vec<Move> {
+    use Move::{Do, Tick};
+    let rng = &mut fastrand::Rng::with_seed(!seed);
+    let mut script = vec![Move::Replicas([1, 2, 3, 3, 3, 5][rng.usize(..6)])];
+    if seed.is_multiple_of(8) {
+        let policy = Places::OnQuorumLoss(api::OnQuorumLoss::StartEmpty);
+        script.extend([Move::InMemory, Do(Event::Place(policy))]);
+    }
+    script.extend(
+        rng.bool()
+            .then_some(Do(Event::Place(Places::TaintFrom(rng.usize(1..3))))),
+    );
+    script.extend(rng.bool().then_some(Move::SecondOperator));
+    script.extend([Move::Settle, Move::Rough]);
+    for _ in 0..rng.u32(1..7) {
+        script.push(Do(match rng.u32(..12) {
+            // A Memory member that hangs has no way back but the quorum of the others.
+            0 if !seed.is_multiple_of(8) => Event::Freeze(rng.usize(..60)),
+            1 => Event::DeleteMember(rng.usize(..60)),
+            2 => Event::Maintain(Maintenance::Surge(true)),
+            3 => Event::GoodEdit,
+            4 if seed.is_multiple_of(8) => Event::DeleteAllPods,
+            _ => Event::Place(Places::random(rng)),
+        }));
+        for _ in 0..rng.u32(..24) {
+            script.push(Tick([1, 1, 1, 2, 5, 25][rng.usize(..6)]));
+        }
+    }
+    script.extend([Places::Revert, Places::Relent].map(|it| Do(Event::Place(it))));
     script
 }

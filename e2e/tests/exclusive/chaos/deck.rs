@@ -13,6 +13,7 @@ pub enum Card {
     ReturnToHomeVersion,
     SetSnapshotCount,
     EditAndRevert,
+    AskForNoNode,
     PauseAndResume,
     RenewCertificate,
     ReplacePeerCa,
@@ -26,9 +27,12 @@ pub enum Card {
     KillEtcd,
     KillEtcdTwice,
     FreezeEtcd,
+    HangEtcd,
     WipeDisk,
     KillChangeLog,
     CutNode,
+    SeverNodes,
+    CordonNode,
     CrashNode,
     KillOperator,
 
@@ -37,7 +41,7 @@ pub enum Card {
 }
 
 /// A deck makes a little under 300 steps. The slow cards are few, to keep the mean step under 7 s.
-const COPIES: [(Card, usize); 24] = [
+const COPIES: [(Card, usize); 28] = [
     (Card::Scale, 8),
     (Card::Replace, 3),
     (Card::Roll, 3),
@@ -56,6 +60,10 @@ const COPIES: [(Card, usize); 24] = [
     (Card::KillEtcd, 60),
     (Card::KillEtcdTwice, 8),
     (Card::FreezeEtcd, 55),
+    (Card::HangEtcd, 1),
+    (Card::AskForNoNode, 2),
+    (Card::SeverNodes, 2),
+    (Card::CordonNode, 3),
     (Card::WipeDisk, 4),
     (Card::KillChangeLog, 10),
     (Card::CutNode, 3),

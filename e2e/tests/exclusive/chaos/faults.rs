@@ -8,6 +8,7 @@ use fastrand::Rng;
 use k8s_openapi::api::core::v1::{ContainerStatus, Pod};
 use kube::ResourceExt;
 use kube::api::DeleteParams;
+use serde_json::json;
 use tokio::sync::{RwLock, RwLockReadGuard};
 use tokio::time::timeout;
 
@@ -116,6 +117,33 @@ impl Run<'_> {
         }
     }
 
+    /// Only the operator can end this.
+    pub async fn hang_etcd(&self, rng: &mut Rng) {
+        let _steady = self.lab.hold_steady().await;
+        let member = rng.choice(self.settle().await).unwrap().0.name_any();
+        // A process that hangs before it has served for a moment passes for one that is starting.
+        e2e::pause(2).await;
+        let pod = self.cluster.namespace.get::<Pod>(&member).await.unwrap();
+        self.cluster.signal(&member, "STOP").await;
+        self.tally.step("hang etcd", &format!("in {member}"));
+        eventually("a new Pod", async || {
+            self.cluster
+                .namespace
+                .get::<Pod>(&member)
+                .await
+                .filter(|it| it.uid() != pod.uid())
+        })
+        .await;
+    }
+
+    pub async fn ask_for_no_node(&self, rng: &mut Rng) {
+        self.tally.step("ask for no node", "");
+        let template = json!({"spec": {"nodeSelector": {"no": "node"}}});
+        self.cluster.edit(json!({"podTemplate": template})).await;
+        sleep_millis(rng, 500..8000).await;
+        self.cluster.edit(json!({"podTemplate": null})).await;
+    }
+
     pub async fn wipe_disk(&self, rng: &mut Rng) {
         if self.replicas().await < 3 {
             return;
@@ -148,6 +176,20 @@ impl Run<'_> {
                 lab::control(&["cut", &node]).await;
                 sleep_millis(rng, 500..6000).await;
                 lab::control(&["mend", &node]).await;
+            }
+            Card::SeverNodes => {
+                let other = if node == "1" { "2" } else { "1" };
+                self.tally
+                    .step("sever nodes", &format!("{node} and {other}"));
+                lab::control(&["sever", &node, other]).await;
+                sleep_millis(rng, 2000..30_000).await;
+                lab::control(&["up"]).await;
+            }
+            Card::CordonNode => {
+                self.tally.step("cordon node", &node);
+                lab::run("kubectl", &["cordon", &format!("node{node}")]).await;
+                sleep_millis(rng, 500..6000).await;
+                lab::run("kubectl", &["uncordon", &format!("node{node}")]).await;
             }
             Card::CrashNode => {
                 self.tally.step("crash node", &node);

@@ -99,7 +99,14 @@ impl Run<'_> {
             let before = self.tally.steps();
             self.play(card, &mut rng).await;
             let has_played = self.tally.steps() > before;
-            let is_lab_wide = matches!(card, Card::CutNode | Card::CrashNode | Card::KillOperator);
+            let is_lab_wide = matches!(
+                card,
+                Card::CutNode
+                    | Card::SeverNodes
+                    | Card::CordonNode
+                    | Card::CrashNode
+                    | Card::KillOperator
+            );
             let own = usize::from(is_lab_wide && has_played);
             let earlier = std::mem::replace(&mut lab_faults, self.lab.faults());
             self.tally
@@ -134,9 +141,15 @@ impl Run<'_> {
             Card::KillEtcd => self.kill_etcd(rng).await,
             Card::KillEtcdTwice => self.kill_etcd_twice(rng).await,
             Card::FreezeEtcd => self.freeze_etcd(rng).await,
+            Card::HangEtcd => self.hang_etcd(rng).await,
+            Card::AskForNoNode => self.ask_for_no_node(rng).await,
             Card::WipeDisk => self.wipe_disk(rng).await,
             Card::KillChangeLog => self.kill_change_log().await,
-            Card::CutNode | Card::CrashNode | Card::KillOperator => {
+            Card::CutNode
+            | Card::SeverNodes
+            | Card::CordonNode
+            | Card::CrashNode
+            | Card::KillOperator => {
                 self.strike_lab(card, rng).await;
             }
             Card::Flood => self.flood().await,

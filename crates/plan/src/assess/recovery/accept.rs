@@ -156,7 +156,7 @@ fn refusal(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery) -> Option
     if cluster.spec.settings.storage.medium == Medium::Memory {
         return Some(recovery::failed(
             Reason::MemoryStorage,
-            "a Memory cluster has no volume to recover into; delete it and create it again".into(),
+            "a Memory cluster has no volume to recover into; set spec.repair.onQuorumLoss, which founds it again once every member has lost its data".into(),
         ));
     }
     if cluster.seen.images.operator.is_none() {

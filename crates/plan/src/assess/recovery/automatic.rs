@@ -1,14 +1,14 @@
 //! `repair.onQuorumLoss: RestoreLatestBackup`, which asks for a recovery as a user would.
 
 use api::{
-    EtcdRecovery, EtcdRecoverySpec, LocalRef, OnQuorumLoss, Reason, RecoveryPhase, Restore, State,
+    EtcdRecovery, EtcdRecoverySpec, LocalRef, Medium, OnQuorumLoss, Reason, RecoveryPhase, Restore,
 };
 use kube::ResourceExt;
 use pod::metadata::{Child, has_labels};
 
-use crate::assess::{Breakage, Outcome, Problems, SpecCheck, diagnosis, recovery};
-use crate::facts::{Facts, Member};
-use crate::input::{Disk, Kind, PodView, Trouble, remembered};
+use crate::assess::{Outcome, Problems, SpecCheck, diagnosis, recovery};
+use crate::facts::Facts;
+use crate::input::{Kind, PodView, remembered};
 use crate::output::{Action, Chain, Object, Problem, Target};
 
 const DOUBT_SECONDS: i64 = 120;
@@ -20,27 +20,19 @@ pub fn is_automatic(recovery: &EtcdRecovery) -> bool {
 pub fn is_wanted(cluster: &Facts) -> bool {
     cluster.spec.repair.on_quorum_loss == Some(OnQuorumLoss::RestoreLatestBackup)
         && cluster.spec.backup.is_some()
+        && cluster.spec.settings.storage.medium != Medium::Memory
         && !cluster.spec.suspend
 }
 
-/// Every member that ever held data has provably lost it. One that is merely out of reach has not,
-/// and nor has one whose data is damaged, as a person might still save some.
 pub fn no_data_survives(cluster: &Facts, spec: &SpecCheck) -> bool {
-    let holds_none = |member: &Member| {
-        let found_it_empty = matches!(
-            member.pod.and_then(|pod| pod.trouble.as_ref()),
-            Some(Trouble::Crashed { message, .. }) if message.disk == Some(Disk::Empty)
-        );
-        let has_no_disk_yet = member.volume.is_some_and(|it| it.capacity_bytes.is_none());
-        let never_joined = member.state() < State::Sealed && (found_it_empty || has_no_disk_yet);
-        member.is_down()
-            && (never_joined || diagnosis::diagnose(cluster, member) == Some(Breakage::DataLost))
-    };
     cluster.has_formed()
         && cluster.member_list.is_none()
         && !spec.is_halted
         && !cluster.object.is_shared()
-        && cluster.members.iter().all(holds_none)
+        && cluster
+            .members
+            .iter()
+            .all(|it| diagnosis::holds_no_data(cluster, it))
 }
 
 /// Holds back the commit of a restore that has ended. A member that keeps crashing says nothing

@@ -169,6 +169,11 @@ fn prepare(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery, seed: &Me
         operator_image,
     };
     let Some(task) = tasks.find(&names::restore_task(&seed.name)) else {
+        if automatic::is_automatic(recovery)
+            && let Some(outcome) = tasks.prove_disks_empty()
+        {
+            return outcome;
+        }
         let backup = accept::backup_of(cluster, recovery);
         let source = match (&backup, &recovery.spec.from_survivor) {
             (Some(backup), _) => Ok(Source::Backup(backup)),

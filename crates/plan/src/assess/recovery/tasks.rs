@@ -19,6 +19,11 @@ pub enum Unfinished {
 
 pub fn result<'a>(cluster: &Facts, task: &'a PodView) -> Result<&'a Report, Unfinished> {
     let name = &task.meta.name;
+    let age = cluster
+        .seen
+        .now
+        .duration_since(task.meta.created_at)
+        .as_secs();
     match (
         task.task.as_ref().and_then(|task| task.report.as_ref()),
         &task.trouble,
@@ -29,7 +34,9 @@ pub fn result<'a>(cluster: &Facts, task: &'a PodView) -> Result<&'a Report, Unfi
             "Pod {name} ended without an answer: {why}"
         ))),
         (None, Some(Trouble::Unschedulable(why)))
-            if diagnosis::blames_volume(why) || names_deleted_volume(cluster, why) =>
+            // The node may be cordoned for a moment, or be about to come.
+            if (diagnosis::blames_volume(why) && age >= diagnosis::patience_seconds(cluster))
+                || names_deleted_volume(cluster, why) =>
         {
             Err(Unfinished::Failed(format!(
                 "Pod {name} cannot run where its volume is: {why}"
@@ -40,12 +47,7 @@ pub fn result<'a>(cluster: &Facts, task: &'a PodView) -> Result<&'a Report, Unfi
         ))),
         // Backups wait for a recovery, and only a new Pod takes a corrected spec.
         (None, Some(Trouble::CannotStart(why)))
-            if cluster
-                .seen
-                .now
-                .duration_since(task.meta.created_at)
-                .as_secs()
-                >= START_SECONDS =>
+            if age >= START_SECONDS =>
         {
             Err(Unfinished::Failed(format!(
                 "Pod {name} cannot start: {why}"
@@ -171,6 +173,56 @@ impl<'a> Tasks<'a> {
             )
             .into()),
         }
+    }
+
+    /// None once every volume has been found to hold nothing. etcd also calls a disk empty that has
+    /// lost only its log.
+    pub(super) fn prove_disks_empty(&self) -> Option<Outcome> {
+        let (mut waits, mut actions) = (Vec::new(), Vec::new());
+        for member in accept::survivors(self.cluster) {
+            let modes = self
+                .settings
+                .storage
+                .volume_claim_template
+                .spec
+                .get("accessModes");
+            let is_for_one_pod = modes.is_some_and(|it| it[0] == "ReadWriteOncePod");
+            let node = member.pod.and_then(|it| it.node.as_ref());
+            let Some(node) = node.filter(|_| !is_for_one_pod) else {
+                continue;
+            };
+            let name = names::inspect_task(&member.name);
+            let why = match self.find(&name).map(|it| result(self.cluster, it)) {
+                Some(Ok(Report::Inspected { log })) if log.is_none_or(|it| it.index == 0) => {
+                    continue;
+                }
+                Some(Ok(_)) => "it holds a log".into(),
+                Some(Err(Unfinished::Failed(why))) => why,
+                Some(Err(Unfinished::Waiting(why))) => {
+                    waits.push(why);
+                    continue;
+                }
+                None => {
+                    let is_free = self
+                        .cluster
+                        .seen
+                        .objects
+                        .pods
+                        .iter()
+                        .all(|it| it.meta.name != name);
+                    let pod = || {
+                        Action::Create(Object::Pod(self.builder(member).inspect_on(node).into()))
+                    };
+                    actions.extend(is_free.then(pod));
+                    waits.push(format!("waiting for Pod {name}"));
+                    continue;
+                }
+            };
+            let message = format!("the volume of {} may still hold data: {why}", member.name);
+            return Some(recovery::failed(Reason::MemberNeeded, message));
+        }
+        (!waits.is_empty())
+            .then(|| recovery::running(Reason::Inspecting, waits.join("; "), actions))
     }
 
     fn inspect(

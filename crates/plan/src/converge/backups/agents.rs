@@ -1,7 +1,7 @@
 //! Keeps the change log running, and runs drills. A drill's Pod stays as the record of it, so
 //! deleting that Pod asks for another drill.
 
-use api::{Version, names};
+use api::{State, Version, names};
 use backup::Report;
 use k8s_openapi::api::core::v1::Pod;
 use pod::metadata::annotation;
@@ -47,9 +47,15 @@ impl<'a> Backups<'a> {
         let Some(operator_image) = &seen.images.operator else {
             return Vec::new();
         };
+        let sealed = self
+            .cluster
+            .members
+            .iter()
+            .filter(|it| it.state() == State::Sealed);
+        let settings = sealed.filter_map(|it| Some(&it.object?.spec.settings));
         let builder = pod::BackupPods {
             parent: self.cluster.parent,
-            cluster: self.cluster.spec,
+            cluster: &pod::proven(self.cluster.spec, settings),
             backup: self.spec,
             history: pod::History {
                 id: Some(self.id),
@@ -100,11 +106,17 @@ impl<'a> Backups<'a> {
             // The snapshot that is on its way may prune the one that the drill would read.
             let is_calm =
                 self.snapshots.iter().all(|it| it.is_finished()) && self.reason_to_take().is_none();
+            // Another drill would bring another node, and lose it again, for ever.
+            let is_done = self.drill_of_lost_node().is_some_and(|last| {
+                let began = last.time.0;
+                self.drill_time().is_ok_and(|it| it <= Some(began))
+                    && (last.passed || self.seconds_since(began) < RETRY_SECONDS)
+            });
             self.spec
                 .verify
                 .as_ref()
                 .and(latest)
-                .filter(|_| is_calm && !cluster.is_paused())?;
+                .filter(|_| is_calm && !is_done && !cluster.is_paused())?;
             return Some(vec![Action::Create(Object::Pod(build().into()))]);
         };
         let began = agent.pod.meta.created_at;

@@ -1,6 +1,7 @@
 //! Keeps each member's volume, EtcdMember and Pod in line with its identity. None of this
 //! disrupts a working member, so it goes on for all of them at once, with or without quorum.
 
+mod placement;
 mod progress;
 mod seal;
 mod settings;
@@ -9,7 +10,7 @@ mod start_tasks;
 use api::{Identity, MemberSettings, Reason, State, WhenDeleted, names};
 use pod::metadata::{Child, allowed_extra, annotate, asked_extra};
 
-use crate::assess::{Assessment, Stage, defrag, desired, growth, outdated};
+use crate::assess::{Assessment, Stage, defrag, desired, growth, outdated, shrink};
 use crate::facts::ownership::ownership;
 use crate::facts::{Member, Ownership, foundings, replay, tokens};
 use crate::gate::exempt;
@@ -64,7 +65,7 @@ pub fn is_bookkeeping(cluster: &Assessment, chain: &Chain) -> bool {
                     ..(**new).clone()
                 }
             }
-            (_, [Edit::StartTasks(_)]) => true,
+            (_, [Edit::StartTasks(_) | Edit::Evictable(_)]) => true,
             _ => false,
         }
     };
@@ -111,6 +112,7 @@ impl<'a> Upkeep<'a> {
         if !is_being_rolled {
             upkeep.keep_settings_until_rolled();
         }
+        shrink::keep_former_size(cluster, member, &mut upkeep.settings);
         replay::keep_safe(cluster, member, &mut upkeep.settings);
         upkeep.identity.version.clone_from(&upkeep.settings.version);
         upkeep
@@ -250,6 +252,7 @@ impl<'a> Upkeep<'a> {
                 desired::restore(cluster, identity),
             );
             self.start_tasks(None).write_to(&mut pod.metadata);
+            self.place(&mut pod);
             if let Some(key) = token_key {
                 annotate(&mut pod.metadata, names::TOKEN_KEY_ANNOTATION, key);
             }
@@ -279,6 +282,10 @@ impl<'a> Upkeep<'a> {
         let (voter, serving) = self.roles(pod);
         edits.extend((voter != pod.voter).then_some(Edit::Voter(voter)));
         edits.extend((serving != pod.serving).then_some(Edit::Serving(serving)));
+        let evictable = self
+            .is_evictable()
+            .filter(|it| *it != pod.is_evictable && pod.inherited.is_none());
+        edits.extend(evictable.map(Edit::Evictable));
         let tasks = self.start_tasks(Some(pod));
         edits.extend(
             pod.start_tasks
