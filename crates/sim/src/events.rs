@@ -30,7 +30,7 @@ pub enum Event {
     /// The kubelet gives up on the Pod, as under disk pressure.
     EndPod(usize),
     KillEtcd(usize),
-    /// Its etcd answers no one, until it is restarted.
+    /// If it is Ready, its etcd answers no one from now on, until it is restarted.
     Freeze(usize),
     /// Its etcd answers and follows no leader, until it is restarted.
     Deafen(usize),
@@ -201,6 +201,7 @@ impl World {
             }
             Event::EndPod(pick) => self.end_pod(&member(pick)),
             Event::KillEtcd(pick) => self.kill(&member(pick)),
+            Event::Freeze(pick) if !self.pod(&member(pick)).is_some_and(|it| it.is_ready()) => {}
             Event::Freeze(pick) => self
                 .processes_of(&member(pick))
                 .for_each(|it| it.is_frozen = true),

@@ -245,7 +245,12 @@ impl Operator {
             blind_the_gate(&mut objects, &mut probes);
         }
         self.member_lists.note(&probes);
-        let all_nodes = world.node_views();
+        let mut all_nodes = world.node_views();
+        // A naive operator heals no member that stalls. Nor does ours, on a node that has just come.
+        if world.is_naive {
+            let nodes = Arc::make_mut(&mut all_nodes).values_mut();
+            nodes.for_each(|it| it.ready_since = it.ready_since.and(Some(world.now())));
+        }
         let unready = objects.pods.iter().filter(|pod| !pod.is_ready());
         let nodes = unready.filter_map(|pod| {
             Some((

@@ -35,12 +35,10 @@ fn edit_frame(member: &Path, change: impl FnOnce(&mut [u8])) {
     });
 }
 
-const HARMS: [(&str, Harm); 9] = [
+/// A wrong length of a frame is not among them: etcd takes that for a torn write, and starts.
+const HARMS: [(&str, Harm); 8] = [
     ("bytes after a frame's header", |it| {
         edit_frame(it, |frame| frame[8..12].fill(7))
-    }),
-    ("a frame's length", |it| {
-        edit_frame(it, |frame| frame[..7].fill(0x7f))
     }),
     ("a logged value", |it| {
         edit(&newest(&it.join("wal"), "wal"), |log| {

@@ -51,10 +51,8 @@ fn stalled_for(cluster: &Facts, member: &Member) -> Option<i64> {
 
 /// This process was Ready once, so it is not still starting, and a restart is yet to be tried.
 fn has_served(pod: &PodView) -> bool {
-    pod.serving
-        && pod
-            .running_since
-            .is_some_and(|it| Some(it) < pod.unready_since)
+    pod.running_since
+        .is_some_and(|it| Some(it) < pod.unready_since)
 }
 
 fn mebibytes(cluster: &Facts, member: &Member) -> i64 {
