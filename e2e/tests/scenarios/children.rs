@@ -47,9 +47,15 @@ async fn pods_are_hardened_and_carry_the_spec() {
     );
     assert_eq!(etcd["securityContext"]["readOnlyRootFilesystem"], true);
     assert_eq!(
-        [&spec["affinity"], &spec["topologySpreadConstraints"]],
-        [&affinity, &spread]
+        [
+            &spec["affinity"]["nodeAffinity"],
+            &spec["topologySpreadConstraints"]
+        ],
+        [&affinity["nodeAffinity"], &spread]
     );
+    let apart =
+        &spec["affinity"]["podAntiAffinity"]["preferredDuringSchedulingIgnoredDuringExecution"];
+    assert_eq!(apart.as_array().unwrap().len(), 2, "by node and by zone");
     assert_eq!(
         [&spec["nodeName"], &spec["imagePullSecrets"][0]["name"]],
         ["node2", "mirror"]

@@ -41,7 +41,7 @@ pub enum Card {
 }
 
 /// A deck makes a little under 300 steps. The slow cards are few, to keep the mean step under 7 s.
-const COPIES: [(Card, usize); 28] = [
+const COPIES: [(Card, usize); 24] = [
     (Card::Scale, 8),
     (Card::Replace, 3),
     (Card::Roll, 3),
@@ -60,10 +60,6 @@ const COPIES: [(Card, usize); 28] = [
     (Card::KillEtcd, 60),
     (Card::KillEtcdTwice, 8),
     (Card::FreezeEtcd, 55),
-    (Card::HangEtcd, 1),
-    (Card::AskForNoNode, 2),
-    (Card::SeverNodes, 2),
-    (Card::CordonNode, 3),
     (Card::WipeDisk, 4),
     (Card::KillChangeLog, 10),
     (Card::CutNode, 3),
@@ -71,6 +67,16 @@ const COPIES: [(Card, usize); 28] = [
     (Card::KillOperator, 1),
     (Card::Flood, 3),
 ];
+
+/// These go in after the shuffle, and past the opening. The short run's seed was chosen for what its
+/// opening does.
+const SLIPPED_IN: [(Card, usize); 4] = [
+    (Card::HangEtcd, 1),
+    (Card::AskForNoNode, 2),
+    (Card::SeverNodes, 2),
+    (Card::CordonNode, 3),
+];
+const OPENING: usize = 12;
 
 pub struct Deck {
     /// Each card has its own seed, so that what one card finds does not change the later ones.
@@ -92,6 +98,15 @@ impl Deck {
             let copies = COPIES.iter().flat_map(|&(card, count)| vec![card; count]);
             let mut fresh = Vec::from_iter(copies.map(|card| (card, self.rng.u64(..))));
             self.rng.shuffle(&mut fresh);
+            for card in SLIPPED_IN
+                .iter()
+                .flat_map(|&(card, count)| vec![card; count])
+            {
+                fresh.insert(
+                    self.rng.usize(OPENING..=fresh.len()),
+                    (card, self.rng.u64(..)),
+                );
+            }
             self.cards.extend(fresh);
         }
         let (card, seed) = self.cards.pop_front().unwrap();

@@ -19,7 +19,7 @@ async fn every_alert_and_panel_reads_series_that_exist() {
     let bucket = Bucket::create(&namespace).await;
     // So small a volume gives the dashboard a false condition to show, and raises no alert.
     let spec = json!({
-        "storage": {"size": "300Mi"}, "options": {"quotaBackendBytes": QUOTA}, "tls": e2e::pki::managed(),
+        "storage": {"size": "150Mi"}, "options": {"quotaBackendBytes": QUOTA}, "tls": e2e::pki::managed(),
         "backup": {"destination": bucket.at(""), "verify": {}},
     });
     let cluster = namespace.apply_cluster("etcd", spec).await;
