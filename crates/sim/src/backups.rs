@@ -185,13 +185,15 @@ impl World {
             it.is_complete() && it.etcd_version.map(Version::minor) == minor
         };
         let mut conditions = cluster.status.iter().flat_map(|it| &it.conditions);
+        // A drill that has gone from a node that is being drained is not repeated.
+        let least_agents = 2 - usize::from(self.cordoned.contains_key(&(NODES - 1).to_string()));
         let (snapshots, agents) = (&self.objects.snapshots, &self.objects.agents);
         snapshots.iter().any(is_usable)
             && snapshots
                 .iter()
                 .all(|it| it.folder.ends_with(&id) && it.is_finished())
             && snapshots.iter().filter(|it| it.is_complete()).count() <= KEPT + 1
-            && agents.iter().filter(|it| it.folder.ends_with(&id)).count() == 2
+            && agents.iter().filter(|it| it.folder.ends_with(&id)).count() >= least_agents
             && conditions.any(|it| it.type_ == "BackupHealthy" && it.reason == "Verified")
     }
 }

@@ -269,6 +269,25 @@ fn a_memory_cluster_that_is_lost_before_its_first_snapshot_comes_back_from_the_o
 }
 
 #[test]
+fn a_lost_memory_cluster_is_restored_though_its_status_is_wiped_at_any_moment() {
+    let start = Sim::new(1, 3)
+        .in_memory()
+        .after(&[Event::Backup(Backups::Ask(true))])
+        .settle();
+    let id = start.status().cluster_id;
+    let mut lost = start.recording().after(&[Event::DeleteAllPods]);
+    for _ in 0..5 {
+        lost = lost.run_for(1);
+        let end = lost.clone().after(&[Event::WipeStatuses]).settle();
+        assert!(
+            end.has_converged() && end.transcript().contains(&format!("of {id} into")),
+            "{}",
+            end.transcript()
+        );
+    }
+}
+
+#[test]
 fn memory_storage_is_lowered_only_as_far_as_the_log_fits() {
     let start = Sim::new(1, 3).in_memory().settle();
     let held = place(start.clone(), &[Places::Size(200)]).settle();

@@ -96,7 +96,10 @@ fn of_rebirth<'a>(cluster: &Facts, problems: &Problems) -> Option<Start<'a>> {
             .iter()
             .all(|it| diagnosis::holds_no_data(cluster, it));
     is_lost.then_some(
-        match (cluster.members.is_empty(), cluster.departed.is_empty()) {
+        match (
+            cluster.members.is_empty(),
+            cluster.departed.iter().all(|it| it.pod.is_none()),
+        ) {
             (false, _) => Start::Clear,
             (true, false) => Start::Waiting(Wait::LostMembers),
             (true, true) => Start::Found,

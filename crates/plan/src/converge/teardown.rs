@@ -5,7 +5,7 @@ use api::{Identity, Reason, State, WhenDeleted, names};
 use crate::assess::{Assessment, join};
 use crate::converge::takeover;
 use crate::facts::ownership::ownership;
-use crate::facts::{Member, Ownership, adoption, departed};
+use crate::facts::{Member, Ownership, adoption, departed, rebirth};
 use crate::input::{Kind, MemberView, Meta, Observed};
 use crate::output::{Action, Chain, Discard, Edit, Target};
 use crate::steps::Step;
@@ -153,9 +153,11 @@ fn clear(cluster: &Assessment, member: &Member, is_steady: bool) -> Option<Chain
         _ => {}
     }
     // Without a volume, the EtcdMember is the only record that the Pod's identity is out of date,
-    // or that its founding was abandoned.
+    // that its founding was abandoned, or which epoch a lost Memory cluster had.
+    let awaits_rebirth = cluster.members.is_empty() && rebirth::is_wanted(cluster);
     let is_last_record = member.volume.is_none()
-        && (member.pod.is_some() || (member.identity.in_memory && !cluster.has_formed()));
+        && (member.pod.is_some()
+            || (member.identity.in_memory && (!cluster.has_formed() || awaits_rebirth)));
     if let Some(object) = member
         .object
         .filter(|object| !object.meta.is_deleting() && !is_last_record)

@@ -20,10 +20,12 @@ pub fn is_wanted(cluster: &Facts) -> bool {
 pub fn ancestor(cluster: &Facts) -> Option<Id> {
     match cluster.members.first() {
         Some(first) => first.identity.ancestor.filter(|_| first.identity.in_memory),
-        None => cluster
-            .reported_id()
-            .and_then(Id::typed)
-            .filter(|_| is_wanted(cluster)),
+        None if !is_wanted(cluster) => None,
+        None => cluster.reported_id().and_then(Id::typed).or_else(|| {
+            let lost = cluster.departed.iter().map(|it| &it.identity);
+            let newest = lost.max_by_key(|it| it.epoch)?;
+            newest.cluster_id.or(newest.ancestor)
+        }),
     }
 }
 
