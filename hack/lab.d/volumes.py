@@ -96,7 +96,7 @@ def create_disk(name: str, size: str) -> str:
         image = Path(FOLDER, name + ".img")
         run("truncate", "--size", run("numfmt", "--from=auto", size), str(image))
         device = run("losetup", "--find", "--show", str(image))
-        disks[name] = Path(device).open("rb")
+        disks[name] = Path(device).open("rb")  # noqa: SIM115 - reclaim closes it
         run("losetup", "--detach", device)
         image.unlink()
     return disks[name].name
