@@ -367,3 +367,14 @@ fn every_harsh_seed_keeps_the_promises() {
         );
     }
 }
+
+#[test]
+fn a_joining_member_waits_for_a_node() {
+    let no_node = place(Sim::new(1, 3).joining(3), &[Places::TaintFrom(0)]);
+    let waiting = no_node.recording().run_for(300);
+    assert_eq!(
+        (waiting.pods().len(), count(&waiting, "MemberLeaving")),
+        (1, 0)
+    );
+    assert!(place(waiting, &[Places::Relent]).settle().has_converged());
+}

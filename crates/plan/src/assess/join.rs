@@ -5,9 +5,9 @@ use pod::metadata::annotation;
 use serde::{Deserialize, Serialize};
 
 use crate::assess::absence::ailment;
-use crate::assess::{Certificates, Goal, absence, auth, versions};
+use crate::assess::{Certificates, Goal, absence, auth, diagnosis, versions};
 use crate::facts::{Facts, Member, reach};
-use crate::input::{Endpoint, Kind};
+use crate::input::{Endpoint, Kind, Trouble};
 use crate::output::{Problem, Snag, Wait};
 
 /// A learner that has been unable to start for this long is taken out again.
@@ -159,8 +159,13 @@ pub fn hopeless(cluster: &Facts, learner: &Member) -> Option<String> {
         .now
         .duration_since(pod.meta.created_at)
         .as_secs();
+    let patience = match pod.trouble {
+        // An autoscaler takes minutes to bring a node.
+        Some(Trouble::Unschedulable(_)) => diagnosis::patience_seconds(cluster).max(STUCK_SECONDS),
+        _ => STUCK_SECONDS,
+    };
     match learner.probe {
-        None if pod.is_stuck() && age >= STUCK_SECONDS => Some(ailment(cluster, learner)),
+        None if pod.is_stuck() && age >= patience => Some(ailment(cluster, learner)),
         None if age >= cluster.spec.progress_deadline_seconds.into() => Some(format!(
             "{} did not answer within spec.progressDeadlineSeconds",
             learner.name
