@@ -27,6 +27,28 @@ spec:
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.currentVersion
+      name: Running
+      type: string
+    - jsonPath: .status.backup.lastSuccessTime
+      name: Last Backup
+      type: date
+    - jsonPath: .status.leader
+      name: Leader
+      priority: 1
+      type: string
+    - jsonPath: .spec.storage.size
+      name: Storage
+      priority: 1
+      type: string
+    - jsonPath: .status.tls.client.notAfter
+      name: Certificate Ends
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Message
+      priority: 1
+      type: string
     name: v1alpha2
     schema:
       openAPIV3Schema:
@@ -964,7 +986,9 @@ spec:
                 description: etcd's authentication. With it on, EtcdUsers give applications their access.
                 properties:
                   allowPlaintext:
-                    description: Allow auth without tls.client, so that passwords cross the network in the clear.
+                    description: >-
+                      Allow auth where the client port takes plaintext, so that passwords cross the
+                      network in the clear.
                     type: boolean
                   enabled:
                     description: Turn on etcd's authentication. Needs tls.client, and cannot be turned off again.
@@ -1037,6 +1061,9 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: "write only the bucket's name: for s3://backups/etcd, the bucket is backups and the key is etcd"
+                              rule: "!self.contains('://') && (self.startsWith('arn:') || !self.matches('/[^/]'))"
                           caSecretRef:
                             description: >-
                               A Secret whose ca.crt holds the CA of the store's certificate, if that is not a
@@ -1194,12 +1221,14 @@ spec:
                           rule: self.matches('[1-9]')
                     type: object
                   schedule:
-                    description: "When snapshots are taken: five cron fields in UTC, or a name. Defaults to @hourly. The first is taken at once."
+                    description: "When snapshots are taken: five cron fields or a name, in UTC or after CRON_TZ=Europe/Berlin. Defaults to @hourly. The first is taken at once."
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
-                    - message: write five cron fields, such as '0 3 * * *', or a name such as @daily
-                      rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
+                    - message: >-
+                        write five cron fields, such as '0 3 * * *', or a name such as @daily; for a
+                        time zone, put CRON_TZ=Europe/Berlin first
+                      rule: self.matches('^ *(CRON_TZ=[^ ]+ +)?(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
                   verify:
                     description: Drills, which restore the latest backup, boot it and read it.
                     properties:
@@ -1208,8 +1237,10 @@ spec:
                         maxLength: 128
                         type: string
                         x-kubernetes-validations:
-                        - message: write five cron fields, such as '0 3 * * *', or a name such as @daily
-                          rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
+                        - message: >-
+                            write five cron fields, such as '0 3 * * *', or a name such as @daily; for a
+                            time zone, put CRON_TZ=Europe/Berlin first
+                          rule: self.matches('^ *(CRON_TZ=[^ ]+ +)?(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
                     type: object
                 required:
                 - destination
@@ -1317,6 +1348,9 @@ spec:
                                 maxLength: 255
                                 minLength: 1
                                 type: string
+                                x-kubernetes-validations:
+                                - message: "write only the bucket's name: for s3://backups/etcd, the bucket is backups and the key is etcd"
+                                  rule: "!self.contains('://') && (self.startsWith('arn:') || !self.matches('/[^/]'))"
                               caSecretRef:
                                 description: >-
                                   A Secret whose ca.crt holds the CA of the store's certificate, if that is not a
@@ -1420,6 +1454,97 @@ spec:
                 x-kubernetes-validations:
                 - message: "a cluster that joins gets its data from the others: remove restore, or join"
                   rule: "!has(self.join) || !has(self.restore)"
+              clientService:
+                description: The Service <name>-client. If unset, its type is left to others.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: Annotations to add. At most 256.
+                    maxProperties: 256
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write each key as name or example.com/name, where the name has at most 63
+                        letters, digits, dashes, dots and underscores
+                      rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                  labels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "a label's value may hold only letters, digits, dashes, dots and underscores: use an annotation for other text"
+                        rule: "!format.labelValue().validate(self).hasValue()"
+                    description: Labels to add. At most 256.
+                    maxProperties: 256
+                    type: object
+                    x-kubernetes-validations:
+                    - message: >-
+                        write each key as name or example.com/name, where the name has at most 63
+                        letters, digits, dashes, dots and underscores
+                      rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                  loadBalancerClass:
+                    description: As in a Service of the type LoadBalancer.
+                    maxLength: 317
+                    type: string
+                  loadBalancerSourceRanges:
+                    description: The networks that a LoadBalancer lets in, such as 10.0.0.0/8.
+                    items:
+                      maxLength: 64
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          write a network with its length, such as 10.0.0.0/8, or 10.1.2.3/32 for one
+                          address
+                        rule: isCIDR(self.trim())
+                    maxItems: 256
+                    type: array
+                  trafficDistribution:
+                    description: As in a Service, such as PreferClose.
+                    maxLength: 63
+                    type: string
+                  type:
+                    description: Defaults to ClusterIP.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: "loadBalancerClass and loadBalancerSourceRanges need the type LoadBalancer: set that, or remove them"
+                  rule: >-
+                    (has(self.type) && self.type == 'LoadBalancer') ||
+                    ((!has(self.loadBalancerClass) || self.loadBalancerClass == '') && (!has(self.loadBalancerSourceRanges) ||
+                    size(self.loadBalancerSourceRanges) == 0))
+              connectionSecret:
+                description: The Secret <name>-connection.
+                properties:
+                  extraKeys:
+                    additionalProperties:
+                      enum:
+                      - endpoints
+                      - host
+                      - port
+                      - ca.crt
+                      - tls.crt
+                      - tls.key
+                      - username
+                      - password
+                      type: string
+                    description: "More keys for the Secret, each with the usual key that it copies, such as `etcd-client.crt: tls.crt`. At most 16."
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "write the new key first, with letters, digits, dashes, dots and underscores, and then the usual one: 'etcd-client.crt: tls.crt'"
+                      rule: >-
+                        self.all(key, key.matches('^[A-Za-z0-9][-._A-Za-z0-9]{0,252}$') && !(key in
+                        ["endpoints","host","port","ca.crt","tls.crt","tls.key","username","password"]))
+                    - message: "a key that ends in .crt must copy a certificate, and one in .key must copy tls.key: give it another ending"
+                      rule: >-
+                        self.all(key, (!key.endsWith('.crt') || self[key].endsWith('.crt')) &&
+                        (!key.endsWith('.key') || self[key] == 'tls.key'))
+                type: object
               defrag:
                 description: When the operator defragments the members by itself.
                 properties:
@@ -1472,17 +1597,29 @@ spec:
                     - message: "minReclaim is above freeSpaceAbove: lower the one or raise the other"
                       rule: "!has(self.minReclaim) || !has(self.freeSpaceAbove) || !isQuantity(string(self.freeSpaceAbove)) || (!isQuantity(string(self.minReclaim)) || quantity(string(self.minReclaim)).compareTo(quantity(string(self.freeSpaceAbove))) <= 0)"
                   schedule:
-                    description: "Only in the hour after these times, unless the database is full: five cron fields or a name such as @daily, in UTC."
+                    description: "Only in the hour after these times, unless the database is full: five cron fields or a name such as @daily, in UTC or after CRON_TZ=Europe/Berlin."
                     maxLength: 128
                     type: string
                     x-kubernetes-validations:
-                    - message: write five cron fields, such as '0 3 * * *', or a name such as @daily
-                      rule: self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
+                    - message: >-
+                        write five cron fields, such as '0 3 * * *', or a name such as @daily; for a
+                        time zone, put CRON_TZ=Europe/Berlin first
+                      rule: self.matches('^ *(CRON_TZ=[^ ]+ +)?(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
+                type: object
+              disruptionBudget:
+                description: The PodDisruptionBudget over the voters.
+                properties:
+                  enabled:
+                    description: >-
+                      Whether the operator keeps a PodDisruptionBudget. Defaults to true. Without any
+                      budget, drains can take the quorum.
+                    type: boolean
                 type: object
               externalMembers:
                 description: >-
                   What to do about members that others run. They are accepted only if this,
-                  advertise or bootstrap.join is set.
+                  advertise or bootstrap.join is set. This and advertise also let other namespaces'
+                  EtcdClusters join.
                 properties:
                   retire:
                     description: >-
@@ -1516,6 +1653,289 @@ spec:
                     write a repository without a tag or digest, such as registry.example.com/etcd;
                     version supplies the tag
                   rule: self.matches('^([^ @/]+/)*[^ @/:]*$')
+              maintenanceWindows:
+                description: >-
+                  Planned restarts, replacements and defragmentations begin only in one of these.
+                  Repairs never wait. If empty, any time will do.
+                items:
+                  properties:
+                    duration:
+                      description: How long it stays open, such as 3h. At least 1m.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: "the operator could miss so short a window: write at least 1m"
+                        rule: self.matches('[1-9][0-9]*[dhm]|([6-9]|[1-9][0-9]+)[0-9]s')
+                      - message: write a duration with its unit, such as 90s, 10m, 1h30m or 30d
+                        rule: self.matches('^([0-9]{1,6}[dhms])+$')
+                    schedule:
+                      description: "When it opens. Five cron fields or a name such as @daily: in UTC, or after CRON_TZ=Europe/Berlin."
+                      maxLength: 128
+                      minLength: 1
+                      type: string
+                      x-kubernetes-validations:
+                      - message: >-
+                          write five cron fields, such as '0 3 * * *', or a name such as @daily; for a
+                          time zone, put CRON_TZ=Europe/Berlin first
+                        rule: self.matches('^ *(CRON_TZ=[^ ]+ +)?(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')
+                  required:
+                  - duration
+                  - schedule
+                  type: object
+                maxItems: 16
+                type: array
+              networkPolicy:
+                description: >-
+                  If set, the operator writes NetworkPolicies that allow what the cluster's own
+                  Pods need, and let in those who are listed here.
+                properties:
+                  clients:
+                    description: >-
+                      Who may reach the client port. If empty, only the operator and the cluster's
+                      own Pods.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: >-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field
+                            follows standard label selector semantics; if present but empty, it selects all
+                            namespaces.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: >-
+                            podSelector is a label selector which selects pods. This field follows standard
+                            label selector semantics; if present but empty, it selects all pods.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 64
+                    type: array
+                  monitoring:
+                    description: Who may reach the metrics port.
+                    items:
+                      description: >-
+                        NetworkPolicyPeer describes a peer to allow traffic to/from. Only certain
+                        combinations of fields are allowed
+                      properties:
+                        ipBlock:
+                          description: >-
+                            ipBlock defines policy on a particular IPBlock. If this field is set then
+                            neither of the other fields can be.
+                          properties:
+                            cidr:
+                              description: >-
+                                cidr is a string representing the IPBlock Valid examples are "192.168.1.0/24"
+                                or "2001:db8::/64"
+                              type: string
+                            except:
+                              description: >-
+                                except is a slice of CIDRs that should not be included within an IPBlock Valid
+                                examples are "192.168.1.0/24" or "2001:db8::/64" Except values will be rejected
+                                if they are outside the cidr range
+                              items:
+                                type: string
+                              type: array
+                          required:
+                          - cidr
+                          type: object
+                        namespaceSelector:
+                          description: >-
+                            namespaceSelector selects namespaces using cluster-scoped labels. This field
+                            follows standard label selector semantics; if present but empty, it selects all
+                            namespaces.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                        podSelector:
+                          description: >-
+                            podSelector is a label selector which selects pods. This field follows standard
+                            label selector semantics; if present but empty, it selects all pods.
+                          properties:
+                            matchExpressions:
+                              description: >-
+                                matchExpressions is a list of label selector requirements. The requirements are
+                                ANDed.
+                              items:
+                                description: >-
+                                  A label selector requirement is a selector that contains values, a key, and an
+                                  operator that relates the key and values.
+                                properties:
+                                  key:
+                                    description: key is the label key that the selector applies to.
+                                    type: string
+                                  operator:
+                                    description: >-
+                                      operator represents a key's relationship to a set of values. Valid operators
+                                      are In, NotIn, Exists and DoesNotExist.
+                                    type: string
+                                  values:
+                                    description: >-
+                                      values is an array of string values. If the operator is In or NotIn, the values
+                                      array must be non-empty. If the operator is Exists or DoesNotExist, the values
+                                      array must be empty. This array is replaced during a strategic merge patch.
+                                    items:
+                                      type: string
+                                    type: array
+                                required:
+                                - key
+                                - operator
+                                type: object
+                              type: array
+                            matchLabels:
+                              additionalProperties:
+                                type: string
+                              description: >-
+                                matchLabels is a map of {key,value} pairs. A single {key,value} in the
+                                matchLabels map is equivalent to an element of matchExpressions, whose key field is
+                                "key", the operator is "In", and the values array contains only "value". The
+                                requirements are ANDed.
+                              type: object
+                          type: object
+                      type: object
+                    maxItems: 64
+                    type: array
+                type: object
               options:
                 description: etcd's tuning flags. Those left unset keep etcd's defaults.
                 properties:
@@ -1549,6 +1969,9 @@ spec:
                     format: int64
                     minimum: 0.0
                     type: integer
+                    x-kubernetes-validations:
+                    - message: "the quota is in bytes, and no database fits into this: for 8 GiB, write 8589934592"
+                      rule: self == 0 || self >= 65536
                   snapshotCount:
                     description: How many committed entries trigger a raft snapshot (--snapshot-count).
                     format: int64
@@ -1675,6 +2098,9 @@ spec:
                     description: "Limits describes the maximum amount of compute resources allowed. More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/"
                     maxProperties: 16
                     type: object
+                    x-kubernetes-validations:
+                    - message: "the memory limit is under 1Mi, and m means thousandths of a byte: write a size such as 512Mi"
+                      rule: "!('memory' in self) || string(self['memory']) == '0' || (!isQuantity(string(self['memory'])) || quantity(string(self['memory'])).compareTo(quantity('1Mi')) >= 0)"
                   requests:
                     additionalProperties:
                       description: >-
@@ -1786,7 +2212,8 @@ spec:
                   whenDeleted:
                     description: >-
                       What happens to the volumes when the EtcdCluster is deleted. With Retain, the
-                      default, the same manifest applied again picks the data up.
+                      same manifest applied again picks the data up. That is the default, unless the
+                      operator is given another.
                     enum:
                     - Retain
                     - Delete
@@ -1816,8 +2243,15 @@ spec:
                 description: "TLS for clients and peers. `{client: {managed: {}}, peer: {managed: {}}}` needs no more care."
                 properties:
                   client:
-                    description: TLS on the client port. Cannot be added or removed after creation.
+                    description: >-
+                      TLS on the client port. A running cluster gains or loses it by way of
+                      allowPlaintext.
                     properties:
+                      allowPlaintext:
+                        description: >-
+                          Serve plaintext too, on the same port, while clients move. Such clients need no
+                          certificate.
+                        type: boolean
                       certManager:
                         description: Have cert-manager issue the certificates.
                         properties:
@@ -1826,12 +2260,15 @@ spec:
                               The issuer of the operator's client certificate. Setting it makes etcd require
                               client certificates.
                             properties:
+                              group:
+                                description: The API group of an external issuer, such as awspca.cert-manager.io.
+                                maxLength: 253
+                                type: string
                               kind:
                                 default: Issuer
-                                description: Whether it is an Issuer in this namespace or a ClusterIssuer.
-                                enum:
-                                - Issuer
-                                - ClusterIssuer
+                                description: Issuer, in this namespace; ClusterIssuer; or the kind of an external issuer.
+                                maxLength: 63
+                                minLength: 1
                                 type: string
                               name:
                                 description: The issuer's name.
@@ -1840,15 +2277,23 @@ spec:
                             required:
                             - name
                             type: object
+                            x-kubernetes-validations:
+                            - message: "kind must be Issuer or ClusterIssuer: correct it, or set the group of an external issuer"
+                              rule: >-
+                                self.kind in ['Issuer', 'ClusterIssuer'] || (has(self.group) && !(self.group in
+                                ['', 'cert-manager.io']))
                           serverIssuerRef:
                             description: The issuer of the members' server certificate.
                             properties:
+                              group:
+                                description: The API group of an external issuer, such as awspca.cert-manager.io.
+                                maxLength: 253
+                                type: string
                               kind:
                                 default: Issuer
-                                description: Whether it is an Issuer in this namespace or a ClusterIssuer.
-                                enum:
-                                - Issuer
-                                - ClusterIssuer
+                                description: Issuer, in this namespace; ClusterIssuer; or the kind of an external issuer.
+                                maxLength: 63
+                                minLength: 1
                                 type: string
                               name:
                                 description: The issuer's name.
@@ -1857,6 +2302,11 @@ spec:
                             required:
                             - name
                             type: object
+                            x-kubernetes-validations:
+                            - message: "kind must be Issuer or ClusterIssuer: correct it, or set the group of an external issuer"
+                              rule: >-
+                                self.kind in ['Issuer', 'ClusterIssuer'] || (has(self.group) && !(self.group in
+                                ['', 'cert-manager.io']))
                         required:
                         - serverIssuerRef
                         type: object
@@ -1944,7 +2394,9 @@ spec:
                     - message: "with managed, the operator issues its own certificate: remove operatorClientSecretRef"
                       rule: "!has(self.managed) || !has(self.operatorClientSecretRef)"
                   peer:
-                    description: Mutual TLS between members. Cannot be added or removed after creation.
+                    description: >-
+                      Mutual TLS between members. Adding it restarts each member, and then replaces
+                      each. It cannot be removed once its CA is in use.
                     properties:
                       certManager:
                         description: Have cert-manager issue the certificates.
@@ -1952,12 +2404,15 @@ spec:
                           issuerRef:
                             description: The issuer of the peer certificate.
                             properties:
+                              group:
+                                description: The API group of an external issuer, such as awspca.cert-manager.io.
+                                maxLength: 253
+                                type: string
                               kind:
                                 default: Issuer
-                                description: Whether it is an Issuer in this namespace or a ClusterIssuer.
-                                enum:
-                                - Issuer
-                                - ClusterIssuer
+                                description: Issuer, in this namespace; ClusterIssuer; or the kind of an external issuer.
+                                maxLength: 63
+                                minLength: 1
                                 type: string
                               name:
                                 description: The issuer's name.
@@ -1966,6 +2421,11 @@ spec:
                             required:
                             - name
                             type: object
+                            x-kubernetes-validations:
+                            - message: "kind must be Issuer or ClusterIssuer: correct it, or set the group of an external issuer"
+                              rule: >-
+                                self.kind in ['Issuer', 'ClusterIssuer'] || (has(self.group) && !(self.group in
+                                ['', 'cert-manager.io']))
                         required:
                         - issuerRef
                         type: object
@@ -2142,18 +2602,20 @@ spec:
             - version
             type: object
             x-kubernetes-validations:
-            - message: "tls.client cannot be added or removed: create another cluster and move the data with a snapshot"
+            - message: "every client would be cut off: add tls.client with allowPlaintext: true, move the clients, and then remove allowPlaintext"
               rule: >-
-                (has(self.tls) && has(self.tls.client)) == (has(oldSelf.tls) &&
-                has(oldSelf.tls.client))
-            - message: "tls.peer cannot be added or removed: create another cluster and move the data with a snapshot"
+                (has(oldSelf.tls) && has(oldSelf.tls.client)) || !(has(self.tls) &&
+                has(self.tls.client)) || ((has(self.tls) && has(self.tls.client)) &&
+                has(self.tls.client.allowPlaintext) && self.tls.client.allowPlaintext)
+            - message: "every client would be cut off: set tls.client.allowPlaintext to true, move the clients, and then remove tls.client"
               rule: >-
-                (has(self.tls) && has(self.tls.peer)) == (has(oldSelf.tls) &&
-                has(oldSelf.tls.peer))
+                (has(self.tls) && has(self.tls.client)) || !(has(oldSelf.tls) &&
+                has(oldSelf.tls.client)) || ((has(oldSelf.tls) && has(oldSelf.tls.client)) &&
+                has(oldSelf.tls.client.allowPlaintext) && oldSelf.tls.client.allowPlaintext)
             - message: "auth cannot be turned off: keep auth.enabled true"
               rule: "!(has(oldSelf.auth) && has(oldSelf.auth.enabled) && oldSelf.auth.enabled) || (has(self.auth) && has(self.auth.enabled) && self.auth.enabled)"
-            - message: "auth would send passwords in the clear: set tls.client, or accept that with auth.allowPlaintext"
-              rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || (has(self.tls) && has(self.tls.client)) || (has(self.auth.allowPlaintext) && self.auth.allowPlaintext)"
+            - message: "auth would send passwords in the clear: set tls.client without allowPlaintext, or accept that with auth.allowPlaintext"
+              rule: "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled) || ((has(self.tls) && has(self.tls.client)) && !((has(self.tls) && has(self.tls.client)) && has(self.tls.client.allowPlaintext) && self.tls.client.allowPlaintext)) || (has(self.auth.allowPlaintext) && self.auth.allowPlaintext)"
             - message: "an empty auth turns nothing on: set auth.enabled to true or false"
               rule: "!has(self.auth) || has(self.auth.enabled) || has(self.auth.rootCredentialsSecretRef)"
             - message: >-
@@ -2237,7 +2699,8 @@ spec:
                   Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
                   SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory,
                   MembersSealed, MembersSpread, VersionTested and VotersChecked. Their messages say what is
-                  awaited, or what to do.
+                  awaited, or what to do. DataTakenUp is there if the data is from an earlier
+                  EtcdCluster's volumes.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -2331,6 +2794,19 @@ spec:
               leader:
                 description: The member that leads.
                 type: string
+              maintenance:
+                description: What waits for a maintenance window, and until when. Unset if nothing does.
+                properties:
+                  nextWindow:
+                    description: When the next window opens.
+                    format: date-time
+                    type: string
+                  waiting:
+                    description: The work that waits for a window.
+                    items:
+                      type: string
+                    type: array
+                type: object
               observed:
                 description: The target that the operator is working towards.
                 properties:
@@ -3376,7 +3852,8 @@ spec:
                       whenDeleted:
                         description: >-
                           What happens to the volumes when the EtcdCluster is deleted. With Retain, the
-                          default, the same manifest applied again picks the data up.
+                          same manifest applied again picks the data up. That is the default, unless the
+                          operator is given another.
                         enum:
                         - Retain
                         - Delete
@@ -3516,7 +3993,7 @@ spec:
                 format: int32
                 type: integer
               selector:
-                description: The label selector of the cluster's Pods.
+                description: The label selector of the members' Pods.
                 type: string
               tls:
                 description: The certificates in use.
@@ -3524,6 +4001,9 @@ spec:
                   client:
                     description: The client port.
                     properties:
+                      accepts:
+                        description: "What the members take: TLS; Both, while they take plaintext too; or Plaintext, while TLS cannot be used yet."
+                        type: string
                       authorities:
                         description: The CAs that are trusted.
                         items:
@@ -3557,6 +4037,9 @@ spec:
                   peer:
                     description: The peer port.
                     properties:
+                      accepts:
+                        description: "What the members take: TLS; Both, while they take plaintext too; or Plaintext, while TLS cannot be used yet."
+                        type: string
                       authorities:
                         description: The CAs that are trusted.
                         items:
@@ -3596,6 +4079,13 @@ spec:
         x-kubernetes-validations:
         - message: "the name becomes a Service's name: use at most 56 lower-case letters, digits and dashes, and start with a letter"
           rule: self.metadata.name.matches('^[a-z]([-a-z0-9]{0,54}[a-z0-9])?$')
+        - message: "tls.peer cannot be removed once its CA is in use: give it another source, such as 'managed: {}'"
+          rule: >-
+            (has(self.spec.tls) && has(self.spec.tls.peer)) || !(has(oldSelf.spec.tls) &&
+            has(oldSelf.spec.tls.peer)) || !(has(oldSelf.status) && (has(oldSelf.status.tls)
+            && has(oldSelf.status.tls.peer)) && has(oldSelf.status.tls.peer.authorities))
+        - message: "some members do not serve both TLS and plaintext yet: wait until status.tls.client.accepts is Both, and move the clients first"
+          rule: "!((has(oldSelf.spec.tls) && has(oldSelf.spec.tls.client)) && has(oldSelf.spec.tls.client.allowPlaintext) && oldSelf.spec.tls.client.allowPlaintext) || ((has(self.spec.tls) && has(self.spec.tls.client)) && has(self.spec.tls.client.allowPlaintext) && self.spec.tls.client.allowPlaintext) || (!has(oldSelf.status) || !has(oldSelf.status.clusterID) ? 'Both' : (has(oldSelf.status.tls) && has(oldSelf.status.tls.client)) && has(oldSelf.status.tls.client.accepts) ? oldSelf.status.tls.client.accepts : 'Plaintext') != ((has(self.spec.tls) && has(self.spec.tls.client)) ? 'Plaintext' : 'TLS')"
     served: true
     storage: true
     subresources:

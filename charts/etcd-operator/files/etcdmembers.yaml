@@ -1102,6 +1102,9 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: "write only the bucket's name: for s3://backups/etcd, the bucket is backups and the key is etcd"
+                              rule: "!self.contains('://') && (self.startsWith('arn:') || !self.matches('/[^/]'))"
                           caSecretRef:
                             description: >-
                               A Secret whose ca.crt holds the CA of the store's certificate, if that is not a
@@ -1263,7 +1266,8 @@ spec:
                   whenDeleted:
                     description: >-
                       What happens to the volumes when the EtcdCluster is deleted. With Retain, the
-                      default, the same manifest applied again picks the data up.
+                      same manifest applied again picks the data up. That is the default, unless the
+                      operator is given another.
                     enum:
                     - Retain
                     - Delete

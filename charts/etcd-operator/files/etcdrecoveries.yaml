@@ -111,6 +111,9 @@ spec:
                             maxLength: 255
                             minLength: 1
                             type: string
+                            x-kubernetes-validations:
+                            - message: "write only the bucket's name: for s3://backups/etcd, the bucket is backups and the key is etcd"
+                              rule: "!self.contains('://') && (self.startsWith('arn:') || !self.matches('/[^/]'))"
                           caSecretRef:
                             description: >-
                               A Secret whose ca.crt holds the CA of the store's certificate, if that is not a

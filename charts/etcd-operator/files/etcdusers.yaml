@@ -95,7 +95,9 @@ spec:
                 maxItems: 64
                 type: array
               secretTemplate:
-                description: The name, labels and annotations of the Secret that the operator writes.
+                description: >-
+                  The name, labels, annotations and extra keys of the Secret that the operator
+                  writes.
                 properties:
                   annotations:
                     additionalProperties:
@@ -108,6 +110,30 @@ spec:
                         write each key as name or example.com/name, where the name has at most 63
                         letters, digits, dashes, dots and underscores
                       rule: self.all(key, !format.qualifiedName().validate(key).hasValue())
+                  extraKeys:
+                    additionalProperties:
+                      enum:
+                      - endpoints
+                      - host
+                      - port
+                      - ca.crt
+                      - tls.crt
+                      - tls.key
+                      - username
+                      - password
+                      type: string
+                    description: "More keys for the Secret, each with the usual key that it copies, such as `etcd-client.crt: tls.crt`. At most 16."
+                    maxProperties: 16
+                    type: object
+                    x-kubernetes-validations:
+                    - message: "write the new key first, with letters, digits, dashes, dots and underscores, and then the usual one: 'etcd-client.crt: tls.crt'"
+                      rule: >-
+                        self.all(key, key.matches('^[A-Za-z0-9][-._A-Za-z0-9]{0,252}$') && !(key in
+                        ["endpoints","host","port","ca.crt","tls.crt","tls.key","username","password"]))
+                    - message: "a key that ends in .crt must copy a certificate, and one in .key must copy tls.key: give it another ending"
+                      rule: >-
+                        self.all(key, (!key.endsWith('.crt') || self[key].endsWith('.crt')) &&
+                        (!key.endsWith('.key') || self[key] == 'tls.key'))
                   labels:
                     additionalProperties:
                       maxLength: 63

@@ -15,7 +15,8 @@ pub struct Backup {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 512))]
     pub folder: String,
-    /// When snapshots are taken: five cron fields in UTC, or a name. Defaults to @hourly.
+    /// When snapshots are taken: five cron fields or a name, in UTC or after CRON_TZ=Europe/Berlin.
+    /// Defaults to @hourly.
     /// The first is taken at once.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 128))]

@@ -6,8 +6,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Advertise, Auth, Backup, BackupStatus, ClientTls, DefragPolicy, ExternalMemberStatus,
-    ExternalMembers, Join, MemberSettings, PeerTls, Restore, Tls, TlsStatus, is_default,
+    Advertise, AllowedPeers, Auth, Backup, BackupStatus, ClientService, ClientTls, DefragPolicy,
+    DisruptionBudget, ExternalMemberStatus, ExternalMembers, ExtraKeys, Join, MaintenanceStatus,
+    MaintenanceWindow, MemberSettings, PeerTls, Restore, Tls, TlsStatus, is_default,
 };
 
 /// The etcd cluster to run.
@@ -33,6 +34,40 @@ use crate::{
         name = "Age",
         type_ = "date",
         json_path = ".metadata.creationTimestamp"
+    ),
+    printcolumn(
+        name = "Running",
+        type_ = "string",
+        json_path = ".status.currentVersion"
+    ),
+    printcolumn(
+        name = "Last Backup",
+        type_ = "date",
+        json_path = ".status.backup.lastSuccessTime"
+    ),
+    printcolumn(
+        name = "Leader",
+        type_ = "string",
+        json_path = ".status.leader",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Storage",
+        type_ = "string",
+        json_path = ".spec.storage.size",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Certificate Ends",
+        type_ = "string",
+        json_path = ".status.tls.client.notAfter",
+        priority = 1
+    ),
+    printcolumn(
+        name = "Message",
+        type_ = "string",
+        json_path = ".status.conditions[?(@.type==\"Ready\")].message",
+        priority = 1
     )
 )]
 #[serde(rename_all = "camelCase")]
@@ -63,7 +98,7 @@ pub struct EtcdClusterSpec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub advertise: Option<Advertise>,
     /// What to do about members that others run. They are accepted only if this, advertise or
-    /// bootstrap.join is set.
+    /// bootstrap.join is set. This and advertise also let other namespaces' EtcdClusters join.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub external_members: Option<ExternalMembers>,
     /// Scheduled snapshots, their retention, drills and the change log.
@@ -80,6 +115,24 @@ pub struct EtcdClusterSpec {
     /// When the operator defragments the members by itself.
     #[serde(default, skip_serializing_if = "is_default")]
     pub defrag: DefragPolicy,
+    /// Planned restarts, replacements and defragmentations begin only in one of these. Repairs
+    /// never wait. If empty, any time will do.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 16))]
+    pub maintenance_windows: Vec<MaintenanceWindow>,
+    /// The Service <name>-client. If unset, its type is left to others.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_service: Option<ClientService>,
+    /// The Secret <name>-connection.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub connection_secret: ExtraKeys,
+    /// If set, the operator writes NetworkPolicies that allow what the cluster's own Pods need,
+    /// and let in those who are listed here.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network_policy: Option<AllowedPeers>,
+    /// The PodDisruptionBudget over the voters.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub disruption_budget: DisruptionBudget,
     /// If true, the operator touches no member, Pod or volume. Status and backups go on.
     #[serde(default, skip_serializing_if = "is_default")]
     pub suspend: bool,
@@ -118,12 +171,22 @@ impl EtcdClusterSpec {
             repair: Repair::default(),
             update_strategy: None,
             defrag: DefragPolicy::default(),
+            maintenance_windows: Vec::new(),
+            client_service: None,
+            connection_secret: ExtraKeys::default(),
+            network_policy: None,
+            disruption_budget: DisruptionBudget::default(),
             suspend: false,
         }
     }
 
     pub fn client_tls(&self) -> Option<&ClientTls> {
         self.tls.as_ref()?.client.as_ref()
+    }
+
+    /// Whether the client port is to serve plaintext beside TLS.
+    pub fn serves_both(&self) -> bool {
+        self.client_tls().is_some_and(|it| it.allow_plaintext)
     }
 
     pub fn peer_tls(&self) -> Option<&PeerTls> {
@@ -233,7 +296,7 @@ pub struct EtcdClusterStatus {
     /// Ready, Available, Progressing and Degraded, and the warnings CertificatesValid,
     /// SpaceAvailable, DiskFast, LeaderStable, BackupHealthy, SingleHistory, MembersSealed,
     /// MembersSpread, VersionTested and VotersChecked. Their messages say what is awaited, or what
-    /// to do.
+    /// to do. DataTakenUp is there if the data is from an earlier EtcdCluster's volumes.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub conditions: Vec<Condition>,
     /// The number of voters that are healthy and in the client Service.
@@ -251,7 +314,7 @@ pub struct EtcdClusterStatus {
     /// The lowest etcd version that a member runs.
     #[serde(skip_serializing_if = "is_default")]
     pub current_version: String,
-    /// The label selector of the cluster's Pods.
+    /// The label selector of the members' Pods.
     #[serde(skip_serializing_if = "is_default")]
     pub selector: String,
     /// etcd's cluster ID, as 16 hex digits.
@@ -272,6 +335,9 @@ pub struct EtcdClusterStatus {
     /// The backups of spec.backup.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<BackupStatus>,
+    /// What waits for a maintenance window, and until when. Unset if nothing does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub maintenance: Option<MaintenanceStatus>,
     /// The target that the operator is working towards.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed: Option<ObservedSpec>,

@@ -11,6 +11,8 @@ pub enum ConditionType {
     Available,
     Progressing,
     Degraded,
+    /// Only on an EtcdCluster that runs on the volumes of an earlier one.
+    DataTakenUp,
     /// Of an EtcdMember.
     VersionDrifted,
     /// The rest warn about an EtcdCluster while they are False, and leave Ready alone.

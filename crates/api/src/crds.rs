@@ -4,13 +4,16 @@ use kube::CustomResourceExt;
 use serde_json::{Value, json};
 
 use crate::admission::{self, Schema};
-use crate::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser};
+use crate::{
+    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser,
+};
 
 /// Every CustomResourceDefinition, with its admission rules.
 pub fn crds() -> Vec<Value> {
     vec![
         crd::<EtcdCluster>(admission::cluster),
         crd::<EtcdDefrag>(admission::defrag),
+        crd::<EtcdDefragPolicy>(admission::defrag_policy),
         crd::<EtcdMember>(admission::member),
         crd::<EtcdRecovery>(admission::recovery),
         crd::<EtcdSnapshot>(admission::snapshot),

@@ -73,7 +73,7 @@ pub struct DefragPolicy {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub enabled: Option<bool>,
     /// Only in the hour after these times, unless the database is full: five cron fields or a
-    /// name such as @daily, in UTC.
+    /// name such as @daily, in UTC or after CRON_TZ=Europe/Berlin.
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 128))]
     pub schedule: String,

@@ -230,6 +230,11 @@ impl Identity {
             .unwrap_or_else(|| crate::host_of(&self.peer_url))
     }
 
+    /// It listens to its peers with TLS.
+    pub fn has_peer_tls(&self) -> bool {
+        self.peer_url.starts_with("https:")
+    }
+
     /// The headless Service that gives it that name.
     pub fn subdomain(&self) -> &str {
         self.host().split('.').nth(1).unwrap_or_default()

@@ -10,12 +10,14 @@ mod cluster;
 mod conditions;
 mod crds;
 mod defrag;
+mod defrag_policy;
 mod duration;
 mod external;
 mod identity;
 mod location;
 mod member;
 pub mod names;
+mod network;
 mod quantity;
 mod reason;
 mod recovery;
@@ -26,17 +28,20 @@ mod settings;
 mod snapshot;
 mod template;
 mod user;
+mod window;
 
 pub use backup::*;
 pub use cluster::*;
 pub use conditions::ConditionType;
 pub use crds::crds;
 pub use defrag::*;
+pub use defrag_policy::*;
 pub use duration::parse_duration;
 pub use external::*;
 pub use identity::*;
 pub use location::*;
 pub use member::*;
+pub use network::*;
 pub use quantity::{bytes, thousandths};
 pub use reason::Reason;
 pub use recovery::*;
@@ -48,6 +53,7 @@ pub use snapshot::*;
 pub use template::Template;
 pub use user::*;
 pub use version::{Minor, Version};
+pub use window::*;
 
 /// Zero and false values are left out of stored objects.
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

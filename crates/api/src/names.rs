@@ -62,6 +62,10 @@ pub const MOVE_LEADER_ANNOTATION: &str = "etcd-operator.cozystack.io/move-leader
 pub const JOIN_FAILURE_ANNOTATION: &str = "etcd-operator.cozystack.io/join-failure";
 /// On an EtcdCluster: the member that is being moved for the sake of the spread.
 pub const MOVE_MEMBER_ANNOTATION: &str = "etcd-operator.cozystack.io/spreading";
+/// On an EtcdCluster: a time until which planned work goes ahead, whatever its windows say.
+pub const PROCEED_ANNOTATION: &str = "etcd-operator.cozystack.io/proceed-until";
+/// On the client Service, while `spec.clientService` sets its type.
+pub const SHAPED_ANNOTATION: &str = "etcd-operator.cozystack.io/from-client-service";
 /// Without it, the cluster autoscaler keeps any node with a Pod whose controller it does not know.
 pub const EVICTABLE_ANNOTATION: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 pub const NODE_LABEL: &str = "kubernetes.io/hostname";
@@ -102,6 +106,18 @@ pub fn is_object_name(text: &str) -> bool {
 pub fn connection_secret(cluster: &str) -> String {
     format!("{cluster}-connection")
 }
+
+/// The usual keys of that Secret, and of an EtcdUser's.
+pub const CONNECTION_KEYS: [&str; 8] = [
+    "endpoints",
+    "host",
+    "port",
+    "ca.crt",
+    "tls.crt",
+    "tls.key",
+    "username",
+    "password",
+];
 
 /// The checked certificates that members mount.
 pub fn certificates_secret(cluster: &str) -> String {

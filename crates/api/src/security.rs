@@ -8,10 +8,11 @@ use crate::{LocalRef, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tls {
-    /// TLS on the client port. Cannot be added or removed after creation.
+    /// TLS on the client port. A running cluster gains or loses it by way of allowPlaintext.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub client: Option<ClientTls>,
-    /// Mutual TLS between members. Cannot be added or removed after creation.
+    /// Mutual TLS between members. Adding it restarts each member, and then replaces each. It
+    /// cannot be removed once its CA is in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub peer: Option<PeerTls>,
 }
@@ -37,6 +38,9 @@ pub struct ClientTls {
     /// certificates work until it expires. With Drop they stop once the members have moved on.
     #[serde(rename = "retiredCAs", skip_serializing_if = "Option::is_none")]
     pub retired_cas: Option<RetiredCas>,
+    /// Serve plaintext too, on the same port, while clients move. Such clients need no certificate.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub allow_plaintext: bool,
 }
 
 impl ClientTls {
@@ -132,16 +136,18 @@ pub struct IssuerRef {
     /// The issuer's name.
     #[schemars(length(min = 1))]
     pub name: String,
-    /// Whether it is an Issuer in this namespace or a ClusterIssuer.
-    #[serde(default)]
-    pub kind: IssuerKind,
+    /// Issuer, in this namespace; ClusterIssuer; or the kind of an external issuer.
+    #[serde(default = "default_issuer_kind")]
+    #[schemars(length(min = 1, max = 63))]
+    pub kind: String,
+    /// The API group of an external issuer, such as awspca.cert-manager.io.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 253))]
+    pub group: String,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub enum IssuerKind {
-    #[default]
-    Issuer,
-    ClusterIssuer,
+fn default_issuer_kind() -> String {
+    "Issuer".into()
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -154,7 +160,7 @@ pub struct Auth {
     /// it in etcd. If unset, it is the cluster's name and "-root", which the operator creates.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub root_credentials_secret_ref: Option<LocalRef>,
-    /// Allow auth without tls.client, so that passwords cross the network in the clear.
+    /// Allow auth where the client port takes plaintext, so that passwords cross the network in the clear.
     #[serde(default, skip_serializing_if = "is_default")]
     pub allow_plaintext: bool,
 }
@@ -173,12 +179,25 @@ pub struct TlsStatus {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase", default)]
 pub struct PortStatus {
+    /// What the members take: TLS; Both, while they take plaintext too; or Plaintext, while TLS
+    /// cannot be used yet.
+    #[serde(skip_serializing_if = "is_default")]
+    pub accepts: String,
     /// The earliest expiry among the certificates that the members showed in a handshake.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub not_after: Option<Time>,
     /// The CAs that are trusted.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub authorities: Vec<AuthorityStatus>,
+}
+
+/// The values of a port's `accepts`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::EnumString)]
+pub enum Accepts {
+    Plaintext,
+    Both,
+    #[strum(serialize = "TLS")]
+    Tls,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

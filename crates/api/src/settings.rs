@@ -84,8 +84,8 @@ pub struct Storage {
     /// replaces the members one by one. Memory storage has no use for it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub storage_class_name: Option<String>,
-    /// What happens to the volumes when the EtcdCluster is deleted. With Retain, the default, the
-    /// same manifest applied again picks the data up.
+    /// What happens to the volumes when the EtcdCluster is deleted. With Retain, the same manifest
+    /// applied again picks the data up. That is the default, unless the operator is given another.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub when_deleted: Option<WhenDeleted>,
     /// Additions to each member's claim. A change to its spec replaces the members one by one.
@@ -118,7 +118,10 @@ pub enum Medium {
     Memory,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::EnumString,
+)]
+#[strum(ascii_case_insensitive)]
 pub enum WhenDeleted {
     Retain,
     Delete,

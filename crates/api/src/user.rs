@@ -5,7 +5,7 @@ use kube::{CustomResource, ResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{AdditionalMetadata, LocalRef, is_default};
+use crate::{AdditionalMetadata, ExtraKeys, LocalRef, is_default};
 
 /// Who the user is, and which keys it may use.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -54,7 +54,7 @@ pub struct EtcdUserSpec {
     /// A Secret whose key "password" holds the password. If unset, one is generated.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub password_secret_ref: Option<LocalRef>,
-    /// The name, labels and annotations of the Secret that the operator writes.
+    /// The name, labels, annotations and extra keys of the Secret that the operator writes.
     #[serde(default, skip_serializing_if = "is_default")]
     pub secret_template: SecretTemplate,
 }
@@ -95,6 +95,8 @@ pub struct SecretTemplate {
     pub name: String,
     #[serde(flatten)]
     pub metadata: AdditionalMetadata,
+    #[serde(flatten)]
+    pub keys: ExtraKeys,
 }
 
 /// Whether the user exists in etcd as asked.

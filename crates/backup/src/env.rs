@@ -22,6 +22,8 @@ pub const ENDPOINTS: &str = "ETCD_ENDPOINTS";
 pub const USERNAME: &str = "ETCD_USERNAME";
 pub const PASSWORD: &str = "ETCD_PASSWORD";
 pub const CA_PATH: &str = "ETCD_TLS_CA_PATH";
+/// The name that the members' certificate must have, if not the endpoint's.
+pub const SERVER_NAME: &str = "ETCD_TLS_SERVER_NAME";
 pub const CERT_PATH: &str = "ETCD_TLS_CERT_PATH";
 pub const KEY_PATH: &str = "ETCD_TLS_KEY_PATH";
 

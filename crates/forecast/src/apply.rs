@@ -17,6 +17,7 @@ pub fn metadata_mut(object: &mut Object) -> &mut ObjectMeta {
         Object::Pod(it) => it.meta_mut(),
         Object::Service(it) => it.meta_mut(),
         Object::Budget(it) => it.meta_mut(),
+        Object::NetworkPolicy(it) => it.meta_mut(),
         Object::Defrag(it) => it.meta_mut(),
         Object::Snapshot(it) => it.meta_mut(),
         Object::Recovery(it) => it.meta_mut(),
@@ -31,6 +32,7 @@ pub fn create(objects: &mut Objects, object: Object) {
         Object::Snapshot(it) => objects.snapshots.push(Arc::new((&*it).into())),
         Object::Service(it) => objects.services.push(it.into()),
         Object::Budget(it) => objects.budgets.push(it.into()),
+        Object::NetworkPolicy(it) => objects.network_policies.push(it.into()),
         Object::Defrag(it) => objects.defrags.push(it.into()),
         Object::Recovery(it) => objects.recoveries.push(it.into()),
         Object::Pod(it) if it.labels().contains_key(names::BACKUP_LABEL) => {
@@ -64,6 +66,8 @@ pub fn remove(objects: &mut Objects, kind: Kind, name: &str) {
             .for_each(|all| all.retain(|it| it.meta.name != name)),
         Kind::Service => objects.services.retain(|it| it.name_any() != name),
         Kind::PodDisruptionBudget => objects.budgets.retain(|it| it.name_any() != name),
+        Kind::NetworkPolicy => objects.network_policies.retain(|it| it.name_any() != name),
+        Kind::EtcdDefragPolicy => objects.defrag_policies.retain(|it| it.name_any() != name),
         Kind::EtcdDefrag => objects.defrags.retain(|it| it.name_any() != name),
         Kind::EtcdRecovery => objects.recoveries.retain(|it| it.name_any() != name),
         Kind::EtcdUser => objects.users.retain(|it| it.name_any() != name),
@@ -98,6 +102,8 @@ pub fn view_meta<'a>(objects: &'a mut Objects, kind: Kind, name: &str) -> Option
         Kind::EtcdCluster
         | Kind::EtcdRecovery
         | Kind::EtcdDefrag
+        | Kind::EtcdDefragPolicy
+        | Kind::NetworkPolicy
         | Kind::EtcdUser
         | Kind::Service
         | Kind::PodDisruptionBudget => return None,
@@ -114,6 +120,8 @@ fn whole_meta<'a>(
         Kind::EtcdCluster => whole(cluster, name)?.meta_mut(),
         Kind::EtcdRecovery => whole(&mut objects.recoveries, name)?.meta_mut(),
         Kind::EtcdDefrag => whole(&mut objects.defrags, name)?.meta_mut(),
+        Kind::EtcdDefragPolicy => whole(&mut objects.defrag_policies, name)?.meta_mut(),
+        Kind::NetworkPolicy => whole(&mut objects.network_policies, name)?.meta_mut(),
         Kind::EtcdUser => whole(&mut objects.users, name)?.meta_mut(),
         Kind::Service => whole(&mut objects.services, name)?.meta_mut(),
         Kind::PodDisruptionBudget => whole(&mut objects.budgets, name)?.meta_mut(),
@@ -175,6 +183,9 @@ pub fn edit(
         Edit::DefragStatus(pair) => {
             whole(&mut objects.defrags, name)?.status = pair.into_iter().last()
         }
+        Edit::DefragPolicyStatus(pair) => {
+            whole(&mut objects.defrag_policies, name)?.status = pair.into_iter().last()
+        }
         Edit::UserStatus(pair) => whole(&mut objects.users, name)?.status = pair.into_iter().last(),
         end @ Edit::RecoveryEnd(_) => {
             let patch = plan::patch::merge_patch(target, &[end]);
@@ -199,6 +210,7 @@ pub fn edit(
             (certificate.spec, certificate.unready) = (spec, Some("no word yet".into()));
         }
         Edit::Service(_, service) => *whole(&mut objects.services, name)? = *service,
+        Edit::NetworkPolicy(_, policy) => *whole(&mut objects.network_policies, name)? = *policy,
         Edit::Budget(_, budget) => *whole(&mut objects.budgets, name)? = *budget,
     }
     match view_meta(objects, kind, name) {

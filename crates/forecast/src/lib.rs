@@ -151,6 +151,7 @@ impl Run {
         let (outcome, said) = match (phase, backups) {
             (Some(Phase::Blocked), _) => (Outcome::Blocked, said),
             (Some(Phase::Running), Some(backups)) => (Outcome::Blocked, backups.message.clone()),
+            (Some(Phase::Running), _) if status.maintenance.is_some() => (Outcome::Waits, said),
             (Some(phase @ (Phase::Running | Phase::Paused | Phase::Suspended)), _) => (
                 Outcome::Done,
                 format!("The cluster ends up {phase}: {said}."),

@@ -198,6 +198,7 @@ fn of_action(action: &Action, seen: &Observed, etcd: &Etcd) -> Option<Step> {
             | Object::Volume(_)
             | Object::Service(_)
             | Object::Budget(_)
+            | Object::NetworkPolicy(_)
             | Object::Defrag(_)
             | Object::Snapshot(_)
             | Object::Recovery(_),

@@ -4,21 +4,25 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser, names};
+use api::{
+    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser,
+    names,
+};
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::runtime::{WatchStreamExt, watcher};
 use kube::{Api, Client, ResourceExt};
 use plan::{
-    AgentView, Kind, MemberView, Meta, Objects, PodView, SecretView, SnapshotView, Target,
+    AgentView, Kind, MemberView, Meta, Objects, PodView, Probe, SecretView, SnapshotView, Target,
     VolumeView,
 };
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{RwLock, Semaphore};
 
-use crate::live::{Namespaced, children_selector, member_view};
+use crate::live::{Namespaced, RareKinds, children_selector, member_view};
 use crate::outages::Outages;
 use crate::{Guarded, Key};
 
@@ -44,6 +48,8 @@ pub struct Cache {
     secrets: Index<Arc<SecretView>>,
     users: Index<Arc<EtcdUser>>,
     defrags: Index<Arc<EtcdDefrag>>,
+    defrag_policies: Index<Arc<EtcdDefragPolicy>>,
+    network_policies: Index<Arc<NetworkPolicy>>,
     scheduled: Index<Arc<SnapshotView>>,
     agents: Index<Arc<AgentView>>,
     pub(crate) nodes: crate::nodes::NodeCache,
@@ -93,6 +99,8 @@ impl Cache {
             secrets: self.secrets.of(key),
             users: self.users.of(key),
             defrags: self.defrags.of(key),
+            defrag_policies: self.defrag_policies.of(key),
+            network_policies: self.network_policies.of(key),
             snapshots: self.scheduled.of(key),
             agents: self.agents.of(key),
             ..Objects::default()
@@ -116,8 +124,24 @@ impl Cache {
         }
     }
 
-    pub(crate) fn has_agents(&self, key: &Key) -> bool {
-        !self.agents.of(key).is_empty()
+    pub(crate) fn rare_kinds(&self, key: &Key) -> RareKinds {
+        RareKinds {
+            agents: !self.agents.of(key).is_empty(),
+            defrag_policies: !self.defrag_policies.of(key).is_empty(),
+            network_policies: !self.network_policies.of(key).is_empty(),
+        }
+    }
+
+    /// The clusters, besides `own`, that have a member in the etcd that gave this answer.
+    pub(crate) fn others_in(&self, probe: &Probe, own: &Key) -> Vec<Arc<EtcdCluster>> {
+        let mut keys = self
+            .members
+            .parents(|it| plan::consent::is_of_same_etcd(it, probe));
+        keys.sort();
+        let others = keys.iter().filter(|it| *it != own);
+        others
+            .filter_map(|it| self.clusters.of(it).pop()?)
+            .collect()
     }
 
     /// Watches one namespace, or with None all of them, for ever.
@@ -176,28 +200,16 @@ impl Cache {
                     },
                 )
                 .boxed(),
-            scope
-                .watch(
-                    watcher::Config::default(),
-                    &self.users,
-                    |it: &Guarded<EtcdUser>| {
-                        Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
-                    },
-                    Change::Cluster,
-                    |it| it.0.ok().map(Arc::new),
-                )
-                .boxed(),
-            scope
-                .watch(
-                    watcher::Config::default(),
-                    &self.defrags,
-                    |it: &Guarded<EtcdDefrag>| {
-                        Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
-                    },
-                    Change::Cluster,
-                    |it| it.0.ok().map(Arc::new),
-                )
-                .boxed(),
+            scope.referring(&self.users, |it| {
+                Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
+            }),
+            scope.referring(&self.defrags, |it| {
+                Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
+            }),
+            scope.referring(&self.defrag_policies, |it| {
+                Some(it.0.as_ref().ok()?.spec.cluster_ref.name.clone())
+            }),
+            scope.children(&self.network_policies, |it| Some(Arc::new(it))),
             scope.of_backup(&self.scheduled, |it: Guarded<EtcdSnapshot>| {
                 Some(Arc::new((&it.0.ok()?).into()))
             }),
@@ -256,6 +268,23 @@ impl Scope<'_> {
         let cluster = |it: &K| cluster_in(it, names::CLUSTER_LABEL);
         self.watch(config, index, cluster, Change::Cluster, trim)
             .boxed()
+    }
+
+    /// For a kind that names its cluster in its spec.
+    fn referring<'a, K: Namespaced + Sync>(
+        &'a self,
+        index: &'a Index<Arc<K>>,
+        cluster: fn(&Guarded<K>) -> Option<String>,
+    ) -> BoxFuture<'a, ()> {
+        let trim = |it: Guarded<K>| it.0.ok().map(Arc::new);
+        self.watch(
+            watcher::Config::default(),
+            index,
+            cluster,
+            Change::Cluster,
+            trim,
+        )
+        .boxed()
     }
 
     fn of_backup<'a, K: Namespaced, V: Clone + Send>(

@@ -205,7 +205,7 @@ impl Observer {
         self.began = Instant::now();
         let (cluster, mut objects): (Option<Arc<EtcdCluster>>, _) = match cached {
             Some(cached) => cached,
-            None => live::read(&self.client, &self.key, cache.has_agents(&self.key)).await?,
+            None => live::read(&self.client, &self.key, cache.rare_kinds(&self.key)).await?,
         };
         drop(permit);
         let cluster = self.proposed.clone().or(cluster);
@@ -237,10 +237,15 @@ impl Observer {
             requests_of_others = self.node_use.beside(&self.client, pods).await;
         }
         self.asked_etcd = Instant::now();
-        let (nodes, answers) = tokio::join!(
+        let (nodes, mut answers) = tokio::join!(
             live::nodes(&self.client, pods),
             self.probes.ask(pods, credentials, outside.as_ref())
         );
+        self.probes.disregard(&mut answers, |probe| {
+            let others = cache.others_in(probe, &self.key);
+            let others = Vec::from_iter(others.iter().map(|it| &**it));
+            plan::consent::refusal(&self.key.namespace, &objects, probe, &others)
+        });
         self.member_lists.note(&answers.probes);
         let mut seen = Observed {
             namespace: self.key.namespace.clone(),

@@ -4,7 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser, names};
+use api::{
+    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser,
+    names,
+};
 use futures::future::{join_all, try_join_all};
 use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod, Secret};
@@ -95,12 +98,20 @@ impl Reader<'_> {
     }
 }
 
+/// Which of these the cache has for a cluster. A live read asks for them only if it has, or if the
+/// spec calls for them.
+pub struct RareKinds {
+    pub agents: bool,
+    pub defrag_policies: bool,
+    pub network_policies: bool,
+}
+
 /// The cluster is read first: its resource version guards a claim, and must be the oldest thing
 /// seen.
 pub async fn read(
     client: &Client,
     key: &Key,
-    has_agents: bool,
+    has: RareKinds,
 ) -> Result<(Option<Arc<EtcdCluster>>, Objects), Error> {
     let reader = Reader {
         client,
@@ -114,7 +125,7 @@ pub async fn read(
     let cluster = cluster.map(decoded).transpose()?.map(Arc::new);
 
     let selector = children_selector(Some(&key.name));
-    let has_backups = has_agents || cluster.as_ref().is_some_and(|it| it.spec.backup.is_some());
+    let has_backups = has.agents || cluster.as_ref().is_some_and(|it| it.spec.backup.is_some());
     let backups = async {
         match has_backups {
             true => backups(&reader, &key.name).await,
@@ -158,6 +169,23 @@ pub async fn read(
     };
     add(&mut objects, &members, &volumes, &pods);
     add_unlisted(&reader, &mut objects).await?;
+    if has.network_policies
+        || cluster
+            .as_ref()
+            .is_some_and(|it| it.spec.network_policy.is_some())
+    {
+        let policies = reader.list(&selector).await?;
+        objects.network_policies = policies.into_iter().map(Arc::new).collect();
+    }
+    if has.defrag_policies {
+        let policies = reader
+            .referring::<Guarded<EtcdDefragPolicy>>(&key.name)
+            .await?;
+        objects.defrag_policies = policies
+            .into_iter()
+            .filter_map(|it| it.0.ok().map(Arc::new))
+            .collect();
+    }
     if objects.defrags.iter().any(|it| !it.is_finished()) {
         let snapshots = reader.unfinished_snapshots(&key.name).await?;
         let running = snapshots

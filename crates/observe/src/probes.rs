@@ -91,6 +91,33 @@ impl Probes {
         answers
     }
 
+    /// Drops the answers of others' members that `refusal` objects to, and the connections to them,
+    /// so that no request can follow.
+    pub(crate) fn disregard(
+        &mut self,
+        answers: &mut Answers,
+        refusal: impl Fn(&Probe) -> Option<String>,
+    ) {
+        let outside = answers
+            .probes
+            .iter()
+            .filter(|(name, _)| name.url().is_some());
+        let refused =
+            Vec::from_iter(outside.filter_map(|(name, probe)| {
+                Some((name.clone(), probe.cluster_id, refusal(probe)?))
+            }));
+        for (name, cluster_id, why) in refused {
+            self.links.remove(&name);
+            answers.probes.remove(&name);
+            answers.accounts.take_if(|it| it.cluster_id == cluster_id);
+            answers
+                .outside
+                .silences
+                .insert(name.to_string(), why.clone());
+            answers.outside.refusal = Some(why);
+        }
+    }
+
     async fn ask_and_log_in(&mut self) -> Answers {
         let unopened = self.connect_outside().await;
         let mut answers = self.ask_all().await;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
+use api::WhenDeleted;
 use clap::ArgAction;
 use plan::{Images, Site};
 
@@ -55,6 +56,9 @@ pub struct Args {
     /// Their ServiceAccount, which must exist in each cluster's namespace
     #[arg(long, default_value = "", value_name = "NAME")]
     pod_service_account: String,
+    /// What becomes of a deleted cluster's volumes, unless its spec says: Retain or Delete
+    #[arg(long, default_value = "Retain", value_name = "POLICY", value_parser = when_deleted)]
+    default_when_deleted: WhenDeleted,
     /// How many clusters may have a working member restarted, removed or defragmented at one
     /// time; 0 is no limit. Repairs never wait
     #[arg(long, default_value_t = 0, value_name = "COUNT")]
@@ -62,6 +66,10 @@ pub struct Args {
     /// A kubeconfig file, for running outside a Pod
     #[arg(long, value_name = "FILE")]
     pub(crate) kubeconfig: Option<PathBuf>,
+}
+
+fn when_deleted(text: &str) -> Result<WhenDeleted, &'static str> {
+    text.trim().parse().map_err(|_| "write Retain or Delete")
 }
 
 impl Args {
@@ -126,6 +134,8 @@ impl Args {
             group: id("--pod-group", &self.pod_group)?,
             priority_class: name(&self.pod_priority_class),
             service_account: name(&self.pod_service_account),
+            when_deleted: self.default_when_deleted,
+            ..Site::default()
         })
     }
 

@@ -2,8 +2,11 @@
 
 use std::time::{Duration, Instant};
 
-use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser};
+use api::{
+    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser,
+};
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{
@@ -211,6 +214,8 @@ impl Executor<'_> {
             Kind::Secret => ApiResource::erase::<Secret>(&()),
             Kind::Certificate => observe::certificate_resource(),
             Kind::EtcdDefrag => ApiResource::erase::<EtcdDefrag>(&()),
+            Kind::EtcdDefragPolicy => ApiResource::erase::<EtcdDefragPolicy>(&()),
+            Kind::NetworkPolicy => ApiResource::erase::<NetworkPolicy>(&()),
             Kind::EtcdSnapshot => ApiResource::erase::<EtcdSnapshot>(&()),
             Kind::EtcdUser => ApiResource::erase::<EtcdUser>(&()),
             Kind::PodDisruptionBudget => ApiResource::erase::<PodDisruptionBudget>(&()),
@@ -227,6 +232,7 @@ impl Executor<'_> {
             Object::Defrag(defrag) => json!(defrag),
             Object::Snapshot(snapshot) => json!(snapshot),
             Object::Recovery(recovery) => json!(recovery),
+            Object::NetworkPolicy(policy) => json!(policy),
             Object::Budget(budget) => json!(budget),
             Object::Certificate(parts) => {
                 json!({"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "metadata": parts.0, "spec": parts.1})

@@ -57,13 +57,16 @@ pub async fn run(args: Args) -> anyhow::Result<()> {
     let mut stop = Box::pin(stop_signal()?);
     let images = Arc::new(args.images()?);
     let lease = args.lease_name()?;
-    let site =
-        Arc::new(args.site(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default())?);
+    let site = args.site(&std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default())?;
     let (health, metrics) = (Arc::new(Health::default()), Arc::new(Metrics::default()));
     health::serve(&args.health_probe_bind_address, health.routes()).await?;
     health::serve(&args.metrics_bind_address, metrics.routes()).await?;
 
     let client = connect(&args).await?;
+    let site = Arc::new(Site {
+        operator_namespace: client.default_namespace().into(),
+        ..site
+    });
     let namespaces = args.namespaces();
     check_access(&client, &namespaces).await?;
     health.set_ready();

@@ -32,13 +32,11 @@ pub fn data(draft: &Draft) -> Result<BTreeMap<String, Option<ByteString>>, tls::
     }
     let mut data = BTreeMap::from_iter(draft.dropped.iter().map(|name| (name.clone(), None)));
     for (name, content) in entries {
-        let text = match content {
-            Content::Text(text) => text.expose().into(),
-            Content::Certificates(all) => tls::to_pem(&all),
-            Content::Key(key) => key.pem.expose().into(),
-            Content::Unreadable(_) => continue,
-        };
-        data.insert(name, Some(ByteString(text.into())));
+        data.extend(
+            content
+                .to_text()
+                .map(|it| (name, Some(ByteString(it.into())))),
+        );
     }
     Ok(data)
 }

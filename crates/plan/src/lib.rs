@@ -17,7 +17,9 @@ pub mod snapshot;
 mod steps;
 
 pub use assess::fit::asks_for_more;
+pub use assess::space::asked_quota;
 pub use decide::{Plan, of_failed_observation, plan};
+pub use facts::consent;
 pub use facts::login::credentials;
 pub use facts::reach::outside;
 pub use facts::sources::{

@@ -56,7 +56,13 @@ pub enum Format {
 #[derive(Subcommand)]
 pub enum Command {
     /// Show the members, certificates and backups, and what the operator is doing
-    Status(Named),
+    Status {
+        #[command(flatten)]
+        named: Named,
+        /// Show one line for each cluster of every namespace
+        #[arg(short = 'A', long, conflicts_with = "cluster")]
+        all_namespaces: bool,
+    },
     /// Show what applying a manifest would do, step by step, without changing anything
     Plan(Plan),
     /// Run your etcdctl, connected to the cluster
@@ -75,6 +81,14 @@ pub enum Command {
         named: Named,
         #[command(flatten)]
         wait: Wait,
+    },
+    /// Let the work that waits for a maintenance window begin now
+    Proceed {
+        #[command(flatten)]
+        named: Named,
+        /// How long new steps may begin; 0 goes back to the windows
+        #[arg(long = "for", default_value = "1h", value_name = "DURATION", value_parser = duration)]
+        duration: Duration,
     },
     /// Replace a member with a new one on a new volume
     #[command(allow_missing_positional = true)]

@@ -127,6 +127,9 @@ impl<'a> Follower<'a> {
                 Some(phase) if blocked_since.is_some_and(|it| it.elapsed().as_secs() >= 30) => {
                     Progress::Failed(format!("the request stands, but {name} is {phase}: {said}"))
                 }
+                Some(Phase::Running) if reported(&cluster).maintenance.is_some() => {
+                    Progress::Waiting(said)
+                }
                 Some(Phase::Running) | None => Progress::Waiting("waiting for the operator".into()),
                 // It says nothing that the Events do not.
                 Some(_) if said.starts_with(plan::WORKING_TOWARDS) => {

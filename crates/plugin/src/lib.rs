@@ -7,6 +7,7 @@ mod complete;
 mod ctl;
 mod direct;
 mod etcd;
+mod fleet;
 mod follow;
 mod forecast;
 mod keys;
@@ -82,7 +83,14 @@ async fn dispatch(Line { global, command }: Line) -> Result<ExitCode> {
     match command {
         Command::Plan(args) => return forecast::run(kube, &args).await,
         Command::Ctl(args) => return ctl::run(&find(&args.named).await?, &args).await,
-        Command::Status(named) => status::run(&find(&named).await?).await,
+        Command::Status {
+            all_namespaces: true,
+            ..
+        } => fleet::run(kube).await,
+        Command::Proceed { named, duration } => {
+            maintenance::proceed(&find(&named).await?, duration).await
+        }
+        Command::Status { named, .. } => status::run(&find(&named).await?).await,
         Command::Members(named) => direct::members(&find(&named).await?).await,
         Command::Report(args) => report::run(&find(&args.named).await?, &args).await,
         Command::Backup(args) => backups::take(&find(&args.named).await?, &args).await,

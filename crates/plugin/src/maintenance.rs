@@ -1,7 +1,9 @@
-//! `restart` and `defrag`: the operator takes each member through its gate in turn.
+//! `restart`, `defrag` and `proceed`: the operator takes each member through its gate in turn.
+
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use api::{DefragRule, EtcdDefrag, EtcdDefragSpec, LocalRef, Medium, UpdateStrategy};
+use api::{DefragRule, EtcdDefrag, EtcdDefragSpec, LocalRef, Medium, UpdateStrategy, names};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -10,7 +12,7 @@ use serde_json::json;
 use crate::args::{Defrag, Wait};
 use crate::follow::{self, Follower};
 use crate::output::{self, known_size, row};
-use crate::target::{Target, voters};
+use crate::target::{Target, reported, voters};
 use crate::terminal::{confirm, tell};
 
 const KEEP_DEFRAG_SECONDS: i32 = 24 * 60 * 60;
@@ -40,7 +42,12 @@ pub async fn restart(target: &Target<'_>, wait: &Wait) -> Result<()> {
         return output::result(global, &asked, format!("Asked for a restart of {name}"));
     }
     let done = follower
-        .until_running(async |now| Ok(now.metadata.generation >= asked.metadata.generation))
+        .until_running(async |now| {
+            let waiting = reported(now).maintenance.unwrap_or_default().waiting;
+            // A defragmentation that waits is none of this request's business.
+            Ok(now.metadata.generation >= asked.metadata.generation
+                && waiting.iter().all(|it| it.starts_with("EtcdDefrag")))
+        })
         .await?;
     ensure!(
         done.spec.settings.restarted_at != spec.settings.restarted_at,
@@ -101,4 +108,21 @@ pub async fn defrag(target: &Target<'_>, args: &Defrag) -> Result<()> {
         page.table("MEMBER,OUTCOME,BEFORE,AFTER,REASON", rows.collect());
         page
     })
+}
+
+pub async fn proceed(target: &Target<'_>, duration: Duration) -> Result<()> {
+    let (cluster, name) = (target.active()?, &target.name);
+    ensure!(
+        duration.is_zero() || !cluster.spec.maintenance_windows.is_empty(),
+        "{name} has no spec.maintenanceWindows, so nothing waits for one"
+    );
+    let until = Timestamp::now().checked_add(duration)?;
+    let until = (!duration.is_zero()).then(|| format!("{until:.0}"));
+    let patch = json!({"metadata": {"annotations": {names::PROCEED_ANNOTATION: until}}});
+    let asked = target.kube.patch(cluster, patch).await?;
+    let line = match until {
+        Some(until) => format!("Planned work on {name} may begin until {until}"),
+        None => format!("Planned work on {name} begins only in its windows"),
+    };
+    output::result(target.global(), &asked, line)
 }

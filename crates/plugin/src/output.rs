@@ -1,6 +1,7 @@
 //! Tables, colours, sizes and times.
 
 use anyhow::Result;
+use api::Phase;
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
@@ -40,6 +41,14 @@ pub enum Tone {
 pub struct Cell(String, Tone);
 
 impl Tone {
+    pub fn of_phase(phase: &str) -> Self {
+        match phase.parse() {
+            Ok(Phase::Running) => Self::Good,
+            Ok(Phase::Degraded | Phase::QuorumLost | Phase::Blocked) => Self::Bad,
+            _ => Self::Warning,
+        }
+    }
+
     pub fn on(self, text: impl AsRef<str>) -> Cell {
         Cell(printable(text.as_ref()), self)
     }

@@ -268,7 +268,8 @@ pub struct BackupPods<'a> {
 }
 
 impl BackupPods<'_> {
-    pub fn change_log(&self, continuous: &Continuous) -> Pod {
+    /// `server_name` is what to expect in the members' certificate, if it lacks the Service's name.
+    pub fn change_log(&self, continuous: &Continuous, server_name: Option<String>) -> Pod {
         let Parent {
             namespace, name, ..
         } = self.parent;
@@ -282,7 +283,7 @@ impl BackupPods<'_> {
             port: IntOrString::Int(HEALTH_PORT),
             ..HTTPGetAction::default()
         };
-        let agent = Container {
+        let mut agent = Container {
             env: Some(vec![
                 literal(
                     env::ENDPOINTS,
@@ -308,6 +309,8 @@ impl BackupPods<'_> {
                 vec!["/manager".into(), "change-log".into()],
             )
         };
+        let variables = agent.env.get_or_insert_default();
+        variables.extend(optional(env::SERVER_NAME, server_name));
         let storing = Storing {
             destination: self.backup.folder(namespace, name),
             in_folder: true,
@@ -406,7 +409,7 @@ impl BackupPods<'_> {
         pod_spec(self.site, &self.cluster.settings.image_pull_secrets)
     }
 
-    /// Without the cluster's own label, by which the headless Service would list it as a member.
+    /// Without the cluster's own label, by which the operator would take it for a member's.
     fn pod(&self, name: String, spec: PodSpec) -> Pod {
         let labels = map([(names::BACKUP_LABEL, self.parent.name)]);
         let mut metadata = pod_metadata(&self.template(), labels);

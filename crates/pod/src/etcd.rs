@@ -102,7 +102,8 @@ fn command(member: &Member, tls: &Tls) -> Vec<String> {
     let Member { name, identity, .. } = member;
     let client_url = match &identity.slot {
         Some(slot) => slot.client_url.clone(),
-        None => identity.local_client_url(tls.serves_clients),
+        // Clients that look the members up may not have moved to TLS yet.
+        None => identity.local_client_url(tls.serves_clients && !tls.serves_both),
     };
     let listen = |port, tls| names::with_tls(format!("http://0.0.0.0:{port}"), tls);
     let namespaced = format!("{NAMESPACED_DIR}/$({NAMESPACE_VARIABLE})");
@@ -115,15 +116,15 @@ fn command(member: &Member, tls: &Tls) -> Vec<String> {
         ),
         format!(
             "--listen-peer-urls={}",
-            listen(
-                PEER_PORT,
-                tls.peer_authorities.is_some() || identity.peer_auto_tls
-            )
+            listen(PEER_PORT, identity.has_peer_tls())
         ),
-        format!(
-            "--listen-client-urls={}",
-            listen(CLIENT_PORT, tls.serves_clients)
-        ),
+        match tls.serves_both {
+            true => crate::tls::listen_to_both(),
+            false => format!(
+                "--listen-client-urls={}",
+                listen(CLIENT_PORT, tls.serves_clients)
+            ),
+        },
         format!("--listen-metrics-urls=http://0.0.0.0:{METRICS_PORT}"),
         format!("--advertise-client-urls={client_url}"),
         format!("--initial-advertise-peer-urls={}", identity.peer_url),

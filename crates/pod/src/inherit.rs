@@ -30,9 +30,11 @@ const SURROUNDINGS: &[&str] = &[
 /// cannot work stops no backup. Tolerations and metadata cannot be in the way, and count at once.
 pub fn proven<'a>(
     asked: &EtcdClusterSpec,
+    uses_tls: bool,
     mut of_members: impl Iterator<Item = &'a MemberSettings> + Clone,
 ) -> EtcdClusterSpec {
     let (mut spec, wanted) = (asked.clone(), &asked.settings);
+    spec.tls.take_if(|_| !uses_tls);
     let has_it = |it: &MemberSettings| {
         (&it.pod_template.spec, &it.affinity, &it.resources)
             == (

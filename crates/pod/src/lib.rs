@@ -9,6 +9,7 @@ mod member;
 pub mod metadata;
 pub mod network;
 pub mod placement;
+pub mod policies;
 mod recovery;
 mod restore;
 mod start;
@@ -17,6 +18,7 @@ pub mod template;
 pub mod tls;
 pub mod tokens;
 
+use api::{Storage, WhenDeleted};
 pub use backups::{AGENT_CONTAINER, BackupPods, DRILL_SECONDS, History, SnapshotJob, Storing};
 pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER, STATE_FLAG};
 pub use inherit::proven;
@@ -45,6 +47,17 @@ pub struct Site {
     pub group: Option<i64>,
     pub priority_class: Option<String>,
     pub service_account: Option<String>,
+    /// For a cluster that does not say.
+    pub when_deleted: WhenDeleted,
+    /// Where the operator's own Pods are.
+    pub operator_namespace: String,
+}
+
+impl Site {
+    /// Whether the volumes go with their EtcdCluster.
+    pub fn deletes_volumes(&self, storage: &Storage) -> bool {
+        storage.when_deleted.unwrap_or(self.when_deleted) == WhenDeleted::Delete
+    }
 }
 
 impl Default for Site {
@@ -56,6 +69,8 @@ impl Default for Site {
             group: NONROOT,
             priority_class: None,
             service_account: None,
+            when_deleted: WhenDeleted::Retain,
+            operator_namespace: "etcd-system".into(),
         }
     }
 }

@@ -1,8 +1,6 @@
 //! The three objects of one member: its volume, its EtcdMember and its Pod.
 
-use api::{
-    EtcdMember, EtcdMemberSpec, Identity, MemberSettings, State, Version, WhenDeleted, names,
-};
+use api::{EtcdMember, EtcdMemberSpec, Identity, MemberSettings, State, Version, names};
 use k8s_openapi::api::core::v1::{
     EmptyDirVolumeSource, PersistentVolumeClaim, PersistentVolumeClaimSpec,
     PersistentVolumeClaimVolumeSource, Pod, PodReadinessGate, PodSpec, Volume,
@@ -76,7 +74,7 @@ impl Member<'_> {
     pub fn volume_of(&self, size: Quantity) -> PersistentVolumeClaim {
         let storage = &self.settings.storage;
         let mut metadata = self.metadata(Child::Volume, &names::volume(self.name));
-        if storage.when_deleted != Some(WhenDeleted::Delete) {
+        if !self.site.deletes_volumes(storage) {
             metadata.owner_references = None;
         }
         let spec = PersistentVolumeClaimSpec {

@@ -28,7 +28,7 @@ pub enum Child {
     Volume,
 }
 
-const NAME_LABEL: &str = "app.kubernetes.io/name";
+pub(crate) const NAME_LABEL: &str = "app.kubernetes.io/name";
 const INSTANCE_LABEL: &str = "app.kubernetes.io/instance";
 const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
@@ -76,7 +76,7 @@ impl Parent<'_> {
     }
 
     /// Selects the members' Pods and not those of snapshot Jobs.
-    pub(crate) fn member_selector(&self) -> Map {
+    pub fn member_selector(&self) -> Map {
         map([(NAME_LABEL, "etcd"), (names::CLUSTER_LABEL, self.name)])
     }
 

@@ -53,9 +53,11 @@ impl Slot {
 #[derive(Clone, Debug, Default)]
 pub struct Tls {
     pub serves_clients: bool,
+    /// It serves clients without TLS too, on the same port.
+    pub serves_both: bool,
     /// PEM. If set, clients must show a certificate.
     pub client_authorities: Option<String>,
-    /// PEM. If set, peers use TLS.
+    /// PEM. If set, it can dial peers with TLS. Its own peer URL says how it listens.
     pub peer_authorities: Option<String>,
 }
 
@@ -120,6 +122,18 @@ pub fn serves_clients(pod: &Pod) -> bool {
         .iter()
         .flat_map(|spec| spec.volumes.iter().flatten());
     volumes.any(|volume| volume.name == CLIENT_VOLUME)
+}
+
+pub fn serves_both(pod: &Pod) -> bool {
+    let containers = pod.spec.iter().flat_map(|spec| &spec.containers);
+    let mut words = containers.flat_map(|it| it.command.iter().flatten());
+    words.any(|it| *it == listen_to_both())
+}
+
+/// etcd tells the two apart by a connection's first bytes.
+pub(crate) fn listen_to_both() -> String {
+    let address = format!("0.0.0.0:{}", names::CLIENT_PORT);
+    format!("--listen-client-urls=http://{address},https://{address}")
 }
 
 pub(crate) fn item(key: &str, path: &str) -> KeyToPath {

@@ -68,6 +68,14 @@ impl World {
                 .flatten()
                 .find_map(|it| view(&it.meta)),
             Kind::EtcdDefrag => objects.defrags.iter().find_map(|it| whole(&it.metadata)),
+            Kind::EtcdDefragPolicy => objects
+                .defrag_policies
+                .iter()
+                .find_map(|it| whole(&it.metadata)),
+            Kind::NetworkPolicy => objects
+                .network_policies
+                .iter()
+                .find_map(|it| whole(&it.metadata)),
             Kind::EtcdUser => objects.users.iter().find_map(|it| whole(&it.metadata)),
         }
     }
@@ -312,6 +320,7 @@ impl World {
         let recoveries = self.objects.recoveries.iter().map(|it| &it.metadata);
         let alive: Vec<_> = recoveries
             .chain(self.cluster.iter().map(|it| &it.metadata))
+            .chain(self.objects.defrag_policies.iter().map(|it| &it.metadata))
             .chain(self.objects.users.iter().map(|it| &it.metadata))
             .filter_map(|it| it.uid.as_ref())
             .chain(self.objects.members.iter().map(|it| &it.meta.uid))
@@ -393,6 +402,8 @@ impl World {
                 .iter()
                 .filter_map(|it| whole(Kind::EtcdRecovery, &it.metadata)),
         );
+        let policies = objects.network_policies.iter();
+        orphans.extend(policies.filter_map(|it| whole(Kind::NetworkPolicy, &it.metadata)));
         for (kind, name) in orphans {
             self.delete(kind, &name);
         }

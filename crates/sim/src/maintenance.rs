@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
-use api::{DefragRule, EtcdDefrag, EtcdDefragSpec, Id, LocalRef, Minor, UpdateStrategy, Version};
+use api::{
+    DefragRule, EtcdDefrag, EtcdDefragPolicy, EtcdDefragPolicySpec, EtcdDefragSpec, Id, LocalRef,
+    MaintenanceWindow, Minor, UpdateStrategy, Version,
+};
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
+use k8s_openapi::jiff::Timestamp;
 
 use crate::Violation;
 use crate::raft::{Link, Refusal};
@@ -43,6 +47,14 @@ pub enum Maintenance {
     WithholdDisruptionSlot(bool),
     /// Anti-affinity leaves room for only this many members' Pods.
     LimitRoom(usize),
+    /// Sets a window that opens in so many hours and lasts ten minutes. None removes it.
+    Window(Option<i64>),
+    /// Lets planned work go ahead for so many seconds.
+    Proceed(i64),
+    /// Creates or edits an hourly EtcdDefragPolicy that keeps one run.
+    DefragPolicy {
+        suspend: bool,
+    },
 }
 
 impl Maintenance {
@@ -106,8 +118,39 @@ impl World {
             Maintenance::Cordon(node) => _ = self.cordoned.insert(node.to_string(), self.now()),
             Maintenance::WithholdDisruptionSlot(on) => self.has_disruption_slot = !on,
             Maintenance::LimitRoom(pods) => self.room = pods,
+            Maintenance::Window(hours) => {
+                let window = hours.map(|it| MaintenanceWindow {
+                    schedule: Timestamp::constant(self.seconds + it * 3600, 0)
+                        .strftime("%-M %-H %-d %-m *")
+                        .to_string(),
+                    duration: "10m".into(),
+                });
+                self.edit_spec(|spec| spec.maintenance_windows = Vec::from_iter(window))
+            }
+            Maintenance::Proceed(seconds) => {
+                let until = Timestamp::constant(self.seconds + seconds, 0).to_string();
+                self.annotate(vec![(api::names::PROCEED_ANNOTATION, Some(until))]);
+            }
+            Maintenance::DefragPolicy { suspend } => self.put_defrag_policy(suspend),
         }
         self.version += 1;
+    }
+
+    fn put_defrag_policy(&mut self, suspend: bool) {
+        if self.objects.defrag_policies.is_empty() {
+            let spec = EtcdDefragPolicySpec {
+                cluster_ref: LocalRef { name: NAME.into() },
+                schedule: "@hourly".into(),
+                history_limit: Some(1),
+                ..EtcdDefragPolicySpec::default()
+            };
+            let mut policy = EtcdDefragPolicy::new("hourly", spec);
+            self.stamp(&mut policy.metadata);
+            self.objects.defrag_policies.push(policy.into());
+        }
+        let version = self.next_version();
+        let policy = Arc::make_mut(&mut self.objects.defrag_policies[0]);
+        (policy.spec.suspend, policy.metadata.resource_version) = (Some(suspend), Some(version));
     }
 
     /// Whether etcd of this version starts in that group. A wrong one for a member with data is

@@ -31,6 +31,17 @@ fn served_stem(port: Port) -> &'static str {
     }
 }
 
+impl Sandbox {
+    fn listens_to_peers_with_tls(&self) -> bool {
+        let mut flags = self
+            .spec
+            .containers
+            .iter()
+            .flat_map(|it| it.command.iter().flatten());
+        flags.any(|it| it.starts_with("--listen-peer-urls=https:"))
+    }
+}
+
 impl World {
     pub fn secret(&self, name: &str) -> Option<&Arc<SecretView>> {
         self.objects.secrets.iter().find(|it| it.meta.name == name)
@@ -280,7 +291,10 @@ impl World {
         let sandbox = &self.sandboxes[&pod.meta.uid];
         let answers = self
             .reachable(sandbox)
-            .is_some_and(|etcd| etcd.process.serves || request.port == Port::Peer)
+            .is_some_and(|etcd| match request.port {
+                Port::Client => etcd.process.serves,
+                Port::Peer => sandbox.listens_to_peers_with_tls(),
+            })
             && !self.is_hidden(sandbox);
         let served = sandbox
             .mounted
@@ -329,8 +343,10 @@ impl World {
                 .is_some_and(|(trusted, pair)| !self.is_signed_by_any(&pair, trusted))
         };
         let shown = |other: &Sandbox| pair_in(other.mounted.as_ref()?, "peer-client");
+        let some_listen_with_tls = members.iter().any(|it| it.listens_to_peers_with_tls());
         let doubter = members.iter().find(|member| {
-            refuses(member, Port::Client, pair_in(stored, "operator"))
+            (some_listen_with_tls && member.trust.peer.is_none())
+                || refuses(member, Port::Client, pair_in(stored, "operator"))
                 || members
                     .iter()
                     .any(|other| refuses(member, Port::Peer, shown(other)))
@@ -388,7 +404,13 @@ impl World {
                         served.is_some_and(|it| {
                             it.leaf().is_valid_at(self.now())
                                 && self.is_signed_by_any(&it, &trusted)
-                        }) && (port == Port::Client
+                        }) && match port {
+                            Port::Client => {
+                                pod.trust.serves_clients
+                                    && pod.trust.serves_both == spec.serves_both()
+                            }
+                            Port::Peer => self.sandboxes[&pod.meta.uid].listens_to_peers_with_tls(),
+                        } && (port == Port::Client
                             || is_requested
                             || pod.trust.peer.as_ref() == Some(&trusted))
                     })

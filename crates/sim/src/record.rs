@@ -85,6 +85,7 @@ fn body(action: &Action) -> Value {
             Object::Pod(it) => json!(it),
             Object::Service(it) => json!(it),
             Object::Budget(it) => json!(it),
+            Object::NetworkPolicy(it) => json!(it),
             Object::Defrag(it) => json!(it),
             Object::Snapshot(it) => json!(it),
             Object::Recovery(it) => json!(it),

@@ -22,6 +22,11 @@ pub enum Security {
     /// With whether clients need a certificate.
     UseForClients(Source, bool),
     UseForPeers(Source),
+    /// Adds client TLS beside plaintext.
+    ServeBoth(Source),
+    /// These two do nothing unless both are served, as admission has it.
+    ClosePlaintext,
+    RemoveClientTls,
     /// In whichever source is in use.
     ReplaceCa(Port),
     /// Empties the Secret that the user supplies.
@@ -56,6 +61,17 @@ impl Source {
 }
 
 impl Security {
+    /// For a cluster that began without TLS.
+    pub(crate) fn random_gain(rng: &mut fastrand::Rng) -> Self {
+        match rng.u32(..10) {
+            0..=3 => Self::UseForPeers(Source::random(rng)),
+            4..=6 => Self::ServeBoth(Source::random(rng)),
+            7 => Self::ClosePlaintext,
+            8 => Self::RemoveClientTls,
+            _ => Self::Break(Port::Peer),
+        }
+    }
+
     pub(crate) fn random(rng: &mut fastrand::Rng) -> Self {
         let port = if rng.bool() { Port::Client } else { Port::Peer };
         match rng.u32(..20) {
@@ -108,6 +124,16 @@ impl World {
                 self.supply_port(Port::Peer);
                 self.edit_spec(|spec| spec.tls.get_or_insert_default().peer = parse(peer));
             }
+            Security::ServeBoth(source) => {
+                self.change_security(Security::UseForClients(source, true));
+                self.allow_plaintext(true);
+            }
+            Security::ClosePlaintext => self.allow_plaintext(false),
+            Security::RemoveClientTls => self.edit_spec(|spec| {
+                if let Some(tls) = &mut spec.tls {
+                    tls.client.take_if(|it| it.allow_plaintext);
+                }
+            }),
             Security::ReplaceCa(port) => {
                 self.delete(Kind::Secret, &names::ca_secret(NAME, port.into()));
                 self.supply_port(port);
@@ -153,6 +179,13 @@ impl World {
             Security::PutUser(number) => self.put_user(&format!("u{number}")),
             Security::DeleteUser(number) => self.delete(Kind::EtcdUser, &format!("u{number}")),
         }
+    }
+
+    fn allow_plaintext(&mut self, on: bool) {
+        self.edit_spec(|spec| {
+            let client = spec.tls.iter_mut().flat_map(|it| &mut it.client);
+            client.for_each(|it| it.allow_plaintext = on);
+        });
     }
 
     fn supply_port(&mut self, port: Port) {

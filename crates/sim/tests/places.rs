@@ -371,7 +371,9 @@ fn every_harsh_seed_keeps_the_promises() {
 #[test]
 fn a_joining_member_waits_for_a_node() {
     let no_node = place(Sim::new(1, 3).joining(3), &[Places::TaintFrom(0)]);
-    let waiting = no_node.recording().run_for(300);
+    let mut spec = no_node.spec().unwrap().clone();
+    spec.repair.unreachable_after = None;
+    let waiting = no_node.edited(spec).recording().run_for(300);
     assert_eq!(
         (waiting.pods().len(), count(&waiting, "MemberLeaving")),
         (1, 0)

@@ -95,6 +95,12 @@ stories! {
     cordon: healthy(3), [Maintain(Cordon(0))];
     /// The members trust both peer CAs, switch their certificates, and drop the old CA.
     replace_a_ca: new(3).secured(Source::Managed, true).settle(), [Secure(ReplaceCa(Port::Peer))];
+    /// Clients get TLS beside plaintext in one roll, and lose plaintext in another.
+    add_client_tls: healthy(3), [Secure(ServeBoth(Source::Managed))], [Secure(ClosePlaintext)];
+    /// The members restart to be able to dial TLS, and are then replaced by ones that listen with it.
+    add_peer_tls: healthy(3), [Secure(UseForPeers(Source::Managed))];
+    /// An edit waits for the maintenance window, until the user lets it go ahead.
+    roll_in_a_window: healthy(3), [Maintain(Window(Some(48))), GoodEdit], [Maintain(Proceed(600))];
     /// Certificates are renewed with no restart.
     renew_certificates: new(3).secured(Source::Managed, true).settle(), [Secure(Age(70))];
     /// A user is added, the root password changes, and the user is revoked.

@@ -16,6 +16,9 @@ pub struct AccessArgs {
     /// A PEM file with the CAs that vouch for the members
     #[arg(long, env = env::CA_PATH, value_name = "FILE")]
     tls_ca: Option<String>,
+    /// The name that their certificate must have [default: the endpoint's]
+    #[arg(long, env = env::SERVER_NAME, value_name = "NAME")]
+    tls_server_name: Option<String>,
     /// A PEM file with the client certificate
     #[arg(long, env = env::CERT_PATH, value_name = "FILE")]
     tls_cert: Option<String>,
@@ -30,6 +33,7 @@ pub struct AccessArgs {
 #[derive(Clone, Default)]
 pub struct Access {
     tls: Option<Arc<tls::ClientConfig>>,
+    server_name: Option<String>,
     login: Option<(String, Sensitive)>,
 }
 
@@ -39,6 +43,7 @@ impl AccessArgs {
         if endpoints.iter().any(|it| it.starts_with("https://")) {
             let authorities = file(&self.tls_ca, env::CA_PATH, Certificate::parse_all)?;
             access = Access::trusting(&authorities, self.identity()?.as_ref())?;
+            access.server_name = given(&self.tls_server_name).map(Into::into);
         } else if given(&self.tls_ca).is_some() {
             let (ca, endpoints) = (env::CA_PATH, env::ENDPOINTS);
             return Err(Error::Permanent(format!(
@@ -86,7 +91,7 @@ impl Access {
             .map_err(|error| Error::Permanent(format!("cannot set up TLS: {error}")))?;
         Ok(Self {
             tls: Some(Arc::new(config)),
-            login: None,
+            ..Self::default()
         })
     }
 
@@ -104,7 +109,7 @@ impl Access {
         } else {
             format!("http://{endpoint}")
         };
-        let connection = Connection::open_with(&url, None, &access)
+        let connection = Connection::open_with(&url, self.server_name.as_deref(), &access)
             .await
             .map_err(because)?;
         if let Some((user, password)) = &self.login {

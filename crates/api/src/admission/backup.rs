@@ -100,6 +100,10 @@ fn location(location: &mut Schema) {
         "has(self.s3) != has(self.pvc)",
         "set exactly one of s3 and pvc",
     );
+    location.at("s3.bucket").rule(
+        "!self.contains('://') && (self.startsWith('arn:') || !self.matches('/[^/]'))",
+        "write only the bucket's name: for s3://backups/etcd, the bucket is backups and the key is etcd",
+    );
     location.at("s3.credentialsSecretRef").rule(
         "self.name != ''",
         "set name to a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY",

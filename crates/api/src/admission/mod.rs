@@ -2,6 +2,8 @@
 
 mod backup;
 mod external;
+mod network;
+mod security;
 
 use serde_json::{Value, json};
 
@@ -49,9 +51,12 @@ pub fn cluster(root: &mut Schema) {
     );
     copied_settings(&mut root.at("status.observed"));
 
+    security::changes(root);
+
     let spec = &mut root.at("spec");
     typed_settings(spec);
-    security(spec);
+    security::of_cluster(spec);
+    network::of_cluster(spec);
     backup::of_cluster(spec);
     external::of_cluster(spec);
     spec.at("replicas").rule(
@@ -61,6 +66,11 @@ pub fn cluster(root: &mut Schema) {
     duration(&mut spec.at("repair.unreachableAfter"));
     defrag_rule(&mut spec.at("defrag.rule"));
     schedule(&mut spec.at("defrag.schedule"));
+    schedule(&mut spec.at("maintenanceWindows.[].schedule"));
+    duration(spec.at("maintenanceWindows.[].duration").rule(
+        "self.matches('[1-9][0-9]*[dhm]|([6-9]|[1-9][0-9]+)[0-9]s')",
+        "the operator could miss so short a window: write at least 1m",
+    ));
     let on_disk = "self.storage.medium != 'Memory'";
     spec.rule(
         &format!("{on_disk} || self.replicas > 0"),
@@ -116,6 +126,12 @@ pub fn defrag(root: &mut Schema) {
     root.at("status.members")
         .set("x-kubernetes-list-type", json!("map"))
         .set("x-kubernetes-list-map-keys", json!(["name"]));
+}
+
+pub fn defrag_policy(root: &mut Schema) {
+    cluster_ref(root);
+    defrag_rule(&mut root.at("spec.rule"));
+    schedule(&mut root.at("spec.schedule"));
 }
 
 fn defrag_rule(rule: &mut Schema) {
@@ -177,12 +193,13 @@ pub fn user(root: &mut Schema) {
         "a Secret's name has only lower-case letters, digits, dashes and dots",
     );
     metadata(&mut spec.at("secretTemplate"));
+    network::extra_keys(&mut spec.at("secretTemplate"));
 }
 
 fn schedule(field: &mut Schema) {
     field.rule(
-        "self.matches('^ *(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')",
-        "write five cron fields, such as '0 3 * * *', or a name such as @daily",
+        "self.matches('^ *(CRON_TZ=[^ ]+ +)?(@[a-z]+|[^ ]+( +[^ ]+){4})? *$')",
+        "write five cron fields, such as '0 3 * * *', or a name such as @daily; for a time zone, put CRON_TZ=Europe/Berlin first",
     );
 }
 
@@ -229,6 +246,11 @@ fn typed_settings(spec: &mut Schema) {
         "!has(self.autoCompactionMode) || self.autoCompactionMode != 'revision' || !has(self.autoCompactionRetention) \
          || self.autoCompactionRetention.matches('^[0-9]*$')",
         "etcd would never compact: write autoCompactionRetention as a number of revisions, or use the mode periodic",
+    );
+
+    spec.at("options.quotaBackendBytes").rule(
+        "self == 0 || self >= 65536",
+        "the quota is in bytes, and no database fits into this: for 8 GiB, write 8589934592",
     );
 
     storage(&mut spec.at("storage"));
@@ -306,6 +328,11 @@ fn resources(resources: &mut Schema) {
         "!has(self.claims) || size(self.claims) == 0",
         "member Pods have no resource claims: remove claims",
     );
+    let is_enough = unless_malformed("self['memory']", "compareTo(quantity('1Mi')) >= 0");
+    resources.at("limits").rule(
+        &format!("!('memory' in self) || string(self['memory']) == '0' || {is_enough}"),
+        "the memory limit is under 1Mi, and m means thousandths of a byte: write a size such as 512Mi",
+    );
     for name in ["cpu", "memory"] {
         let (request, limit) = (
             format!("self.requests['{name}']"),
@@ -330,65 +357,5 @@ fn storage(storage: &mut Schema) {
     storage.rule(
         "self.medium == oldSelf.medium",
         "medium cannot change: create another cluster and move the data with a snapshot",
-    );
-}
-
-fn security(spec: &mut Schema) {
-    for port in ["client", "peer"] {
-        spec.rule(
-            &format!(
-                "(has(self.tls) && has(self.tls.{port})) == (has(oldSelf.tls) && has(oldSelf.tls.{port}))"
-            ),
-            &format!(
-                "tls.{port} cannot be added or removed: create another cluster and move the data \
-                 with a snapshot"
-            ),
-        );
-    }
-    let on =
-        |spec| format!("(has({spec}.auth) && has({spec}.auth.enabled) && {spec}.auth.enabled)");
-    let off = "!has(self.auth) || (has(self.auth.enabled) && !self.auth.enabled)";
-    spec.rule(
-        &format!("!{} || {}", on("oldSelf"), on("self")),
-        "auth cannot be turned off: keep auth.enabled true",
-    )
-    .rule(
-        &format!("{off} || (has(self.tls) && has(self.tls.client)) || (has(self.auth.allowPlaintext) && self.auth.allowPlaintext)"),
-        "auth would send passwords in the clear: set tls.client, or accept that with auth.allowPlaintext",
-    )
-    .rule(
-        "!has(self.auth) || has(self.auth.enabled) || has(self.auth.rootCredentialsSecretRef)",
-        "an empty auth turns nothing on: set auth.enabled to true or false",
-    );
-    let one_source = |secret| {
-        (
-            format!(
-                "[has(self.{secret}), has(self.certManager), has(self.managed)].exists_one(it, it)"
-            ),
-            format!("set exactly one of {secret}, certManager and 'managed: {{}}'"),
-        )
-    };
-    for (port, secret) in [("client", "serverSecretRef"), ("peer", "secretRef")] {
-        let (rule, message) = one_source(secret);
-        duration(
-            &mut spec
-                .at("tls")
-                .at(port)
-                .rule(&rule, &message)
-                .at("managed.duration"),
-        );
-    }
-    spec.at("tls.client")
-        .rule(
-            "!has(self.certManager) || !has(self.operatorClientSecretRef)",
-            "with certManager, use certManager.operatorClientIssuerRef instead of operatorClientSecretRef",
-        )
-        .rule(
-            "!has(self.managed) || !has(self.operatorClientSecretRef)",
-            "with managed, the operator issues its own certificate: remove operatorClientSecretRef",
-        );
-    spec.at("tls.client.managed.extraNames.[]").rule(
-        "isIP(self) || self.matches('^([*][.])?([-A-Za-z0-9_]{1,63}[.]?)+$')",
-        "write a DNS name or an IP address, without a scheme, a port or spaces",
     );
 }

@@ -3,7 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use api::{EtcdCluster, EtcdDefrag, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser};
+use api::{
+    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser,
+};
 use schemars::{JsonSchema, schema_for};
 use serde_json::{Value, json};
 
@@ -22,6 +24,7 @@ pub fn page() -> String {
     page.kind::<EtcdSnapshot>();
     page.kind::<EtcdRecovery>();
     page.kind::<EtcdDefrag>();
+    page.kind::<EtcdDefragPolicy>();
     page.kind::<EtcdMember>();
     assert_eq!(page.kinds.len(), api::crds().len(), "a kind is missing");
     format!("{HEAD}\n{}\n{}", page.kinds.join(", "), page.text)

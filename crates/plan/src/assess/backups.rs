@@ -203,7 +203,8 @@ pub fn holds_version_change(cluster: &Facts, is_halted: bool, from: Version, to:
         let is_fresh = for_this
             .next()
             .is_some_and(|it| cluster.seen.now.duration_since(it.time()).as_secs() < FRESH_SECONDS);
-        is_fresh || for_this.next().is_some()
+        // A change that waits for a window asks for none until then.
+        is_fresh || (for_this.next().is_some() && cluster.spec.maintenance_windows.is_empty())
     };
     // No snapshot can be had, and another patch release may be the cure.
     let is_stuck =

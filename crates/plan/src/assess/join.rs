@@ -57,6 +57,9 @@ pub fn check(
     if certificates.trust.is_none() {
         return Err(Wait::Secret(names::certificates_secret(cluster.parent.name)).into());
     }
+    if let Some(why) = &outside.refusal {
+        return Err(Problem::JoinNotAllowed(why.clone()).into());
+    }
     if cluster.member_list.is_none() {
         return Err(unreachable(cluster, join).into());
     }

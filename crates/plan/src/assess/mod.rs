@@ -21,6 +21,7 @@ pub mod spread;
 pub mod stalls;
 pub mod start;
 pub mod versions;
+pub mod window;
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -37,6 +38,7 @@ pub use self::recovery::{Outcome, Recoveries, Stage};
 pub use self::spec::{Goal, SpecCheck};
 pub use self::start::Start;
 pub use self::versions::Preparation;
+pub use self::window::Window;
 use crate::facts::{Facts, Member};
 
 pub struct Assessment<'a> {
@@ -49,6 +51,7 @@ pub struct Assessment<'a> {
     pub may_write_secrets: bool,
     pub certificates: Certificates,
     pub auth: Auth,
+    pub window: Window,
     pub recovery: Recoveries<'a>,
     pub start: Start<'a>,
     pub mode: Mode,
@@ -108,6 +111,7 @@ impl<'a> Assessment<'a> {
             cannot_return: fit::misfits(facts, &spec.goal),
             goal: spec.goal,
             may_write_secrets,
+            window: window::review(facts, &certificates),
             certificates,
             auth,
             mode: Mode::of(facts, is_halted, recovery.stage),

@@ -1,10 +1,10 @@
 //! Which members need a new Pod, a larger volume or a successor.
 
-use api::{State, UpdateStrategy, names};
+use api::{Claim, State, UpdateStrategy, names};
 
 use crate::assess::{Assessment, Goal, desired, diagnosis, growth, shrink, spread};
 use crate::facts::held::is_held;
-use crate::facts::{Facts, Member, slots, tokens};
+use crate::facts::{Facts, Member, plaintext, slots, tokens};
 use crate::input::{PodView, Trouble, VolumeView};
 
 /// The member's Pod is not the one that would be built today.
@@ -22,7 +22,7 @@ pub fn is_outdated(cluster: &Assessment, member: &Member) -> bool {
         .certificates
         .trust
         .as_ref()
-        .is_some_and(|it| *it != pod.trust && !awaits_trust(pod));
+        .is_some_and(|it| *it != pod.trust && trust_to_note(cluster, member).is_none());
     let settings_are_outdated =
         pod.settings_digest != Some(cluster.goal.digest) && !is_held(cluster, member);
     let has_old_key = pod.token_key.is_some()
@@ -31,9 +31,17 @@ pub fn is_outdated(cluster: &Assessment, member: &Member) -> bool {
 }
 
 /// An inherited Pod mounts its source's Secret, and has yet to be given a note of which CAs that
-/// had.
-pub fn awaits_trust(pod: &PodView) -> bool {
-    pod.inherited.is_some() && pod.trust.client.is_none() && pod.trust.peer.is_none()
+/// had. It has none on a port that has gained TLS since.
+pub fn trust_to_note(cluster: &Assessment, member: &Member) -> Option<pod::tls::Tls> {
+    let pod = member.pod.filter(|it| {
+        it.inherited.is_some() && it.trust.client.is_none() && it.trust.peer.is_none()
+    })?;
+    let mut tls = cluster.certificates.for_pod()?;
+    tls.client_authorities
+        .take_if(|_| !pod.trust.serves_clients);
+    tls.peer_authorities
+        .take_if(|_| !member.identity.has_peer_tls());
+    (tls.client_authorities.is_some() || tls.peer_authorities.is_some()).then_some(tls)
 }
 
 /// While other settings stand in for the spec, a working member gets a new Pod only for its
@@ -80,26 +88,45 @@ pub fn target_is_suspect(cluster: &Assessment, member: &Member) -> bool {
         })
 }
 
-/// The member works, but only a new one can be what the user asked for.
+/// The member works, and is to get a successor now.
 pub fn wants_replacement(cluster: &Assessment, member: &Member) -> bool {
-    let is_sealed = member.state() >= State::Sealed;
-    let restart_would_lose_it = member.identity.in_memory && is_sealed;
-    // One that is down loses nothing by a restart.
-    let surges = cluster.spec.update_strategy == Some(UpdateStrategy::Surge)
-        && is_sealed
-        && !member.is_down();
-    let cannot_return = cluster.cannot_return.contains_key(&member.name);
+    let claimed = cluster.claim.as_ref().map(Claim::member);
+    let stays = |it: &&Member| it.state() < State::Leaving && Some(it.name.as_str()) != claimed;
+    // A replacement that has begun in a window goes on after it.
+    let may_go_on = || {
+        cluster.window.is_open
+            || cluster.members.iter().filter(stays).count() > cluster.wanted_voters()
+    };
+    must_be_replaced(cluster, member) || (may_go_on() && is_to_be_replaced(cluster, member))
+}
+
+/// Whatever the spec and its maintenance windows say.
+pub fn must_be_replaced(cluster: &Assessment, member: &Member) -> bool {
     member.identity.replace
         || (member.identity.miscounts && diagnosis::repair_is_enabled(cluster))
         || member.volume_is_going()
-        || has_wrong_volume(&cluster.goal, member)
-        || (shrink::former_size(cluster, member).is_some() && shrink::data_fits(cluster))
-        || slots::is_misplaced(cluster, member)
         || spread::is_moving(cluster, member)
-        || (restart_would_lose_it
+        || (restart_would_lose(member)
             && !member.is_down()
             && diagnosis::is_leaving_node(cluster, member))
-        || ((restart_would_lose_it || surges || cannot_return) && is_due(cluster, member))
+}
+
+fn restart_would_lose(member: &Member) -> bool {
+    member.identity.in_memory && member.state() >= State::Sealed
+}
+
+/// Only a new member can be what the spec asks for.
+pub fn is_to_be_replaced(cluster: &Assessment, member: &Member) -> bool {
+    // One that is down loses nothing by a restart.
+    let surges = cluster.spec.update_strategy == Some(UpdateStrategy::Surge)
+        && member.state() >= State::Sealed
+        && !member.is_down();
+    let cannot_return = cluster.cannot_return.contains_key(&member.name);
+    has_wrong_volume(&cluster.goal, member)
+        || (shrink::former_size(cluster, member).is_some() && shrink::data_fits(cluster))
+        || slots::is_misplaced(cluster, member)
+        || plaintext::is_left_behind(cluster, member)
+        || ((restart_would_lose(member) || surges || cannot_return) && is_due(cluster, member))
 }
 
 pub fn has_wrong_volume(goal: &Goal, member: &Member) -> bool {

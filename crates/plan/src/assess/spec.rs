@@ -1,8 +1,8 @@
 //! Finds what the spec asks for that cannot be done, and the settings to go by instead.
 
-use api::{Identity, Medium, MemberSettings};
+use api::{Medium, MemberSettings};
 
-use crate::assess::{Preparation, defrag_policy, join, shrink, space, versions};
+use crate::assess::{Preparation, defrag_policy, join, shrink, space, versions, window};
 use crate::facts::{Facts, Member, ownership, slots};
 use crate::output::Problem;
 
@@ -43,6 +43,7 @@ pub fn check(cluster: &Facts) -> SpecCheck {
         (medium_mismatch(cluster), true),
         (template_fault.map(Problem::InvalidSpec), stand_in.is_none()),
         (defrag_policy::check_schedule(cluster).err(), false),
+        (window::check(cluster).err(), false),
         (shrink::objection(cluster).map(Problem::InvalidSpec), false),
         (peer_tls_mismatch(cluster), true),
         (first.and_then(|it| unmeant_volumes(cluster, it)), true),
@@ -139,17 +140,18 @@ fn medium_mismatch(cluster: &Facts) -> Option<Problem> {
 }
 
 fn peer_tls_mismatch(cluster: &Facts) -> Option<Problem> {
-    let wants_tls = cluster.spec.peer_tls().is_some();
-    let has_tls = |it: &Identity| it.peer_url.starts_with("https:") && !it.peer_auto_tls;
-    let differs = cluster
-        .members
-        .iter()
-        .any(|it| has_tls(&it.identity) != wants_tls);
-    differs.then_some(Problem::PeerTlsMismatch(if wants_tls {
-        "without"
+    let has_tls = |it: &Member| it.identity.has_peer_tls() && !it.identity.peer_auto_tls;
+    let mut members = cluster.members.iter();
+    let why = if cluster.spec.peer_tls().is_none() {
+        members.any(has_tls).then_some("the members use peer TLS; set spec.tls.peer, or delete the volumes if an earlier cluster of this name left them")?
+    } else if members.clone().all(has_tls) {
+        return None;
+    } else if members.any(|it| it.identity.peer_auto_tls) {
+        "members with peer-auto-tls cannot talk to those with spec.tls.peer; remove that field, and restore a snapshot into a new cluster that has it"
     } else {
-        "with"
-    }))
+        cluster.object.is_shared().then_some("peer TLS cannot be added while others may run members; remove spec.tls.peer, or retire those members and remove bootstrap.join, advertise and externalMembers")?
+    };
+    Some(Problem::PeerTlsMismatch(why))
 }
 
 /// The spec with the templates of a member that works, for a new member to take after.

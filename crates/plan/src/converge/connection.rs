@@ -2,7 +2,7 @@
 
 use api::names;
 
-use crate::assess::{Assessment, Order};
+use crate::assess::{Assessment, Order, certificates};
 use crate::input::secret::pair_entries;
 use crate::input::{Content, Entries, Kind, SecretView, roles};
 use crate::output::{Action, Chain, Draft, Target, draft};
@@ -20,12 +20,12 @@ pub fn chains(cluster: &Assessment) -> Vec<Chain> {
 
 /// Where the cluster is, and whom to trust. None until there is a CA.
 pub fn entries(cluster: &Assessment) -> Option<Entries> {
-    let host = format!(
-        "{}.{}.svc",
-        names::client_service(cluster.parent.name),
-        cluster.parent.namespace
-    );
-    let (port, has_tls) = (names::CLIENT_PORT, cluster.spec.client_tls().is_some());
+    let leaf = cluster.certificates.server_leaf(cluster);
+    let mut hosts = [cluster.client_name(), cluster.headless_name()].into_iter();
+    let host = hosts
+        .find(|host| leaf.is_some_and(|it| it.covers(host)))
+        .unwrap_or_else(|| cluster.client_name());
+    let (port, has_tls) = (names::CLIENT_PORT, certificates::clients_use_tls(cluster));
     let url = names::with_tls(format!("http://{host}:{port}"), has_tls);
     let texts = [
         ("endpoints", url),
@@ -94,6 +94,7 @@ fn connection(cluster: &Assessment) -> Option<Action> {
     {
         add_certificate(cluster, &mut draft, found, ANONYMOUS);
     }
+    draft.add_copies(&cluster.spec.connection_secret, found);
     draft.write_over(found)
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use api::{DefragPhase, DefragRule, EtcdDefrag, EtcdDefragSpec, LocalRef, Reason};
 use pod::metadata::Child;
 
-use crate::assess::{Assessment, defrag, defrag_policy, space};
+use crate::assess::{Assessment, defrag, defrag_policy, space, window};
 use crate::input::{Kind, Observed, remembered};
 use crate::output::{Action, Chain, Object, Target};
 use crate::steps::Run;
@@ -81,6 +81,10 @@ pub fn housekeeping(seen: &Observed, cluster: Option<&Assessment>) -> Vec<Chain>
             Some(_) if place > 0 => (
                 Reason::Queued,
                 "waiting for an earlier EtcdDefrag of this cluster",
+            ),
+            Some(cluster) if window::holds_defrag(cluster) => (
+                Reason::WaitingForWindow,
+                "waiting for a maintenance window; the cluster's status says when",
             ),
             Some(cluster) if cluster.mode.may_take_steps && cluster.is_whole() => continue,
             Some(_) => (

@@ -5,6 +5,7 @@ mod backups;
 mod compaction;
 pub mod comparisons;
 mod connection;
+mod defrag_policies;
 mod defrags;
 mod leadership;
 mod leave;
@@ -35,6 +36,7 @@ pub fn without_cluster(seen: &Observed) -> Vec<Chain> {
         recoveries::without_cluster(seen),
         users::without_cluster(seen),
         defrags::housekeeping(seen, None),
+        defrag_policies::chains(seen, false),
     ];
     each.concat()
 }
@@ -70,6 +72,10 @@ pub fn writes(cluster: &Assessment, step: &Step) -> Writes {
         chains.extend(users::chains(cluster));
     }
     chains.extend(defrags::housekeeping(cluster.seen, Some(cluster)));
+    // A run from before the takeover would be dismissed.
+    if !cluster.is_taking_over {
+        chains.extend(defrag_policies::chains(cluster.seen, true));
+    }
     chains.extend(compaction::chain(cluster));
     chains.extend(backups::chains(cluster));
     chains.extend(lock::tend(cluster, !step.is_idle()));

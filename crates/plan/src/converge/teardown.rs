@@ -1,6 +1,6 @@
 //! Lets deleted objects go, and clears away what departed members leave behind.
 
-use api::{Identity, Reason, State, WhenDeleted, names};
+use api::{Identity, Reason, State, names};
 
 use crate::assess::{Assessment, join};
 use crate::converge::takeover;
@@ -218,7 +218,7 @@ fn disown(cluster: &Assessment, volume: &Meta) -> Edit {
 
 /// A change back to `whenDeleted: Retain` takes effect even in a suspended or halted cluster.
 pub fn retain_volumes<'a>(cluster: &'a Assessment) -> impl Iterator<Item = Chain> + 'a {
-    let is_retained = cluster.spec.settings.storage.when_deleted != Some(WhenDeleted::Delete);
+    let is_retained = !cluster.deletes_volumes();
     let volumes = cluster
         .seen
         .objects

@@ -4,7 +4,7 @@ use api::{Id, Identity, Medium, names};
 use pod::Parent;
 use pod::metadata::annotation;
 
-use crate::facts::{Facts, slots, tokens};
+use crate::facts::{Facts, plaintext, slots, tokens};
 
 impl Facts<'_> {
     /// What a cluster that was founded now would record as its origin.
@@ -29,13 +29,31 @@ impl Facts<'_> {
         format!("{namespace}-{name}-{uid}")
     }
 
+    /// Whether the members are from an earlier EtcdCluster of this name, whose volumes were left.
+    pub fn has_taken_up_data(&self) -> bool {
+        let created = self
+            .object
+            .metadata
+            .creation_timestamp
+            .as_ref()
+            .map(|it| it.0.as_second());
+        self.members.first().is_some_and(|first| {
+            let Identity {
+                token, adopted_at, ..
+            } = &first.identity;
+            !token.contains(self.parent.uid) && *adopted_at < created
+        })
+    }
+
     pub fn peer_url(&self, member: &str) -> String {
         let url = names::peer_url(self.parent.namespace, self.parent.name, member);
         names::with_tls(url, self.has_peer_tls())
     }
 
+    /// Whether a new member listens to its peers with TLS.
     pub fn has_peer_tls(&self) -> bool {
-        self.spec.peer_tls().is_some() || self.has_auto_tls()
+        (self.spec.peer_tls().is_some() && plaintext::peers_can_dial_tls(self))
+            || self.has_auto_tls()
     }
 
     pub fn asks_for_auto_tls(&self) -> bool {

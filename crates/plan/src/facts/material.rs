@@ -94,27 +94,24 @@ impl Facts<'_> {
         Vec::from_iter(BTreeSet::from_iter(hosts))
     }
 
-    /// The names that members and clients dial.
-    pub fn essential_names(&self, port: Port) -> Vec<String> {
-        let (cluster, namespace) = (self.parent.name, self.parent.namespace);
-        let mut all = vec![format!("*.{cluster}.{namespace}.svc")];
-        if port == Port::Client {
-            all.push(format!(
-                "{}.{namespace}.svc",
-                names::client_service(cluster)
-            ));
-        }
-        all
+    /// The headless Service's name. Each member's is one label longer.
+    pub fn headless_name(&self) -> String {
+        format!("{}.{}.svc", self.parent.name, self.parent.namespace)
+    }
+
+    pub fn client_name(&self) -> String {
+        format!(
+            "{}.{}.svc",
+            names::client_service(self.parent.name),
+            self.parent.namespace
+        )
     }
 
     /// The names in a certificate that the operator issues or requests, loopback addresses aside.
     pub fn usual_names(&self, port: Port) -> Vec<String> {
-        let mut all = self.essential_names(port);
+        let mut all = vec![format!("*.{}", self.headless_name())];
         if port == Port::Client {
-            all.push(format!(
-                "{}.{}.svc",
-                self.parent.name, self.parent.namespace
-            ));
+            all.extend([self.client_name(), self.headless_name()]);
         }
         all.extend(
             all.clone()

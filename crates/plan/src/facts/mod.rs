@@ -1,6 +1,7 @@
 //! One picture of the cluster, joined from its objects and from etcd's answers. It never changes.
 
 pub mod adoption;
+pub mod consent;
 pub mod departed;
 pub mod foundings;
 mod gather;
@@ -14,6 +15,7 @@ pub mod member;
 pub mod miscount;
 pub mod ownership;
 pub mod places;
+pub mod plaintext;
 pub mod reach;
 pub mod rebirth;
 pub mod replay;
@@ -207,6 +209,11 @@ impl<'a> Facts<'a> {
     /// deleted.
     pub fn is_deleted(&self) -> bool {
         self.object.metadata.deletion_timestamp.is_some()
+    }
+
+    /// Whether the volumes, and the Secrets that they need, go with the EtcdCluster.
+    pub fn deletes_volumes(&self) -> bool {
+        self.seen.site.deletes_volumes(&self.spec.settings.storage)
     }
 
     pub fn replicas(&self) -> usize {

@@ -1,6 +1,6 @@
 //! Finds the Secrets that the spec names, and the operator's own.
 
-use api::{WhenDeleted, names};
+use api::names;
 use pod::metadata::Child;
 
 use crate::facts::ownership::ownership;
@@ -79,7 +79,7 @@ impl<'a> Facts<'a> {
             None,
             &self.spec.settings.additional_metadata,
         );
-        if self.spec.settings.storage.when_deleted != Some(WhenDeleted::Delete) {
+        if !self.deletes_volumes() {
             metadata.owner_references = None;
         }
         Draft {

@@ -23,6 +23,7 @@ pub fn obstacles(cluster: &Facts) -> Vec<Problem> {
         .flatten()
         .map(|it| (Kind::Service, &it.metadata));
     let budget = find(&objects.budgets, cluster.parent.name)
+        .filter(|_| wants_budget(cluster))
         .map(|it| (Kind::PodDisruptionBudget, &it.metadata));
     let foreign = services
         .chain(budget)
@@ -79,6 +80,10 @@ pub fn has_service_to_adopt(cluster: &Facts) -> bool {
         .into_iter()
         .filter_map(|name| find(&cluster.seen.objects.services, name));
     found.any(|it| is_orphan(cluster, it))
+}
+
+pub fn wants_budget(cluster: &Facts) -> bool {
+    cluster.spec.disruption_budget.enabled != Some(false)
 }
 
 /// None where there should be no budget. One over a single voter would block drains for ever,

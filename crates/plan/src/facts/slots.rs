@@ -71,7 +71,8 @@ pub fn check(cluster: &Facts) -> Result<(), String> {
                 cluster.spec.client_tls().is_some(),
             ),
         ] {
-            if url.starts_with("https:") != has_tls {
+            let takes_either = name == "clientURL" && cluster.spec.serves_both();
+            if url.starts_with("https:") != has_tls && !takes_either {
                 let (scheme, has) = if has_tls {
                     ("https", "has")
                 } else {

@@ -39,6 +39,7 @@ pub fn supplied(spec: &EtcdClusterSpec, port: Port) -> Sources<'_> {
 
 /// A Certificate that the spec asks of cert-manager.
 pub struct CertificateRequest<'a> {
+    pub role: &'static str,
     pub name: String,
     pub secret: String,
     pub issuer: &'a IssuerRef,
@@ -66,8 +67,9 @@ pub fn requests<'a>(
         ],
         Port::Peer => [("peer", peer), ("peer-client", peer)],
     };
-    let request = |(role, issuer): (&str, Option<&'a IssuerRef>)| {
+    let request = |(role, issuer): (&'static str, Option<&'a IssuerRef>)| {
         Some(CertificateRequest {
+            role,
             issuer: issuer?,
             name: format!("{cluster}-{role}"),
             secret: format!("{cluster}-{role}-tls"),

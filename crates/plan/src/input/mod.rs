@@ -21,8 +21,9 @@ mod views;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use api::{EtcdCluster, EtcdDefrag, EtcdRecovery, EtcdUser};
+use api::{EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdRecovery, EtcdUser};
 use k8s_openapi::api::core::v1::Service;
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::jiff::Timestamp;
 use tls::Signatures;
@@ -119,6 +120,8 @@ pub struct OutsideView {
     /// A peer URL, and why it and a member of ours would not trust each other. Asked only before a
     /// join.
     pub objection: Option<(String, String)>,
+    /// Why the etcd that answered may not be joined. Its answers have been left out.
+    pub refusal: Option<String>,
     /// How long ago this process last took or renewed the lock among the operators.
     pub lock_age: Option<std::time::Duration>,
 }
@@ -133,6 +136,9 @@ pub struct Objects {
     pub recoveries: Vec<Arc<EtcdRecovery>>,
     pub services: Vec<Arc<Service>>,
     pub budgets: Vec<Arc<PodDisruptionBudget>>,
+    /// These two are read only where they are, or were, in use.
+    pub network_policies: Vec<Arc<NetworkPolicy>>,
+    pub defrag_policies: Vec<Arc<EtcdDefragPolicy>>,
     /// With those that [`secret_names`](crate::secret_names) lists.
     pub secrets: Vec<Arc<SecretView>>,
     /// None if cert-manager is not installed, or has never been used.
@@ -174,7 +180,9 @@ pub enum Kind {
     Certificate,
     EtcdUser,
     EtcdDefrag,
+    EtcdDefragPolicy,
     EtcdSnapshot,
+    NetworkPolicy,
 }
 
 /// An object with a value that this release does not know.

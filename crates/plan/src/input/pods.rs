@@ -150,6 +150,7 @@ impl From<&Pod> for PodView {
             trust: Trust {
                 serves_clients: pod::tls::serves_clients(pod)
                     || inherited.as_ref().is_some_and(|it| it.serves_tls),
+                serves_both: pod::tls::serves_both(pod),
                 client: annotation(meta, names::CLIENT_CA_ANNOTATION).map(tls::fingerprints),
                 peer: annotation(meta, names::PEER_CA_ANNOTATION).map(tls::fingerprints),
             },

@@ -7,9 +7,10 @@
 #![expect(clippy::disallowed_methods)]
 
 use api::{
-    ConditionType, DrillStatus, EtcdCluster, EtcdClusterStatus, EtcdDefrag, EtcdDefragStatus,
-    EtcdMember, EtcdMemberStatus, EtcdRecovery, EtcdRecoveryStatus, EtcdSnapshot,
-    EtcdSnapshotStatus, EtcdUser, EtcdUserStatus, ExternalMemberStatus, Phase,
+    ConditionType, DrillStatus, EtcdCluster, EtcdClusterStatus, EtcdDefrag, EtcdDefragPolicy,
+    EtcdDefragPolicyStatus, EtcdDefragStatus, EtcdMember, EtcdMemberStatus, EtcdRecovery,
+    EtcdRecoveryStatus, EtcdSnapshot, EtcdSnapshotStatus, EtcdUser, EtcdUserStatus,
+    ExternalMemberStatus, Phase,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
@@ -54,6 +55,12 @@ pub fn had_external_voters(cluster: &EtcdCluster) -> bool {
 
 pub fn had_auth(cluster: &EtcdCluster) -> bool {
     cluster_report(cluster).is_some_and(|it| it.auth_enabled)
+}
+
+/// Whether every member took TLS from its clients.
+pub fn offered_tls(cluster: &EtcdCluster) -> bool {
+    let client = cluster_report(cluster).and_then(|it| it.tls.as_ref()?.client.as_ref());
+    client.is_some_and(|it| it.accepts.parse() != Ok(api::Accepts::Plaintext))
 }
 
 pub fn leader(cluster: &EtcdCluster) -> Option<&str> {
@@ -139,6 +146,11 @@ pub fn defrag_ended_at(defrag: &EtcdDefrag) -> Option<Timestamp> {
 
 pub fn defrag_message(defrag: &EtcdDefrag) -> Option<&str> {
     Some(&defrag.status.as_ref()?.conditions.first()?.message)
+}
+
+/// It is also the record of which time in the schedule has been dealt with.
+pub fn defrag_policy_report(policy: &EtcdDefragPolicy) -> EtcdDefragPolicyStatus {
+    policy.status.clone().unwrap_or_default()
 }
 
 pub fn recovery_report(recovery: &EtcdRecovery) -> EtcdRecoveryStatus {

@@ -40,6 +40,21 @@ impl Content {
         Self::Text(Sensitive::new(text))
     }
 
+    /// None if it could not be read.
+    pub fn to_text(&self) -> Option<String> {
+        match self {
+            Self::Text(text) => Some(text.expose().into()),
+            Self::Certificates(all) => Some(tls::to_pem(all)),
+            Self::Key(key) => Some(key.pem.expose().into()),
+            Self::Unreadable(_) => None,
+        }
+    }
+
+    /// As it would be read back from an entry of that name.
+    pub(crate) fn copy_as(&self, name: &str) -> Option<Self> {
+        Self::parse(name, self.to_text()?.as_bytes()).ok()
+    }
+
     fn parse(name: &str, bytes: &[u8]) -> Result<Self, Flaw> {
         if name.ends_with(".crt") {
             Certificate::parse_all(bytes).map(Self::Certificates)

@@ -55,6 +55,8 @@ impl Port {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Trust {
     pub serves_clients: bool,
+    /// It serves clients without TLS too.
+    pub serves_both: bool,
     /// The CAs that it takes certificates from. None where it asks for none.
     pub client: Option<BTreeSet<Fingerprint>>,
     pub peer: Option<BTreeSet<Fingerprint>>,

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use api::{
-    AdditionalMetadata, Claim, EtcdClusterStatus, EtcdDefrag, EtcdDefragStatus, EtcdMember,
-    EtcdMemberSpec, EtcdMemberStatus, EtcdRecovery, EtcdRecoveryStatus, EtcdSnapshot,
-    EtcdUserStatus, Id, Identity, Minor, Reason,
+    AdditionalMetadata, Claim, EtcdClusterStatus, EtcdDefrag, EtcdDefragPolicyStatus,
+    EtcdDefragStatus, EtcdMember, EtcdMemberSpec, EtcdMemberStatus, EtcdRecovery,
+    EtcdRecoveryStatus, EtcdSnapshot, EtcdUserStatus, Id, Identity, Minor, Reason,
 };
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod, Service};
+use k8s_openapi::api::networking::v1::NetworkPolicy;
 use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use k8s_openapi::apimachinery::pkg::api::resource::Quantity;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, OwnerReference};
@@ -87,6 +88,7 @@ pub enum Object {
     Pod(Box<Pod>),
     Service(Box<Service>),
     Budget(Box<PodDisruptionBudget>),
+    NetworkPolicy(Box<NetworkPolicy>),
     Defrag(Box<EtcdDefrag>),
     Snapshot(Box<EtcdSnapshot>),
     Recovery(Box<EtcdRecovery>),
@@ -121,11 +123,13 @@ pub enum Edit {
     RecoveryStatus(Box<[EtcdRecoveryStatus; 2]>),
     RecoveryEnd(Box<EtcdRecoveryStatus>),
     DefragStatus(Box<[EtcdDefragStatus; 2]>),
+    DefragPolicyStatus(Box<[EtcdDefragPolicyStatus; 2]>),
     UserStatus(Box<[EtcdUserStatus; 2]>),
     CertificateSpec(serde_json::Value),
     Renewed(String),
     Service(Arc<Service>, Box<Service>),
     Budget(Arc<PodDisruptionBudget>, Box<PodDisruptionBudget>),
+    NetworkPolicy(Arc<NetworkPolicy>, Box<NetworkPolicy>),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -197,6 +201,7 @@ impl Edit {
                 | Self::RecoveryStatus(_)
                 | Self::UserStatus(_)
                 | Self::DefragStatus(_)
+                | Self::DefragPolicyStatus(_)
         )
     }
 }
@@ -209,6 +214,7 @@ impl Object {
             Self::Pod(pod) => (Kind::Pod, &pod.metadata),
             Self::Service(service) => (Kind::Service, &service.metadata),
             Self::Budget(budget) => (Kind::PodDisruptionBudget, &budget.metadata),
+            Self::NetworkPolicy(policy) => (Kind::NetworkPolicy, &policy.metadata),
             Self::Defrag(defrag) => (Kind::EtcdDefrag, &defrag.metadata),
             Self::Snapshot(snapshot) => (Kind::EtcdSnapshot, &snapshot.metadata),
             Self::Recovery(recovery) => (Kind::EtcdRecovery, &recovery.metadata),

@@ -40,6 +40,27 @@ pub enum Fresh {
 }
 
 impl Draft {
+    /// A copy follows its original by one write where that is being made just now.
+    pub(crate) fn add_copies(&mut self, asked: &api::ExtraKeys, found: Option<&SecretView>) {
+        let is_coming = |key: &str| {
+            self.fresh.iter().any(|fresh| match fresh {
+                Fresh::Password => key == "password",
+                _ => key.starts_with("tls."),
+            })
+        };
+        let copy = |(name, original): (&String, &String)| {
+            let content = match is_coming(original) {
+                true => found?.entries.get(name)?.clone(),
+                false => self.entries.get(original)?.copy_as(name)?,
+            };
+            Some((name.clone(), content))
+        };
+        let is_new =
+            |(name, _): &(&String, &String)| !api::names::CONNECTION_KEYS.contains(&name.as_str());
+        let copies = Vec::from_iter(asked.extra_keys.iter().filter(is_new).filter_map(copy));
+        self.entries.extend(copies);
+    }
+
     /// The one write that brings the Secret closer to this draft.
     pub(crate) fn write_over(mut self, found: Option<&SecretView>) -> Option<Action> {
         let Some(found) = found else {

@@ -71,10 +71,12 @@ fn render(target: &Target, edit: &Edit) -> Value {
             annotations(json!({names::END_ANNOTATION: json!({&target.name: end}).to_string()}))
         }
         Edit::DefragStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
+        Edit::DefragPolicyStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
         Edit::UserStatus(pair) => json!({"status": diff(&pair[0], &pair[1])}),
         Edit::CertificateSpec(spec) => json!({"spec": spec}),
         Edit::Renewed(mark) => annotations(json!({names::RENEWED_ANNOTATION: mark})),
         Edit::Service(old, new) => diff(&**old, new),
+        Edit::NetworkPolicy(old, new) => diff(&**old, new),
         Edit::Budget(old, new) => diff(&**old, new),
     }
 }

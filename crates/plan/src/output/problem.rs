@@ -118,9 +118,7 @@ pub enum Problem {
         namespace: String,
         pods: String,
     },
-    #[error(
-        "an earlier cluster of this name left members {0} peer TLS; recreate the cluster {0} spec.tls.peer, or delete its volumes"
-    )]
+    #[error("{0}")]
     PeerTlsMismatch(&'static str),
     #[error(
         "the data has auth on, and the operator has no root password for it; set spec.auth, with that password"
@@ -140,6 +138,8 @@ pub enum Problem {
     MemberAlone(String),
     #[error("cannot join, and nothing has been changed: {0}")]
     JoinUnreachable(String),
+    #[error("cannot join, and nothing has been changed: {0}")]
+    JoinNotAllowed(String),
     #[error("cannot join, and nothing has been changed: the member at {url} {why}")]
     PeersDistrust { url: String, why: String },
     #[error("cannot join, and nothing has been changed: that etcd {0}")]
@@ -218,6 +218,7 @@ impl Problem {
             Self::ClusterIDMismatch { .. } => Reason::ClusterIDMismatch,
             Self::MemberAlone(..) => Reason::MemberAlone,
             Self::JoinUnreachable(..) => Reason::JoinUnreachable,
+            Self::JoinNotAllowed(..) => Reason::JoinNotAllowed,
             Self::PeersDistrust { .. } => Reason::PeersDistrust,
             Self::JoinAuthMismatch(..) => Reason::JoinAuthMismatch,
             Self::JoinFailed(..) => Reason::JoinFailed,

@@ -10,6 +10,16 @@ use crate::output::Verdict;
 
 const RESTART: &str = "edit the spec, or set spec.restartedAt to any new text, and the members are restarted one at a time";
 
+/// The Go operator writes `1000m` back as `1`, so they cannot be compared as text.
+fn amounts(settings: &MemberSettings) -> [Vec<(String, Option<f64>)>; 2] {
+    let resources = settings.resources.clone().unwrap_or_default();
+    [resources.requests, resources.limits].map(|list| {
+        let each = list.into_iter().flatten();
+        each.map(|(name, it)| (name, api::thousandths(&it)))
+            .collect()
+    })
+}
+
 /// The fields of the spec that a held member does not have.
 fn differences(cluster: &Assessment, member: &Member) -> Vec<&'static str> {
     let Some(object) = member.object.filter(|_| is_held(cluster, member)) else {
@@ -21,11 +31,10 @@ fn differences(cluster: &Assessment, member: &Member) -> Vec<&'static str> {
         .volume
         .map(|it| it.requested_bytes)
         .or(api::bytes(&has.storage.size));
-    let resources = |it: &MemberSettings| it.resources.clone().unwrap_or_default();
     let fields = [
         ("version", version == Version::parse(&asked.version)),
         ("storage.size", size >= api::bytes(&asked.storage.size)),
-        ("resources", resources(has) == resources(asked)),
+        ("resources", amounts(has) == amounts(asked)),
         ("options", has.options == asked.options),
         ("affinity", has.affinity == asked.affinity),
         (

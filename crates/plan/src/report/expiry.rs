@@ -5,8 +5,9 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::assess::certificates::rotation::proof::handshake;
+use crate::assess::certificates::supplied;
 use crate::assess::{Assessment, Record};
-use crate::facts::{Leaves, sources};
+use crate::facts::{Leaves, plaintext, sources};
 use crate::input::Port;
 use crate::output::Verdict;
 
@@ -73,6 +74,7 @@ pub fn status(cluster: &Assessment, old: Option<&TlsStatus>) -> Option<TlsStatus
                     retired: record.retired.contains(&it.id.to_string()),
                 });
         Some(PortStatus {
+            accepts: plaintext::accepts(cluster, port).to_string(),
             not_after: served_until(cluster, port)
                 .map(Time)
                 .or(old.and_then(|it| it.not_after.clone())),
@@ -113,9 +115,27 @@ pub fn verdict(cluster: &Assessment) -> Option<Verdict> {
         ));
     }
     let ((end, _), _) = ends.iter().min()?;
-    Some(Verdict(
-        true,
-        Reason::Valid,
-        format!("the first certificate to expire does so at {end}"),
-    ))
+    let message = format!("the first certificate to expire does so at {end}");
+    let server = cluster
+        .certificates
+        .client
+        .leaves
+        .as_ref()
+        .map(|it| it.served.leaf());
+    Some(
+        match server
+            .map(|it| supplied::gaps(cluster, it))
+            .filter(|it| !it.is_empty())
+        {
+            Some(gaps) => Verdict(
+                true,
+                Reason::CertificateIncomplete,
+                format!(
+                    "the server certificate works, but {}; {message}",
+                    gaps.join(", and ")
+                ),
+            ),
+            None => Verdict(true, Reason::Valid, message),
+        },
+    )
 }

@@ -10,19 +10,20 @@ mod members;
 mod placement;
 pub mod progress;
 pub mod unseen;
+mod waiting;
 mod warnings;
 
 use std::collections::BTreeSet;
 
-use api::{ConditionType, EtcdClusterStatus, ObservedSpec, Phase, Reason, Version, names};
+use api::{ConditionType, EtcdClusterStatus, ObservedSpec, Phase, Reason, Version};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::assess::absence::ailment;
-use crate::assess::{Assessment, Stage, absence, diagnosis, problems};
+use crate::assess::{Assessment, Stage, absence, diagnosis, outdated, problems};
 use crate::facts::member::running_version;
 use crate::facts::{Member, Voter};
-use crate::input::remembered;
+use crate::input::{Port, remembered};
 use crate::output::{Action, Chain, Conditions, Edit, Problem, Verdict};
 use crate::steps::Step;
 
@@ -88,7 +89,15 @@ impl<'a> Summary<'a> {
         };
         let allowed = SignedDuration::from_secs(cluster.spec.progress_deadline_seconds.into());
         // The Go operator writes no phase, and its deadline may have passed long ago.
-        let deadline = match old.observed.as_ref() == Some(&target) && !old.phase.is_empty() {
+        let is_same_change = old.observed.as_ref() == Some(&target) && !old.phase.is_empty();
+        // A change that has waited for its window gets its full time.
+        let is_released = old.maintenance.is_some()
+            && cluster.window.is_open
+            && (cluster.goal.is_stand_in
+                || cluster.members.iter().any(|it| {
+                    outdated::is_due(cluster, it) || outdated::is_to_be_replaced(cluster, it)
+                }));
+        let deadline = match is_same_change && !is_released {
             true => old.progress_deadline.as_ref().map(|time| time.0),
             false => cluster.seen.now.checked_add(allowed).ok(),
         };
@@ -127,11 +136,9 @@ impl<'a> Summary<'a> {
         let progressing = self.progressing();
         let phase = self.phase(&available, &degraded);
         let ready = match phase {
-            Phase::Running => adopted::drift(cluster).unwrap_or(Verdict(
-                true,
-                Reason::Reconciled,
-                available.2.clone(),
-            )),
+            Phase::Running => adopted::drift(cluster)
+                .or_else(|| waiting::verdict(cluster, true))
+                .unwrap_or(Verdict(true, Reason::Reconciled, available.2.clone())),
             Phase::Degraded => Verdict(false, degraded.1, degraded.2.clone()),
             Phase::QuorumLost => Verdict(false, available.1, available.2.clone()),
             _ => Verdict(false, progressing.1, progressing.2.clone()),
@@ -157,8 +164,13 @@ impl<'a> Summary<'a> {
         for (kind, verdict) in warnings::all(cluster, old) {
             let Some(Verdict(holds, reason, message)) = verdict else {
                 // Warnings about members that no longer run would be stale.
-                let is_dropped = cluster.spec.backup.is_none()
-                    && [ConditionType::BackupHealthy, ConditionType::SingleHistory].contains(&kind);
+                let is_dropped = match kind {
+                    ConditionType::BackupHealthy | ConditionType::SingleHistory => {
+                        cluster.spec.backup.is_none()
+                    }
+                    ConditionType::CertificatesValid => Port::in_use(cluster.spec).next().is_none(),
+                    _ => kind == ConditionType::DataTakenUp,
+                };
                 if !cluster.is_paused() && !is_dropped {
                     conditions.keep(kind);
                 }
@@ -166,7 +178,12 @@ impl<'a> Summary<'a> {
             };
             let was = kind.find(&old.conditions).and_then(Reason::of);
             let is_expected = matches!(reason, Reason::NoBackupYet | Reason::ChangeLogStarting);
-            if !holds && was != Some(reason) && reason != ready_reason && !is_expected {
+            let is_notable = !holds
+                || matches!(
+                    reason,
+                    Reason::CertificateIncomplete | Reason::EarlierVolumes
+                );
+            if is_notable && was != Some(reason) && reason != ready_reason && !is_expected {
                 news.push(Action::warning(reason, message.clone()));
             }
             conditions.set(kind, holds, reason, message);
@@ -194,7 +211,14 @@ impl<'a> Summary<'a> {
                 .min()
                 .map(|version| version.to_string())
                 .unwrap_or_default(),
-            selector: format!("{}={}", names::CLUSTER_LABEL, cluster.parent.name),
+            selector: Vec::from_iter(
+                cluster
+                    .parent
+                    .member_selector()
+                    .iter()
+                    .map(|(key, value)| format!("{key}={value}")),
+            )
+            .join(","),
             cluster_id: cluster
                 .public_id(cluster.mode.is_halted)
                 .unwrap_or_default(),
@@ -214,6 +238,7 @@ impl<'a> Summary<'a> {
             },
             tls: expiry::status(cluster, old.tls.as_ref()),
             backup: backup_health::status(cluster),
+            maintenance: waiting::status(cluster),
             progress_deadline: self.deadline.map(Time),
             observed: Some(self.target),
         };
@@ -224,6 +249,9 @@ impl<'a> Summary<'a> {
 fn announcement(phase: Phase, Verdict(is_ready, reason, message): &Verdict) -> Option<Action> {
     match phase {
         Phase::Running if !is_ready => Some(Action::warning(*reason, message.clone())),
+        Phase::Running if *reason == Reason::WaitingForWindow => {
+            Some(Action::normal(*reason, message.clone()))
+        }
         Phase::Running => Some(Action::normal(Reason::Ready, message.clone())),
         Phase::Paused | Phase::Suspended => Some(Action::normal(*reason, message.clone())),
         Phase::Degraded | Phase::QuorumLost | Phase::Blocked => {

@@ -3,9 +3,9 @@
 use api::{ConditionType, EtcdClusterStatus, Phase, Reason};
 
 use crate::assess::{Stage, defrag, diagnosis, join, problems};
-use crate::facts::{Member, adoption};
+use crate::facts::{Member, adoption, plaintext};
 use crate::output::Verdict;
-use crate::report::{Summary, adopted};
+use crate::report::{Summary, adopted, waiting};
 use crate::steps::Step;
 
 /// Begins the message of a change that waits for nothing. `kubectl etcd` does not print that one.
@@ -56,11 +56,13 @@ impl Summary<'_> {
             return Verdict(false, Reason::Paused, "spec.replicas is 0".into());
         }
         if self.is_met {
-            return adopted::drift(cluster).unwrap_or(Verdict(
-                false,
-                Reason::Reconciled,
-                "the cluster is as its spec asks".into(),
-            ));
+            return adopted::drift(cluster)
+                .or_else(|| waiting::verdict(cluster, false))
+                .unwrap_or(Verdict(
+                    false,
+                    Reason::Reconciled,
+                    "the cluster is as its spec asks".into(),
+                ));
         }
         let mut message = match self.step {
             Step::Wait(wait) => wait.to_string(),
@@ -91,13 +93,26 @@ impl Summary<'_> {
         Verdict(true, self.reason_for_progress(), message)
     }
 
+    fn changes_tls(&self) -> bool {
+        let (cluster, certificates) = (self.cluster, &self.cluster.certificates);
+        let lags = |member: &Member| {
+            let trust = member
+                .pod
+                .map(|it| &it.trust)
+                .zip(certificates.trust.as_ref());
+            trust.is_some_and(|(has, wanted)| has != wanted)
+                || plaintext::is_left_behind(cluster, member)
+        };
+        certificates.awaited.is_some() || cluster.members.iter().any(lags)
+    }
+
     fn reason_for_progress(&self) -> Reason {
         let old_reason = ConditionType::Progressing
             .find(&self.old.conditions)
             .and_then(Reason::of);
         if self.deadline.is_none() && defrag::is_under_way(self.cluster) {
             Reason::Defragmenting
-        } else if self.deadline.is_none() && self.cluster.certificates.awaited.is_some() {
+        } else if self.deadline.is_none() && self.changes_tls() {
             Reason::RotatingCertificates
         } else if self.deadline.is_none() {
             Reason::Repairing

@@ -12,7 +12,7 @@ use crate::report::{adopted, backup_health, expiry, fullness, member_metrics, pl
 pub fn all(
     cluster: &Assessment,
     old: &EtcdClusterStatus,
-) -> [(ConditionType, Option<Verdict>); 10] {
+) -> [(ConditionType, Option<Verdict>); 11] {
     let is_new = |kind: ConditionType| kind.find(&old.conditions).is_none();
     let at_first = |kind, verdict: fn() -> Verdict| {
         (is_new(kind) && cluster.member_list.is_some() && !cluster.is_paused()).then(verdict)
@@ -44,7 +44,15 @@ pub fn all(
         (ConditionType::MembersSpread, placement::verdict(cluster)),
         rare(ConditionType::VersionTested, Some(version_tested(cluster))),
         rare(ConditionType::VotersChecked, voters_checked(cluster)),
+        (ConditionType::DataTakenUp, data_taken_up(cluster)),
     ]
+}
+
+/// The condition DataTakenUp.
+fn data_taken_up(cluster: &Assessment) -> Option<Verdict> {
+    let message = "this cluster runs on the volumes and the data of an earlier EtcdCluster of its name; to start empty, delete it together with its volumes, and create it again";
+    (cluster.has_taken_up_data() && !cluster.mode.is_halted && !cluster.is_taking_over)
+        .then(|| Verdict(true, Reason::EarlierVolumes, message.into()))
 }
 
 /// The condition VersionTested.

@@ -94,7 +94,11 @@ pub fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
             image,
             endpoints,
             site: &seen.site,
-            cluster: &pod::proven(&cluster.spec, ready.map(|it| &it.spec.settings)),
+            cluster: &pod::proven(
+                &cluster.spec,
+                uses_tls(cluster),
+                ready.map(|it| &it.spec.settings),
+            ),
             storing,
         }
         .build(),
@@ -189,10 +193,13 @@ fn sources(cluster: &EtcdCluster, members: &[EtcdMember]) -> Vec<String> {
     let mut ready = Vec::from_iter(members.iter().filter(|it| remembered::member_was_ready(it)));
     ready.sort_by_key(|it| remembered::leader(cluster) == Some(&it.name_any()));
     // One without an identity is yet to be taken over, and the cluster's Secrets to be written.
-    let url = |member: &EtcdMember| {
-        Some(identity(member)?.local_client_url(cluster.spec.client_tls().is_some()))
-    };
+    let url = |member: &EtcdMember| Some(identity(member)?.local_client_url(uses_tls(cluster)));
     ready.into_iter().filter_map(url).collect()
+}
+
+fn uses_tls(cluster: &EtcdCluster) -> bool {
+    cluster.spec.client_tls().is_some()
+        && (!cluster.spec.serves_both() || remembered::offered_tls(cluster))
 }
 
 fn identity(member: &EtcdMember) -> Option<Identity> {

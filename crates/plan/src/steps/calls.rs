@@ -2,7 +2,7 @@
 
 use api::Reason;
 
-use crate::assess::{Assessment, Preparation, space};
+use crate::assess::{Assessment, Preparation, space, window};
 use crate::facts::hashes;
 use crate::gate::stale_voters;
 use crate::output::{Action, Call, Wait};
@@ -59,6 +59,7 @@ pub fn disarm_space(cluster: &Assessment) -> Option<Step> {
 pub fn prepare_version(cluster: &Assessment) -> Option<Step> {
     let (call, reason, note) = match cluster.goal.preparation {
         Preparation::None => return None,
+        _ if window::holds_version_change(cluster) => return None,
         Preparation::Wait => return Some(Step::Wait(Wait::ClusterVersion)),
         Preparation::Snapshot => return Some(Step::Wait(Wait::Snapshot)),
         Preparation::EnableDowngrade(to) => (

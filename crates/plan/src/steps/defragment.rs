@@ -10,7 +10,7 @@
 use api::{Claim, DefragOutcome, DefragPhase};
 use kube::ResourceExt;
 
-use crate::assess::{Assessment, defrag, defrag_policy, space};
+use crate::assess::{Assessment, defrag, defrag_policy, space, window};
 use crate::facts::Voter;
 use crate::gate::{self, quorum_rules};
 use crate::input::remembered;
@@ -100,9 +100,9 @@ pub fn proceed(cluster: &Assessment) -> Option<Step> {
 
 /// Begins a run, or claims the next member.
 pub fn step(cluster: &Assessment) -> Option<Step> {
-    let object = *defrag::unfinished(cluster.seen)
-        .first()
-        .filter(|_| cluster.claim.is_none() && cluster.is_whole())?;
+    let object = *defrag::unfinished(cluster.seen).first().filter(|_| {
+        cluster.claim.is_none() && cluster.is_whole() && !window::holds_defrag(cluster)
+    })?;
     let run = Run::of(cluster.seen, object);
     if remembered::defrag_phase(object) != Some(DefragPhase::Running) {
         return Some(Step::Do(run.begin(cluster)));

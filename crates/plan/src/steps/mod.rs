@@ -110,6 +110,8 @@ pub fn next(cluster: &Assessment) -> Step {
         .certificates
         .awaited
         .as_ref()
+        // Status lists that restart among what waits for a window.
+        .filter(|it| cluster.window.is_open || !matches!(it, Wait::Trust { .. }))
         .or(cluster.auth.awaited.as_ref());
     // No Pod can start without certificates, so any other wait would hide the cause.
     let is_the_cause = matches!(step, Step::Wait(_))

@@ -1,6 +1,6 @@
 //! Takes members out of etcd.
 
-use api::{Claim, Reason, State, WhenDeleted};
+use api::{Claim, Reason, State};
 
 use crate::assess::outdated::wants_replacement;
 use crate::assess::{Assessment, diagnosis};
@@ -90,7 +90,7 @@ pub fn remove_if_broken(cluster: &Assessment, member: &Member) -> Option<Step> {
 pub fn remove(cluster: &Assessment, member: &Member, keep_volume: bool, why: &str) -> Step {
     let name = &member.name;
     // Deleting a cluster deletes no volume, unless its spec says so.
-    let is_retained = cluster.spec.settings.storage.when_deleted != Some(WhenDeleted::Delete);
+    let is_retained = !cluster.deletes_volumes();
     let keep_volume = keep_volume || (cluster.is_deleted() && is_retained && member.is_voter());
     let go_on = |permit: Option<Permit>| {
         let (State::Leaving, Some(entry)) = (member.state(), member.entry) else {

@@ -45,6 +45,11 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
     let in_the_way = voters.clone().filter(|it| {
         count == wanted
             && wants_replacement(cluster, it)
+            && (cluster.window.is_open
+                || outdated::must_be_replaced(cluster, it)
+                || !voters
+                    .clone()
+                    .any(|other| outdated::must_be_replaced(cluster, other)))
             && !it.obstructed
             && !diagnosis::is_leaving_node(cluster, it)
             && (!cluster.cannot_return.contains_key(&it.name)
@@ -82,6 +87,8 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
             wants_replacement(cluster, it) || it.object.is_some_and(|it| it.meta.is_deleting());
         (
             it.is_down(),
+            // Or else one request would let all that waits for a window through.
+            !cluster.window.is_open && outdated::must_be_replaced(cluster, it),
             is_replaced,
             places::crowding(cluster, it),
             is_replaced && !cluster.is_leader(it),

@@ -39,6 +39,7 @@ pub fn roll(cluster: &Assessment) -> Option<Step> {
             && !cluster.cannot_return.contains_key(&voter.name)
             && voter.state() == State::Sealed
             && outdated::is_due(cluster, voter)
+            && (cluster.window.is_open || voter.is_down())
     };
     let outdated = cluster.voters().filter(needs_restart);
     restart(

@@ -30,7 +30,7 @@ fn record(cluster: &Assessment, it: Option<Move>) -> Action {
 fn begin(cluster: &Assessment) -> Option<Step> {
     let (member, crowd) = spread::next(cluster, &cluster.goal)?;
     let has_other_plans = |it: &Member| {
-        outdated::is_outdated(cluster, it)
+        (cluster.window.is_open && outdated::is_outdated(cluster, it))
             || outdated::wants_replacement(cluster, it)
             || diagnosis::is_leaving_node(cluster, it)
     };

@@ -3,6 +3,7 @@
 // Helpers are test code too.
 #![allow(clippy::unwrap_used)]
 
+mod consent;
 mod diagnosis;
 mod gate;
 mod layers;

@@ -1,6 +1,7 @@
 //! `plan`: runs the operator's planner on the live cluster under a new spec, in memory.
 
 mod manifest;
+mod mistakes;
 mod observation;
 mod trials;
 
@@ -76,6 +77,11 @@ async fn foresee(
                 message(&reported(live).conditions)
             ));
         }
+    }
+    if let Some(mistake) = mistakes::find(kube, &admitted, live.as_ref(), &mut forecast.notes).await
+    {
+        (forecast.outcome, forecast.message) = (Outcome::Blocked, mistake);
+        return Ok(forecast);
     }
     let status = reported(&admitted);
     if admitted.spec.join().is_some() && status.cluster_id.is_empty() {

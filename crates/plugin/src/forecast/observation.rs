@@ -138,6 +138,9 @@ fn of_operator(operator: &Operator) -> (Images, Site) {
         group: text("pod-group").map_or(usual.group, |it| it.parse().ok()),
         priority_class: text("pod-priority-class"),
         service_account: text("pod-service-account"),
+        when_deleted: text("default-when-deleted")
+            .and_then(|it| it.parse().ok())
+            .unwrap_or(usual.when_deleted),
         ..usual
     };
     (images, site)

@@ -1,6 +1,6 @@
 //! The status on one screen.
 
-use api::{ConditionType, Phase, PortStatus, Reason, names};
+use api::{ConditionType, PortStatus, Reason, names};
 use k8s_openapi::jiff::Timestamp;
 
 use super::{Member, Status};
@@ -50,11 +50,7 @@ fn heading(status: &Status) -> Vec<Vec<Cell>> {
         Tone::Bold.on(format!("{namespace}/{name}"))
     ]];
     if let Some(cluster) = &status.cluster {
-        let tone = match reported.phase.parse() {
-            Ok(Phase::Running) => Tone::Good,
-            Ok(Phase::Degraded | Phase::QuorumLost | Phase::Blocked) => Tone::Bad,
-            _ => Tone::Warning,
-        };
+        let tone = Tone::of_phase(&reported.phase);
         let phase = if reported.phase.is_empty() {
             "Unknown"
         } else {
@@ -79,6 +75,9 @@ fn heading(status: &Status) -> Vec<Vec<Cell>> {
             .is_some_and(|it| it.requires_certificates())
         {
             clients += ", client certificates required";
+        }
+        if spec.serves_both() {
+            clients += ", plaintext allowed too";
         }
         if reported.auth_enabled {
             clients += ", auth on";
@@ -177,7 +176,8 @@ fn attention(status: &Status) -> Vec<Vec<Cell>> {
             Some(
                 ConditionType::Ready | ConditionType::Progressing | ConditionType::BackupHealthy,
             ) => false,
-            Some(ConditionType::Degraded) => it.status == "True",
+            Some(ConditionType::Degraded | ConditionType::DataTakenUp) => it.status == "True",
+            _ if Reason::of(it) == Some(Reason::CertificateIncomplete) => true,
             _ => it.status == "False",
         };
         rows.extend(is_bad.then(|| row![Tone::Warning.on(&it.reason), &it.message]));

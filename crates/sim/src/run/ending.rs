@@ -103,6 +103,13 @@ impl Sim {
         if self.spec().is_some_and(|spec| spec.suspend) {
             self.world.happen(Event::Suspend(false));
         }
+        if self
+            .spec()
+            .is_some_and(|spec| !spec.maintenance_windows.is_empty())
+        {
+            self.world
+                .happen(Event::Maintain(Maintenance::Window(None)));
+        }
         self.world.mend_secrets();
         self.world.change_others(Others::Mend);
         self.world.retire_stray_learners();

@@ -340,6 +340,12 @@ impl Sim {
         self.checked()
     }
 
+    /// So many hours pass with no operator.
+    pub fn skip_hours(mut self, hours: i64) -> Self {
+        self.world.seconds += hours * 3600;
+        self
+    }
+
     /// The kubelets alone act, before any operator can.
     pub fn run_kubelets(mut self) -> Self {
         self.world.seconds += 1;

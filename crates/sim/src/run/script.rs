@@ -88,6 +88,14 @@ pub fn random_script(seed: u64) -> Vec<Move> {
         }
         script.push(Do(if is_secured && rng.bool() {
             Event::Secure(Security::random(rng))
+        } else if (seed % 16 == 2 || seed % 32 == 4) && rng.u32(..3) > 0 {
+            Event::Secure(Security::random_gain(rng))
+        } else if seed % 16 == 10 && rng.bool() {
+            Event::Maintain(match rng.u32(..4) {
+                0 | 1 => Maintenance::Window(Some(48)),
+                2 => Maintenance::Proceed(rng.i64(1..40)),
+                _ => Maintenance::random(rng),
+            })
         } else if is_shared && rng.bool() {
             Event::Others(Others::random(rng))
         } else if is_backed_up && rng.u32(..3) == 0 {

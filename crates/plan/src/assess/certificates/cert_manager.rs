@@ -33,7 +33,7 @@ pub fn offer(
             .iter()
             .find(|it| it.meta.name == *name && is_ours(&it.meta));
         let action = match found {
-            None => Some(create(cluster, name, spec)),
+            None => Some(create(cluster, request, spec)),
             Some(found) => update(cluster, found, spec),
         };
         let why = match &action {
@@ -55,7 +55,7 @@ pub fn offer(
         })
     };
     match (
-        supplied::offer(cluster, port, [source(0), source(1)]),
+        supplied::offer(cluster, port, [source(0), source(1)], state.of(port)),
         awaited,
     ) {
         // Half of a change of issuer would cost a round of restarts by itself.
@@ -67,12 +67,15 @@ pub fn offer(
 fn spec(cluster: &Facts, port: Port, request: &CertificateRequest) -> Value {
     let mut usages = vec!["digital signature", "key encipherment", "client auth"];
     usages.extend(request.is_server.then_some("server auth"));
+    let group = match request.issuer.group.as_str() {
+        "" => "cert-manager.io",
+        group => group,
+    };
     let mut spec = json!({
-        "commonName": String::from_iter(request.name.chars().take(MAX_COMMON_NAME)),
         "secretName": request.secret,
         // The label brings each renewal to the operator's watch.
         "secretTemplate": {"labels": {names::CLUSTER_LABEL: cluster.parent.name}},
-        "issuerRef": {"group": "cert-manager.io", "kind": request.issuer.kind, "name": request.issuer.name},
+        "issuerRef": {"group": group, "kind": request.issuer.kind, "name": request.issuer.name},
         "usages": usages,
     });
     if request.is_server {
@@ -90,10 +93,23 @@ fn spec(cluster: &Facts, port: Port, request: &CertificateRequest) -> Value {
     spec
 }
 
-fn create(cluster: &Facts, name: &str, spec: Value) -> Action {
+/// Vault wants a common name, and takes it for a DNS name that its role must allow.
+fn common_name(cluster: &Facts, request: &CertificateRequest) -> String {
+    let (role, namespace) = (request.role, cluster.parent.namespace);
+    let choices = [
+        format!("{role}.{}", cluster.headless_name()),
+        format!("{role}.{namespace}.svc"),
+    ];
+    let fitting = choices.into_iter().find(|it| it.len() <= MAX_COMMON_NAME);
+    fitting.unwrap_or_else(|| format!("{role}.svc"))
+}
+
+/// The common name is set only here, since it may be a user's name in etcd.
+fn create(cluster: &Facts, request: &CertificateRequest, mut spec: Value) -> Action {
+    spec["commonName"] = common_name(cluster, request).into();
     let metadata = cluster.parent.child(
         Child::Shared,
-        name,
+        &request.name,
         None,
         &cluster.spec.settings.additional_metadata,
     );

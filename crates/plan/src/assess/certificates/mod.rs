@@ -7,14 +7,15 @@
 mod cert_manager;
 pub mod managed;
 pub mod rotation;
-mod supplied;
+pub mod supplied;
 
-use api::{EtcdClusterSpec, names};
+use api::{Accepts, names};
+use tls::Certificate;
 
-use crate::assess::{Rotation, Signer};
-use crate::facts::{Facts, Material, sources};
-use crate::input::{Port, SecretView, Trust};
-use crate::output::{Chain, Fresh, HandshakeRequest, Problem, Snag, Wait};
+use crate::assess::{Record, Rotation, Signer};
+use crate::facts::{Facts, Material, plaintext, sources};
+use crate::input::{Kind, Port, SecretView, Trust};
+use crate::output::{Action, Chain, Fresh, HandshakeRequest, Problem, Snag, Target, Wait};
 
 /// Where the certificates stand, and what to do about them.
 #[derive(Default)]
@@ -64,22 +65,39 @@ impl Certificates {
         };
         Some(pod::tls::Tls {
             serves_clients: trust.serves_clients,
+            serves_both: trust.serves_both,
             client_authorities: pem(Port::Client),
             peer_authorities: pem(Port::Peer),
         })
     }
 
-    fn trust_for_pods(&self, spec: &EtcdClusterSpec) -> Option<Trust> {
+    /// The members go on without TLS on this port until its certificates are there.
+    fn can_do_without(&self, cluster: &Facts, port: Port) -> bool {
+        self.of(port).leaves.is_none() && plaintext::is_in_use(cluster, port)
+    }
+
+    /// The certificate that clients are shown, once they are to use TLS.
+    pub fn server_leaf(&self, cluster: &Facts) -> Option<&Certificate> {
+        let leaves = self
+            .client
+            .leaves
+            .as_ref()
+            .filter(|_| clients_use_tls(cluster))?;
+        Some(leaves.served.leaf())
+    }
+
+    fn trust_for_pods(&self, cluster: &Facts) -> Option<Trust> {
+        let (spec, is_due) = (cluster.spec, |port| !self.can_do_without(cluster, port));
         let ids = |it: &Material| it.authorities.iter().map(|it| it.id).collect();
         let mut trust = Trust::default();
-        if let Some(client) = spec.client_tls() {
+        if let Some(client) = spec.client_tls().filter(|_| is_due(Port::Client)) {
             // Asking for certificates before the operator has one would lock it out.
             let has_identity = self.client.leaves.as_ref()?.dialling.is_some();
-            trust.serves_clients = true;
+            (trust.serves_clients, trust.serves_both) = (true, client.allow_plaintext);
             trust.client =
                 (client.requires_certificates() && has_identity).then(|| ids(&self.client));
         }
-        if spec.peer_tls().is_some() {
+        if spec.peer_tls().is_some() && is_due(Port::Peer) {
             self.peer.leaves.as_ref()?;
             trust.peer = Some(ids(&self.peer));
         }
@@ -87,33 +105,60 @@ impl Certificates {
     }
 }
 
+/// Clients and agents stay with plaintext until every member serves TLS.
+pub fn clients_use_tls(cluster: &Facts) -> bool {
+    cluster.spec.client_tls().is_some()
+        && !(cluster.spec.serves_both()
+            && plaintext::accepts(cluster, Port::Client) == Accepts::Plaintext)
+}
+
 pub fn review(cluster: &Facts) -> Certificates {
     let mut state = Certificates::default();
     if Port::in_use(cluster.spec).next().is_none() {
         state.trust = Some(Trust::default());
+        state.chains.extend(discard_unused(cluster));
         return state;
     }
     let stored = match cluster.own_secret(&names::certificates_secret(cluster.parent.name)) {
         Ok(stored) => stored,
         Err(snag) => {
             state.note(snag);
-            state.forbid_restarts = true;
+            state.trust = state.trust_for_pods(cluster);
+            state.forbid_restarts = state.trust.is_none();
             return state;
         }
     };
+    // An earlier cluster's CAs must not let its clients in, so no Pod starts with them.
+    let has_pods = cluster.members.iter().any(|it| it.lasting_pod().is_some());
+    let usable = stored.filter(|it| has_pods || !Record::is_left_over(cluster, it));
     (state.client, state.peer) = (
-        Material::stored(stored, Port::Client),
-        Material::stored(stored, Port::Peer),
+        Material::stored(usable, Port::Client),
+        Material::stored(usable, Port::Peer),
     );
-    state.trust = state.trust_for_pods(cluster.spec);
+    state.trust = state.trust_for_pods(cluster);
     cert_manager::withdraw_unused(cluster, &mut state);
     let mut rotation = Rotation::new(cluster, stored);
     for port in Port::in_use(cluster.spec) {
         let offer = offer(cluster, port, stored, &mut state).map_err(|snag| state.note(snag));
         rotation.advance(port, offer.ok(), &mut state);
     }
+    // Pods that still serve TLS need their certificates, and the operator needs its own for them.
+    let mut pods = cluster.members.iter().filter_map(|it| it.pod);
+    if cluster.spec.client_tls().is_none() && pods.any(|it| it.trust.serves_clients) {
+        rotation.keep(Port::Client);
+    }
     rotation.finish(&mut state);
     state
+}
+
+/// Or else its CAs would be trusted again if the cluster gained TLS later.
+fn discard_unused(cluster: &Facts) -> Option<Chain> {
+    let secret = cluster
+        .own_secret(&names::certificates_secret(cluster.parent.name))
+        .ok()??;
+    let mut pods = cluster.members.iter().filter_map(|it| it.pod);
+    let is_unused = pods.all(|it| it.trust == Trust::default()) && !secret.meta.is_deleting();
+    is_unused.then(|| vec![Action::Delete(Target::of(Kind::Secret, &secret.meta))])
 }
 
 fn offer(
@@ -130,6 +175,7 @@ fn offer(
             cluster,
             port,
             sources::supplied(cluster.spec, port),
+            state.of(port),
         )?),
         requests => cert_manager::offer(cluster, port, requests, state),
     }

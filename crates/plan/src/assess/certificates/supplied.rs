@@ -1,12 +1,17 @@
 //! Checks the certificates in Secrets that a user or cert-manager has written.
 
-use tls::Pair;
+use tls::{Certificate, Pair};
 
 use crate::facts::{Bundle, Facts, Leaves, Material, Named, Sources};
 use crate::input::{Fault, Port};
 use crate::output::Problem;
 
-pub fn offer(cluster: &Facts, port: Port, [server, client]: Sources) -> Result<Material, Problem> {
+pub fn offer(
+    cluster: &Facts,
+    port: Port,
+    [server, client]: Sources,
+    current: &Material,
+) -> Result<Material, Problem> {
     let objects = &cluster.seen.objects;
     let server = server.unwrap_or(Named {
         name: "",
@@ -19,6 +24,9 @@ pub fn offer(cluster: &Facts, port: Port, [server, client]: Sources) -> Result<M
         );
         check_trust(cluster, &pair, &authorities)?;
         check_server(cluster, port, &pair, client.is_some())?;
+        if let (Port::Client, Some(old)) = (port, &current.leaves) {
+            check_loss(cluster, old.served.leaf(), pair.leaf())?;
+        }
         // Peers prove it in a handshake. Clients cannot be asked.
         match secret.objection.clone().filter(|_| port == Port::Client) {
             Some(why) => Err(Fault::CertificateUnverifiable(why)),
@@ -71,15 +79,23 @@ fn check_trust(cluster: &Facts, pair: &Pair, authorities: &Bundle) -> Result<(),
     }
 }
 
+/// Refuses only what members could not run on. [`gaps`] warns of the rest.
 fn check_server(cluster: &Facts, port: Port, pair: &Pair, has_client: bool) -> Result<(), Fault> {
-    let leaf = pair.leaf();
-    let mut names = cluster.essential_names(port);
+    let (leaf, headless) = (pair.leaf(), cluster.headless_name());
+    let mut names = vec![format!("*.{headless}")];
     let dials_peers = port == Port::Peer && !has_client;
-    if dials_peers {
-        // etcd holds a peer's names against reverse DNS, which answers with the full name.
-        names.push(format!("{}.{}", names[0], cluster.seen.site.domain));
+    // etcd finds a peer's address under one of its names, or one of its names by reverse DNS. That
+    // answers with the full name.
+    let full = format!("{headless}.{}", cluster.seen.site.domain);
+    let flags = pod::flags::extra(&cluster.spec.settings.options);
+    let skips_check = flags.iter().any(|(name, value)| {
+        name.ends_with("peer-skip-client-san-verification") && value != "false"
+    });
+    if dials_peers && !skips_check && !leaf.names.contains(&headless) && !leaf.names.contains(&full)
+    {
+        names.push(format!("*.{full}"));
     }
-    // The Go operator asks for less, and a cluster that has run on its certificate must go on.
+    // A cluster that has run on its certificate under the Go operator must go on.
     if cluster
         .members
         .iter()
@@ -95,15 +111,46 @@ fn check_server(cluster: &Facts, port: Port, pair: &Pair, has_client: bool) -> R
     names.sort();
     names.dedup();
     names.retain(|name| !leaf.covers(name));
-    // etcd's HTTP gateway dials its own member, with the server's certificate.
-    let dials_itself = port == Port::Client && has_client;
     if !names.is_empty() {
         Err(Fault::CertificateNameMissing(names.join(" and ")))
     } else if !leaf.server_auth {
         Err(Fault::CertificateUsageMissing("serverAuth"))
-    } else if !leaf.client_auth && (dials_peers || dials_itself) {
+    } else if !leaf.client_auth && dials_peers {
         Err(Fault::CertificateUsageMissing("clientAuth"))
     } else {
         Ok(())
     }
+}
+
+/// Clients may depend on what the certificate in use has.
+fn check_loss(cluster: &Facts, old: &Certificate, new: &Certificate) -> Result<(), Fault> {
+    let name = cluster.client_name();
+    if !old.is_valid_at(cluster.seen.now) {
+        Ok(())
+    } else if old.covers(&name) && !new.covers(&name) {
+        Err(Fault::CertificateNameMissing(name))
+    } else if breaks_gateway(cluster, new) && !breaks_gateway(cluster, old) {
+        Err(Fault::CertificateUsageMissing("clientAuth"))
+    } else {
+        Ok(())
+    }
+}
+
+/// etcd's HTTP gateway dials its own member, with the server's certificate.
+fn breaks_gateway(cluster: &Facts, server: &Certificate) -> bool {
+    !server.client_auth
+        && cluster
+            .spec
+            .client_tls()
+            .is_some_and(|it| it.requires_certificates())
+}
+
+/// What some clients would miss in the server's certificate.
+pub fn gaps(cluster: &Facts, server: &Certificate) -> Vec<String> {
+    let name = cluster.client_name();
+    let lacks_name = (!server.covers(&name))
+        .then(|| format!("it lacks the name {name}, so clients must dial one that it has"));
+    let lacks_usage = breaks_gateway(cluster, server)
+        .then(|| "it lacks the usage clientAuth, so etcd's HTTP gateway does not work".into());
+    lacks_name.into_iter().chain(lacks_usage).collect()
 }

@@ -6,7 +6,7 @@ use backup::Report;
 use k8s_openapi::api::core::v1::Pod;
 use pod::metadata::annotation;
 
-use crate::assess::{Assessment, Backups};
+use crate::assess::{Assessment, Backups, certificates};
 use crate::input::{AgentView, Kind, remembered};
 use crate::output::{Action, Chain, Discard, Object, Target};
 
@@ -55,7 +55,11 @@ impl<'a> Backups<'a> {
         let settings = sealed.filter_map(|it| Some(&it.object?.spec.settings));
         let builder = pod::BackupPods {
             parent: self.cluster.parent,
-            cluster: &pod::proven(self.cluster.spec, settings),
+            cluster: &pod::proven(
+                self.cluster.spec,
+                certificates::clients_use_tls(self.cluster),
+                settings,
+            ),
             backup: self.spec,
             history: pod::History {
                 id: Some(self.id),
@@ -77,7 +81,17 @@ impl<'a> Backups<'a> {
             .continuous
             .as_ref()
             .filter(|_| !self.cluster.is_paused());
-        let wanted = continuous.map(|it| builder.change_log(it));
+        let cluster = self.cluster;
+        let leaf = cluster
+            .certificates
+            .server_leaf(cluster)
+            .filter(|it| !it.covers(&cluster.client_name()));
+        // Any name that the wildcard covers will do, and this one stays the same.
+        let hosts = [format!("any.{}", cluster.headless_name())]
+            .into_iter()
+            .chain(cluster.members.iter().map(|it| it.identity.host().into()));
+        let server_name = leaf.and_then(|leaf| hosts.into_iter().find(|it| leaf.covers(it)));
+        let wanted = continuous.map(|it| builder.change_log(it, server_name));
         let Some(agent) = self.change_log() else {
             self.last_good()?;
             return Some(vec![Action::Create(Object::Pod(wanted?.into()))]);

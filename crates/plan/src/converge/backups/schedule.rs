@@ -71,7 +71,10 @@ impl Backups<'_> {
             Some("the schedule says so")
         } else if last.has_failed() {
             (self.seconds_since(last.ended) >= pause).then_some("the last one failed")
-        } else if cluster.goal.preparation == Preparation::Snapshot && cluster.mode.may_take_steps {
+        } else if cluster.goal.preparation == Preparation::Snapshot
+            && cluster.mode.may_take_steps
+            && cluster.window.is_open
+        {
             // With the right versions and still not fresh, it would be asked for without end.
             let is_for_this = last.spec_version == Version::parse(&cluster.spec.settings.version);
             (!is_for_this || self.seconds_since(last.requested) >= MINUTE)

@@ -7,7 +7,7 @@ mod seal;
 mod settings;
 mod start_tasks;
 
-use api::{Identity, MemberSettings, Reason, State, WhenDeleted, names};
+use api::{Identity, MemberSettings, Reason, State, names};
 use pod::metadata::{Child, allowed_extra, annotate, asked_extra};
 
 use crate::assess::{Assessment, Stage, defrag, desired, growth, outdated, shrink};
@@ -180,12 +180,10 @@ impl<'a> Upkeep<'a> {
     fn volume(&mut self) -> bool {
         match self.member.volume {
             Some(volume) => {
-                let goes_with_cluster =
-                    self.cluster.spec.settings.storage.when_deleted == Some(WhenDeleted::Delete);
                 let edits = self.metadata_edits(
                     &volume.meta,
                     Child::Volume,
-                    goes_with_cluster && !self.identity.keep_volume,
+                    self.cluster.deletes_volumes() && !self.identity.keep_volume,
                 );
                 self.edit(Kind::PersistentVolumeClaim, &volume.meta, edits);
                 !volume.meta.is_deleting()
@@ -292,13 +290,7 @@ impl<'a> Upkeep<'a> {
                 .filter(|old| *old != tasks)
                 .map(|_| Edit::StartTasks(tasks)),
         );
-        let tls = outdated::awaits_trust(pod)
-            .then(|| self.cluster.certificates.for_pod())
-            .flatten();
-        edits.extend(
-            tls.filter(|it| it.client_authorities.is_some() || it.peer_authorities.is_some())
-                .map(Edit::Trust),
-        );
+        edits.extend(outdated::trust_to_note(self.cluster, self.member).map(Edit::Trust));
         edits.extend(seal::edit(
             self.member,
             pod,

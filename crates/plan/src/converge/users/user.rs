@@ -234,6 +234,7 @@ impl UserPlan<'_> {
                 && stored == password
                 && stored.is_some() == self.role.has_password
         });
+        draft.add_copies(&user.spec.secret_template.keys, found);
         self.chain.extend(draft.write_over(found));
         let former = cluster.seen.objects.secrets.iter().filter(|it| {
             it.user == user.metadata.name && it.meta.name != name && !it.meta.is_deleting()

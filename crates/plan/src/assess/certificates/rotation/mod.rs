@@ -13,7 +13,7 @@ use tls::{Certificate, Pair};
 use crate::assess::Certificates;
 use crate::assess::certificates::managed;
 use crate::assess::certificates::rotation::proof::handshake;
-use crate::facts::{Bundle, Facts, Leaves, Material, Member};
+use crate::facts::{Bundle, Facts, Leaves, Material, Member, plaintext};
 use crate::input::secret::pair_entries;
 use crate::input::{Content, Entries, PodView, Port, SecretView};
 use crate::output::{Action, Problem, Snag, Wait, draft};
@@ -31,6 +31,12 @@ pub struct Record {
     pub retired: BTreeSet<String>,
     /// When the clients' bundle last gained a CA, in Unix seconds.
     client_ca_added_at: i64,
+    /// The UID of the EtcdCluster that took this Secret up from an earlier one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    taken_up_by: Option<String>,
+    /// The fingerprints of that earlier cluster's CAs, unless the new spec has named them.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    unnamed: BTreeSet<String>,
 }
 
 impl Record {
@@ -38,6 +44,26 @@ impl Record {
         let text = secret.and_then(|it| it.text(RECORD_KEY).ok());
         text.and_then(|it| serde_json::from_str(it).ok())
             .unwrap_or_default()
+    }
+
+    /// The Secret is as an earlier EtcdCluster of this name left it.
+    pub fn is_left_over(cluster: &Facts, secret: &SecretView) -> bool {
+        let created = cluster.object.metadata.creation_timestamp.as_ref();
+        created.is_some_and(|it| secret.meta.created_at < it.0)
+            && Self::of(Some(secret)).taken_up_by.as_deref() != Some(cluster.parent.uid)
+    }
+
+    fn taken_up(cluster: &Facts, stored: Option<&SecretView>) -> Self {
+        let mut record = Self::of(stored);
+        if let Some(secret) = stored.filter(|it| Self::is_left_over(cluster, it)) {
+            record.taken_up_by = Some(cluster.parent.uid.into());
+            // A cluster that has been running since may have retired CAs of its own.
+            if cluster.reported_id().is_none() {
+                let authorities = Material::stored(Some(secret), Port::Client).authorities;
+                record.unnamed = authorities.iter().map(|it| it.id.to_string()).collect();
+            }
+        }
+        record
     }
 }
 
@@ -63,7 +89,7 @@ impl<'a> Rotation<'a> {
             cluster,
             stored,
             entries,
-            record: Record::of(stored),
+            record: Record::taken_up(cluster, stored),
             news: Vec::new(),
             behind: BTreeSet::new(),
         }
@@ -78,9 +104,37 @@ impl<'a> Rotation<'a> {
         self.pods().filter(|(_, pod)| pod.running_since.is_some())
     }
 
+    /// Those that listen with TLS on this port.
+    fn listening(
+        &self,
+        port: Port,
+    ) -> impl Iterator<Item = (&'a Member<'a>, &'a PodView)> + use<'a> {
+        self.running()
+            .filter(move |(member, pod)| plaintext::listens_with_tls(member, pod, port))
+    }
+
+    /// Leaves a port's entries as they are stored.
+    pub fn keep(&mut self, port: Port) {
+        self.store(port, Material::stored(self.stored, port));
+    }
+
+    fn store(&mut self, port: Port, material: Material) {
+        if !material.authorities.is_empty() {
+            self.entries.insert(
+                port.bundle_key().into(),
+                Content::Certificates(material.authorities),
+            );
+        }
+        let pairs = material.leaves.iter().flat_map(Leaves::all);
+        for (slot, pair) in port.slots().into_iter().zip(pairs) {
+            self.entries.extend(pair_entries(slot.stem(), pair));
+        }
+    }
+
     pub fn advance(&mut self, port: Port, offer: Option<Material>, state: &mut Certificates) {
         let current = state.of(port).clone();
-        state.forbid_restarts |= !self.is_usable(&current);
+        state.forbid_restarts |=
+            !self.is_usable(&current) && !state.can_do_without(self.cluster, port);
         let mut next = current.clone();
         let mut on_trial = None;
         if offer.as_ref().is_some_and(|offer| !fits(&current, offer)) {
@@ -135,19 +189,7 @@ impl<'a> Rotation<'a> {
             self.entries
                 .insert(former_key(port), Content::Certificates(former));
         }
-        if !next.authorities.is_empty() {
-            self.entries.insert(
-                port.bundle_key().into(),
-                Content::Certificates(next.authorities),
-            );
-        }
-        for (slot, pair) in port
-            .slots()
-            .into_iter()
-            .zip(next.leaves.iter().flat_map(Leaves::all))
-        {
-            self.entries.extend(pair_entries(slot.stem(), pair));
-        }
+        self.store(port, next);
     }
 
     pub fn finish(mut self, state: &mut Certificates) {
@@ -160,9 +202,9 @@ impl<'a> Rotation<'a> {
             _ => &[],
         });
         let trusted = Vec::from_iter(certificates);
-        self.record
-            .retired
-            .retain(|id| trusted.iter().any(|it| it.id.to_string() == *id));
+        for ids in [&mut self.record.retired, &mut self.record.unnamed] {
+            ids.retain(|id| trusted.iter().any(|it| it.id.to_string() == *id));
+        }
         self.hurry_kubelets(state);
         self.entries.insert(
             RECORD_KEY.into(),
@@ -262,7 +304,7 @@ impl<'a> Rotation<'a> {
     fn bundle(&mut self, port: Port, current: &Material, offered: &Bundle) -> Bundle {
         let (cluster, now) = (self.cluster, self.cluster.seen.now);
         let served = current.leaves.as_ref().map(|it| it.served.leaf().id);
-        let all_have_switched = self.running().all(|(_, pod)| {
+        let all_have_switched = self.listening(port).all(|(_, pod)| {
             handshake(cluster, pod, port)
                 .and_then(|it| it.served.as_ref())
                 .map(|it| it.id)
@@ -273,6 +315,9 @@ impl<'a> Rotation<'a> {
                 it.requires_certificates() && it.retired_cas != Some(RetiredCas::Drop)
             });
         let mut bundle = offered.clone();
+        self.record
+            .unnamed
+            .retain(|id| offered.iter().all(|it| it.id.to_string() != *id));
         for old in &current.authorities {
             if offered.contains(old) {
                 self.record.retired.remove(&old.id.to_string());
@@ -286,7 +331,9 @@ impl<'a> Rotation<'a> {
             if is_needed {
                 self.record.retired.insert(old.id.to_string());
             }
-            let is_retired = self.record.retired.contains(&old.id.to_string());
+            let id = old.id.to_string();
+            let is_retired =
+                self.record.retired.contains(&id) && !self.record.unnamed.contains(&id);
             // One with a successor of the same key is never missed.
             let has_successor = offered
                 .iter()

@@ -33,7 +33,7 @@ impl Rotation<'_> {
                 .any(|old| old.leaf().has_same_issuer(pair.leaf()))
         };
         for (member, pod) in self
-            .running()
+            .listening(port)
             .filter(|(_, pod)| pod.trust.on(port).is_some())
         {
             for pair in shown {
@@ -79,10 +79,7 @@ impl Rotation<'_> {
     ) {
         let (cluster, now) = (self.cluster, self.cluster.seen.now);
         let stored = current.leaves.as_ref().map(|it| it.served.leaf());
-        for (member, pod) in self
-            .running()
-            .filter(|(_, pod)| port == Port::Peer || pod.trust.serves_clients)
-        {
+        for (member, pod) in self.listening(port) {
             let last = handshake(cluster, pod, port);
             let served = last.and_then(|it| it.served.as_ref());
             if let Some((served, stored)) = served
