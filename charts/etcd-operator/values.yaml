@@ -28,6 +28,29 @@ pods:
   # It must exist in each cluster's namespace.
   serviceAccountName: ""
 
+# For clusters whose spec does not say.
+defaults:
+  # Retain or Delete: what becomes of a deleted EtcdCluster's volumes. It also applies to existing clusters.
+  whenDeleted: Retain
+
+rbac:
+  # Adds the custom resources to the ClusterRoles admin, edit and view. A release with watchNamespaces does not.
+  aggregate: true
+
+# A ValidatingAdmissionPolicy that keeps tenants from choosing what the operator's Pods run, mount or act as.
+admissionPolicy:
+  enabled: false
+  # The namespaces that it applies to. If empty, all that this release serves.
+  namespaceSelector: {}
+  # The fields that a podTemplate's spec may have.
+  allowedPodFields: [nodeSelector, tolerations, affinity, topologySpreadConstraints, terminationGracePeriodSeconds]
+  # The values that imageRepository may have.
+  allowedImageRepositories: []
+  # The ServiceAccounts that a store's serviceAccountName may name.
+  allowedServiceAccounts: []
+  # Members of these groups may set anything.
+  exemptGroups: []
+
 # How many clusters may have a working member restarted, removed or defragmented at one time. 0 is no limit.
 maxConcurrentDisruptions: 0
 
@@ -35,7 +58,7 @@ crds:
   # Turn this off in every release but one, or where someone else installs files/*.yaml.
   install: true
 
-# One replica acts, and the others stand by.
+# One replica acts, and the others stand by. With more than one, they get a disruption budget.
 replicaCount: 1
 
 log:
@@ -48,8 +71,16 @@ resources:
   requests: {cpu: 50m, memory: 64Mi}
   limits: {memory: 512Mi}
 
+# These are for the operator's own Pod.
 nodeSelector: {}
 tolerations: []
+# If empty, the replicas prefer separate nodes.
+affinity: {}
+priorityClassName: ""
+podLabels: {}
+podAnnotations: {}
+# As in a container.
+env: []
 
 # The first three switches need the Prometheus Operator's CRDs.
 monitoring:

@@ -32,7 +32,7 @@ Values that were reused from an older release have none. */}}
 {{- toYaml $strings -}}
 {{- end -}}
 
-{{/* The metadata of an object for monitoring. Takes the chart's context and more labels. */}}
+{{/* The metadata of an object that is named after the release. Takes the chart's context and more labels. */}}
 {{- define "etcd-operator.metadata" -}}
 {{- $root := first . -}}
 {{- $labels := merge (dict) (last . | default dict) (include "etcd-operator.labels" $root | fromYaml) -}}

@@ -15,12 +15,33 @@ spec:
     matchLabels: {{- include "etcd-operator.selector" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "etcd-operator.labels" . | nindent 8 }}
+      {{- $labels := merge (include "etcd-operator.labels" . | fromYaml) (.Values.podLabels | default dict) }}
+      labels: {{- include "etcd-operator.strings" $labels | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{- include "etcd-operator.strings" . | nindent 8 }}
+      {{- end }}
     spec:
       serviceAccountName: {{ include "etcd-operator.name" . }}
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
+      {{- if .Values.affinity }}
+      affinity: {{ toJson .Values.affinity }}
+      {{- else }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                # The Pods of an earlier revision are about to go.
+                matchLabelKeys: [pod-template-hash]
+                labelSelector:
+                  matchLabels: {{- include "etcd-operator.selector" . | nindent 20 }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . | quote }}
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         {{- if ne $user "none" }}
@@ -48,9 +69,13 @@ spec:
             - --pod-group={{ $group }}
             - {{ printf "--pod-priority-class=%s" $pods.priorityClassName | quote }}
             - {{ printf "--pod-service-account=%s" $pods.serviceAccountName | quote }}
+            - --default-when-deleted={{ (.Values.defaults).whenDeleted | default "" | trim | default "Retain" }}
             - --max-concurrent-disruptions={{ .Values.maxConcurrentDisruptions | default 0 }}
             - {{ printf "--log-format=%s" ((.Values.log).format | default "text") | quote }}
             - {{ printf "--log-level=%s" ((.Values.log).level | default "info") | quote }}
+          {{- with .Values.env }}
+          env: {{ toJson . }}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: 8080}
             - {name: health, containerPort: 8081}

@@ -61,6 +61,8 @@ fn each_state_has_its_health() {
         ("EtcdSnapshot", Some("Failed"), "JobFailed", "Degraded"),
         ("EtcdDefrag", Some("Complete"), "Reconciled", "Healthy"),
         ("EtcdRecovery", Some("Running"), "Restoring", "Progressing"),
+        ("EtcdDefragPolicy", None, "Suspended", "Suspended"),
+        ("EtcdDefragPolicy", None, "InvalidSchedule", "Degraded"),
         ("EtcdUser", None, "Reconciled", "Healthy"),
         ("EtcdUser", None, "ClusterNotReady", "Progressing"),
         ("EtcdUser", None, "UsernameTaken", "Degraded"),

@@ -22,6 +22,8 @@ fn a_typo_is_refused_by_name() {
         ("image.pullPolicy=always", "pullPolicy"),
         ("log.level=verbose", "level"),
         ("pods.user=nobody", "user"),
+        ("defaults.whenDeleted=Keep", "whenDeleted"),
+        ("admissionPolicy.allowedFields={a}", "allowedFields"),
         ("shard=a_b,watchNamespaces={a}", "shard"),
         ("shard=east", "watchNamespaces"),
         ("replicaCount=-1", "replicaCount"),
@@ -61,6 +63,16 @@ fn values_are_taken_in_every_form_that_people_give() {
             "\"resources\":null",
         ),
         ("--set=log.level=null", "--log-level=info"),
+        ("--set=defaults=null,rbac=null", "when-deleted=Retain"),
+        ("--set=defaults.whenDeleted=delete", "when-deleted=delete"),
+        ("--set=podLabels.team=1", r#""team":"1""#),
+        ("--set=podAnnotations.a=true", r#""a":"true""#),
+        ("--set=priorityClassName=high", r#"ClassName":"high""#),
+        ("--set=env[0].name=A,env[0].value=b", r#""value":"b""#),
+        (
+            "--set-json=affinity.nodeAffinity={}",
+            r#"{"nodeAffinity":{}}"#,
+        ),
         ("--set=log=null", "--log-format=text"),
         ("--set=global.team=a,enabled=true", "--leader-elect"),
     ] {
@@ -113,4 +125,16 @@ fn a_shard_that_is_down_is_not_hidden_by_the_others() {
     let service = &find(&objects, "Service")["metadata"]["name"];
     let own = format!("absent(etcd_operator_leader{{job={service}}} == 1)");
     assert_eq!(alert["expr"], own);
+}
+
+#[test]
+fn a_standby_brings_a_budget_and_no_label_breaks_the_selector() {
+    let objects = render(&[r"--set=replicaCount=2,podLabels.app\.kubernetes\.io/name=x"]).unwrap();
+    let (budget, deployment) = (
+        find(&objects, "PodDisruptionBudget"),
+        find(&objects, "Deployment"),
+    );
+    assert_eq!(budget["spec"]["selector"], deployment["spec"]["selector"]);
+    let labels = &deployment["spec"]["template"]["metadata"]["labels"];
+    assert_eq!(labels["app.kubernetes.io/name"], "etcd-operator");
 }
