@@ -127,7 +127,8 @@ impl Cluster<'_> {
         self.phase("Running").await
     }
 
-    /// As `ready`, with the usual patience for each 20,000 entries that the operator commits first.
+    /// As `ready`, with the usual patience for each new Pod, and for each 20,000 entries that the
+    /// operator commits first.
     pub async fn ready_after_flush(&self) {
         let index = async || {
             Some(
@@ -139,10 +140,18 @@ impl Cluster<'_> {
                     .raft_index(),
             )
         };
+        let began = std::time::Instant::now();
         while self.status().await.phase != "Running" {
+            assert!(
+                began.elapsed() < 8 * crate::PATIENCE,
+                "the Pods keep changing"
+            );
             let goal = eventually("the log's index", index).await + 20_000;
+            let pods = self.pod_uids().await;
             until("the flush to go on, or phase Running", async || {
-                self.status().await.phase == "Running" || index().await >= Some(goal)
+                self.status().await.phase == "Running"
+                    || self.pod_uids().await != pods
+                    || index().await >= Some(goal)
             })
             .await;
         }
@@ -156,6 +165,14 @@ impl Cluster<'_> {
         api.patch(&self.name, &PatchParams::default(), &patch)
             .await
             .unwrap();
+    }
+
+    /// The same as `edit`, for a change that the tests' own access must follow.
+    pub async fn set_tls(&mut self, tls: Value) {
+        self.edit(json!({"tls": tls})).await;
+        self.ready_after_flush().await;
+        let stored = self.namespace.get::<EtcdCluster>(&self.name).await.unwrap();
+        self.manifest["spec"]["tls"] = json!(stored.spec.tls);
     }
 
     pub async fn scale(&self, replicas: usize) {

@@ -2,6 +2,7 @@
 //! only through Kubernetes and etcd. Everything here panics on failure.
 
 mod access;
+pub mod api_server;
 mod audit;
 pub mod backups;
 mod cluster;
@@ -18,7 +19,7 @@ pub mod waits;
 
 use std::time::{Duration, Instant};
 
-pub use access::Access;
+pub use access::{Access, Entries};
 pub use audit::{OperatorRequests, Request};
 pub use cluster::Cluster;
 pub use ledger::Ledger;

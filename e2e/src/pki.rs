@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::{Cluster, Ledger, Namespace, lab, until};
+use crate::{Cluster, Entries, Ledger, Namespace, lab, until};
 
 pub struct Authority {
     folder: PathBuf,
@@ -17,14 +17,27 @@ impl Authority {
         Self::with_extension(name, "keyUsage=keyCertSign").await
     }
 
-    pub async fn with_extension(name: &str, extension: &str) -> Self {
+    /// The CA in a Secret's `tls.crt` and `tls.key`.
+    pub fn of(secret: &Entries) -> Self {
         let folder = lab::folder().join(format!("pki/{:08x}", fastrand::u32(..)));
         std::fs::create_dir_all(&folder).unwrap();
-        let mut authority = Self {
+        let [certificate, key] = ["crt", "key"].map(|end| {
+            let text = secret
+                .get(&format!("tls.{end}"))
+                .cloned()
+                .unwrap_or_default();
+            std::fs::write(folder.join(format!("ca.{end}")), &text).unwrap();
+            text
+        });
+        Self {
             folder,
-            certificate: String::new(),
-            key: String::new(),
-        };
+            certificate,
+            key,
+        }
+    }
+
+    pub async fn with_extension(name: &str, extension: &str) -> Self {
+        let mut authority = Self::of(&Entries::new());
         authority
             .openssl("genrsa -traditional -out ca.key 2048")
             .await;

@@ -149,6 +149,29 @@ async fn cert_manager_may_come_late_renew_and_change_its_issuer() {
         ])
         .await;
     assert_eq!(left, "etcd-operator-client etcd-server");
+
+    // No such issuer runs here, so the members keep the certificates that they have.
+    let external =
+        json!({"name": "pca", "kind": "AWSPCAClusterIssuer", "group": "awspca.cert-manager.io"});
+    cluster
+        .edit(json!({"tls": {"client": {"certManager": {"serverIssuerRef": external}}}}))
+        .await;
+    cluster.says("Ready", "check its issuer, pca").await;
+    let asked = namespace
+        .kubectl(&[
+            "get",
+            "certificate",
+            "etcd-server",
+            "--output=jsonpath={.spec}",
+        ])
+        .await;
+    let asked: serde_json::Value = asked.parse().unwrap();
+    assert_eq!(asked["issuerRef"], external);
+    assert_eq!(
+        asked["commonName"],
+        format!("server.etcd.{}.svc", namespace.name)
+    );
+    ledger.advance().await;
     ledger.assert_no_handshake_failed();
     lab::control(&["dns", "0"]).await;
 }

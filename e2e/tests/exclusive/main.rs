@@ -6,6 +6,7 @@ mod nodes;
 mod objects;
 mod operator;
 mod places;
+mod platform;
 mod shards;
 mod site;
 mod span;

@@ -29,6 +29,34 @@ async fn bad_specs_are_refused_with_the_fix() {
     let cases = [
         (json!({"version": "3.6"}), "such as 3.6.18"),
         (
+            json!({"maintenanceWindows": [{"schedule": "@daily", "duration": "59s"}]}),
+            "at least 1m",
+        ),
+        (
+            json!({"maintenanceWindows": [{"schedule": "Europe/Berlin 0 2 * * *", "duration": "1h"}]}),
+            "CRON_TZ=",
+        ),
+        (
+            json!({"clientService": {"loadBalancerClass": "a"}}),
+            "need the type LoadBalancer",
+        ),
+        (
+            json!({"clientService": {"type": "LoadBalancer", "loadBalancerSourceRanges": ["10.0.0.1"]}}),
+            "/32",
+        ),
+        (
+            json!({"connectionSecret": {"extraKeys": {"tls.crt": "ca.crt"}}}),
+            "the new key first",
+        ),
+        (
+            json!({"connectionSecret": {"extraKeys": {"a.crt": "tls.key"}}}),
+            "another ending",
+        ),
+        (
+            json!({"tls": {"peer": {"certManager": {"issuerRef": {"name": "i", "kind": "AWSPCAIssuer"}}}}}),
+            "group of an external issuer",
+        ),
+        (
             json!({"imageRepository": "mirror:5000/etcd:v3"}),
             "without a tag",
         ),
@@ -276,14 +304,24 @@ async fn bad_edits_are_refused_with_the_fix() {
             "medium cannot change",
         ),
         (
-            json!({"tls": {"peer": {"secretRef": {"name": "s"}}}}),
-            "tls.peer cannot be added or removed",
+            json!({"tls": null, "auth": {"allowPlaintext": true}}),
+            "set tls.client.allowPlaintext to true, move the clients",
+        ),
+        (
+            json!({"tls": {"client": {"allowPlaintext": true}}}),
+            "passwords in the clear",
         ),
         (json!({"auth": null}), "cannot be turned off"),
     ] {
         let refusal = edit(&spec).await.expect_err(&spec.to_string());
         assert!(refusal.contains(fix), "{spec}: {refusal}");
     }
+    namespace
+        .apply_cluster("plain", json!({"replicas": 0}))
+        .await;
+    let at_once = namespace.cluster("plain", json!({"replicas": 0, "tls": e2e::pki::managed()}));
+    let refusal = try_apply(&namespace, &at_once.manifest).await.unwrap_err();
+    assert!(refusal.contains("with allowPlaintext: true"), "{refusal}");
     edit(&json!({"storage": {"size": 3_000_000_000_u64}, "tls": {"client": {"serverSecretRef": {"name": "other"}}}})).await.unwrap();
     assert!(
         namespace

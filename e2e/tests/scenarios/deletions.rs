@@ -164,8 +164,12 @@ async fn a_manifest_that_asks_for_tls_never_serves_found_data_in_the_clear() {
     assert!(cluster.pods().await.is_empty());
     assert_eq!(cluster.volume_uids().await, volumes);
 
-    // Peer URLs are part of the data, so only the client port can take up TLS this way.
-    for (tls, reason) in [("peer", "PeerTlsMismatch"), ("client", "Reconciled")] {
+    // Either port can gain TLS this way. Peer URLs are part of the data, so that port cannot lose it.
+    for (tls, reason) in [
+        ("client", "Reconciled"),
+        ("peer", "Reconciled"),
+        ("client", "PeerTlsMismatch"),
+    ] {
         namespace
             .kubectl(&["delete", "etcdcluster", "etcd", "--cascade=foreground"])
             .await;
@@ -176,7 +180,7 @@ async fn a_manifest_that_asks_for_tls_never_serves_found_data_in_the_clear() {
             )
             .await;
         cluster.reason("Ready", reason).await;
-        if tls == "client" {
+        if reason == "Reconciled" {
             cluster.audit(&ledger).await;
         }
     }

@@ -9,13 +9,13 @@ use k8s_openapi::api::core::v1::Secret;
 use serde_json::{Value, json};
 
 /// A folder with the plugin in it, which is also where it writes.
-struct Plugin<'a> {
+pub struct Plugin<'a> {
     namespace: &'a Namespace,
     folder: PathBuf,
 }
 
 impl<'a> Plugin<'a> {
-    fn install(namespace: &'a Namespace) -> Self {
+    pub fn install(namespace: &'a Namespace) -> Self {
         let folder = lab::folder().join("plugin").join(&namespace.name);
         std::fs::create_dir_all(&folder).unwrap();
         for name in ["kubectl-etcd", "kubectl_complete-etcd"] {
@@ -38,23 +38,23 @@ impl<'a> Plugin<'a> {
         .await
     }
 
-    async fn run(&self, line: &str) -> String {
+    pub async fn run(&self, line: &str) -> String {
         self.try_run(line)
             .await
             .unwrap_or_else(|error| panic!("{line}: {error}"))
     }
 
-    async fn json(&self, line: &str) -> Value {
+    pub async fn json(&self, line: &str) -> Value {
         serde_json::from_str(&self.run(&format!("-o json {line}")).await).unwrap()
     }
 
-    async fn refuses(&self, line: &str, words: &str) {
+    pub async fn refuses(&self, line: &str, words: &str) {
         let error = self.try_run(line).await.unwrap_err();
         assert!(error.contains(words), "{line}: {error}");
     }
 
     /// The forecast for the cluster's manifest with one field set, and the exit code.
-    async fn plan(&self, cluster: &Cluster<'_>, field: &str, value: Value) -> (Value, String) {
+    pub async fn plan(&self, cluster: &Cluster<'_>, field: &str, value: Value) -> (Value, String) {
         let mut manifest = cluster.manifest.clone();
         manifest["spec"][field] = value;
         let script = format!(

@@ -85,7 +85,8 @@ impl<'a> Fixture<'a> {
     ) -> (Self, Ledger) {
         let mut cluster = namespace.cluster(
             "etcd",
-            json!({"replicas": members.len(), "storage": {"size": "1Gi"}}),
+            // The members have the same amounts, as the Go operator writes them.
+            json!({"replicas": members.len(), "storage": {"size": "1Gi"}, "resources": {"requests": {"cpu": "0.1"}, "limits": {"cpu": "1000m"}}}),
         );
         let mut access = Access {
             host: format!("etcd-client.{}.svc", namespace.name),
@@ -216,7 +217,7 @@ impl<'a> Fixture<'a> {
         let mut metadata = metadata(name, Some(name), &self.owner);
         metadata["finalizers"] = json!([format!("{P}/member-cleanup")]);
         let mut spec = json!({"clusterName": "etcd", "clusterToken": self.token(), "version": self.version, "storage": {"size": "1Gi"},
-            "resources": {}, "initialCluster": initial_cluster, "bootstrap": name == self.members[0]});
+            "resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}}, "initialCluster": initial_cluster, "bootstrap": name == self.members[0]});
         match self.layout {
             Layout::Plain => {}
             Layout::Secured => {
