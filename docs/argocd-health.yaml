@@ -16,7 +16,8 @@ data:
     end
     if ready.status == "True" then return is("Healthy") end
 
-    if obj.kind == "EtcdUser" then
+    if obj.kind == "EtcdDefragPolicy" and ready.reason == "Suspended" then return is("Suspended") end
+    if obj.kind == "EtcdUser" or obj.kind == "EtcdDefragPolicy" then
       local passing = {Applying = true, ClusterNotFound = true, ClusterNotReady = true}
       return is(passing[ready.reason] and "Progressing" or "Degraded")
     end
@@ -29,4 +30,5 @@ data:
   resource.customizations.health.etcd-operator.cozystack.io_EtcdUser: *check
   resource.customizations.health.etcd-operator.cozystack.io_EtcdSnapshot: *check
   resource.customizations.health.etcd-operator.cozystack.io_EtcdDefrag: *check
+  resource.customizations.health.etcd-operator.cozystack.io_EtcdDefragPolicy: *check
   resource.customizations.health.etcd-operator.cozystack.io_EtcdRecovery: *check
