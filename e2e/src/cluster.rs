@@ -130,15 +130,11 @@ impl Cluster<'_> {
     /// As `ready`, with the usual patience for each new Pod, and for each 20,000 entries that the
     /// operator commits first.
     pub async fn ready_after_flush(&self) {
+        // Through the Service, since any one member may be about to leave.
         let index = async || {
-            Some(
-                self.dial(self.member_names().await.first()?)
-                    .await
-                    .status()
-                    .await
-                    .ok()?
-                    .raft_index(),
-            )
+            let address = self.service_address().await?;
+            let mut client = self.access().await.connect(&address).await.ok()?;
+            Some(client.status().await.ok()?.raft_index())
         };
         let began = std::time::Instant::now();
         while self.status().await.phase != "Running" {
@@ -146,12 +142,13 @@ impl Cluster<'_> {
                 began.elapsed() < 8 * crate::PATIENCE,
                 "the Pods keep changing"
             );
-            let goal = eventually("the log's index", index).await + 20_000;
-            let pods = self.pod_uids().await;
+            let (mut goal, pods) = (None, self.pod_uids().await);
             until("the flush to go on, or phase Running", async || {
+                let now = index().await;
+                goal = goal.or(now.map(|it| it + 20_000));
                 self.status().await.phase == "Running"
                     || self.pod_uids().await != pods
-                    || index().await >= Some(goal)
+                    || now.zip(goal).is_some_and(|(now, goal)| now >= goal)
             })
             .await;
         }

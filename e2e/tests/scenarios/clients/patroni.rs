@@ -75,10 +75,28 @@ impl Patroni {
         }
     }
 
-    fn signal(&self, name: &str) {
-        let id = self.process.id().unwrap().to_string();
+    /// It reads the protocol only at its start. While it is paused, it leaves PostgreSQL running.
+    async fn restart(mut self, secret: &Entries) -> Self {
+        self.control("pause").await;
+        self.stop();
+        self.process.wait().await.unwrap();
+        let next = Self::start(secret);
+        until("Patroni to be back", async || next.log().contains("PAUSE")).await;
+        next.control("resume").await;
+        next
+    }
+
+    async fn control(&self, command: &str) {
+        let file = self.folder.join("patroni.yaml");
+        let args = ["--config-file", file.to_str().unwrap(), command, "--wait"];
+        lab::run(&format!("{}/patronictl", programs()), &args).await;
+    }
+
+    /// Only on this signal does it stop PostgreSQL too.
+    fn stop(&self) {
+        let Some(id) = self.process.id() else { return };
         std::process::Command::new("kill")
-            .args(["-s", name, &id])
+            .arg(id.to_string())
             .status()
             .unwrap();
     }
@@ -101,9 +119,8 @@ impl Patroni {
 }
 
 impl Drop for Patroni {
-    /// Only on this signal does it stop PostgreSQL too.
     fn drop(&mut self) {
-        self.signal("TERM");
+        self.stop();
         if std::thread::panicking() {
             eprintln!("{}", self.log());
         }
@@ -135,11 +152,9 @@ async fn postgresql_stays_writable() {
     let first_start = started().await;
     for chore in Chore::ALL {
         if chore == Chore::ClosePlaintext {
-            configure(
-                &patroni.folder,
-                &namespace.secret("patroni-credentials").await,
-            );
-            patroni.signal("HUP");
+            patroni = patroni
+                .restart(&namespace.secret("patroni-credentials").await)
+                .await;
             patroni.leads(&cluster).await;
         }
         let errors = || {
