@@ -1080,8 +1080,9 @@ spec:
                               rule: self.name != ''
                           credentialsSecretRef:
                             description: >-
-                              A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If unset,
-                              the Pod's workload identity is used.
+                              A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and for
+                              temporary credentials AWS_SESSION_TOKEN. If unset, the Pod's workload identity is
+                              used.
                             properties:
                               name:
                                 default: ""
@@ -1110,8 +1111,32 @@ spec:
                             maxLength: 1024
                             type: string
                           region:
-                            description: The bucket's region. If empty, us-east-1.
+                            description: >-
+                              The bucket's region. If empty, the Pod's AWS_REGION if the bucket is there, or
+                              else us-east-1.
                             type: string
+                          serverSideEncryption:
+                            description: Asks the store to encrypt each file. If unset, the bucket's own default applies.
+                            properties:
+                              algorithm:
+                                description: >-
+                                  AES256 for the store's own keys, or aws:kms or aws:kms:dsse for a key in its
+                                  KMS.
+                                enum:
+                                - AES256
+                                - aws:kms
+                                - aws:kms:dsse
+                                type: string
+                              kmsKeyID:
+                                description: The ID, alias or ARN of that key. If empty, the store's default key.
+                                maxLength: 2048
+                                type: string
+                            required:
+                            - algorithm
+                            type: object
+                            x-kubernetes-validations:
+                            - message: "AES256 uses the store's own keys: set algorithm to aws:kms, or remove kmsKeyID"
+                              rule: self.algorithm != 'AES256' || !has(self.kmsKeyID) || self.kmsKeyID == ''
                           serviceAccountName:
                             description: The ServiceAccount of the Pods that use the store, for workload identity.
                             maxLength: 253
@@ -1317,6 +1342,11 @@ spec:
                         - Fail
                         - StartEmpty
                         type: string
+                      skipHashCheck:
+                        description: >-
+                          Take a file that lacks etcd's hash, such as a copy of a member's snap/db.
+                          Damage to such a file can go unnoticed. A file that has a hash is still checked.
+                        type: boolean
                       source:
                         description: One snapshot file, or a backup folder. Defaults to the folder of spec.backup.
                         properties:
@@ -1367,8 +1397,9 @@ spec:
                                   rule: self.name != ''
                               credentialsSecretRef:
                                 description: >-
-                                  A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If unset,
-                                  the Pod's workload identity is used.
+                                  A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and for
+                                  temporary credentials AWS_SESSION_TOKEN. If unset, the Pod's workload identity is
+                                  used.
                                 properties:
                                   name:
                                     default: ""
@@ -1397,8 +1428,32 @@ spec:
                                 maxLength: 1024
                                 type: string
                               region:
-                                description: The bucket's region. If empty, us-east-1.
+                                description: >-
+                                  The bucket's region. If empty, the Pod's AWS_REGION if the bucket is there, or
+                                  else us-east-1.
                                 type: string
+                              serverSideEncryption:
+                                description: Asks the store to encrypt each file. If unset, the bucket's own default applies.
+                                properties:
+                                  algorithm:
+                                    description: >-
+                                      AES256 for the store's own keys, or aws:kms or aws:kms:dsse for a key in its
+                                      KMS.
+                                    enum:
+                                    - AES256
+                                    - aws:kms
+                                    - aws:kms:dsse
+                                    type: string
+                                  kmsKeyID:
+                                    description: The ID, alias or ARN of that key. If empty, the store's default key.
+                                    maxLength: 2048
+                                    type: string
+                                required:
+                                - algorithm
+                                type: object
+                                x-kubernetes-validations:
+                                - message: "AES256 uses the store's own keys: set algorithm to aws:kms, or remove kmsKeyID"
+                                  rule: self.algorithm != 'AES256' || !has(self.kmsKeyID) || self.kmsKeyID == ''
                               serviceAccountName:
                                 description: The ServiceAccount of the Pods that use the store, for workload identity.
                                 maxLength: 253
@@ -3992,6 +4047,26 @@ spec:
                 description: The number of voters that are healthy and in the client Service.
                 format: int32
                 type: integer
+              restored:
+                description: What the cluster was restored to when it was founded.
+                properties:
+                  clusterID:
+                    description: The cluster that the data came from, if its backup says.
+                    type: string
+                  passedOver:
+                    description: >-
+                      A snapshot that was of no use, for which an older one and the change log stood
+                      in.
+                    type: string
+                  revision:
+                    default: 0
+                    description: The last revision of the source that the cluster holds.
+                    format: int64
+                    type: integer
+                  time:
+                    description: The time that the data goes back to.
+                    type: string
+                type: object
               selector:
                 description: The label selector of the members' Pods.
                 type: string

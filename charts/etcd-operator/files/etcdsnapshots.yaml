@@ -101,8 +101,9 @@ spec:
                           rule: self.name != ''
                       credentialsSecretRef:
                         description: >-
-                          A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If unset,
-                          the Pod's workload identity is used.
+                          A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and for
+                          temporary credentials AWS_SESSION_TOKEN. If unset, the Pod's workload identity is
+                          used.
                         properties:
                           name:
                             default: ""
@@ -131,8 +132,32 @@ spec:
                         maxLength: 1024
                         type: string
                       region:
-                        description: The bucket's region. If empty, us-east-1.
+                        description: >-
+                          The bucket's region. If empty, the Pod's AWS_REGION if the bucket is there, or
+                          else us-east-1.
                         type: string
+                      serverSideEncryption:
+                        description: Asks the store to encrypt each file. If unset, the bucket's own default applies.
+                        properties:
+                          algorithm:
+                            description: >-
+                              AES256 for the store's own keys, or aws:kms or aws:kms:dsse for a key in its
+                              KMS.
+                            enum:
+                            - AES256
+                            - aws:kms
+                            - aws:kms:dsse
+                            type: string
+                          kmsKeyID:
+                            description: The ID, alias or ARN of that key. If empty, the store's default key.
+                            maxLength: 2048
+                            type: string
+                        required:
+                        - algorithm
+                        type: object
+                        x-kubernetes-validations:
+                        - message: "AES256 uses the store's own keys: set algorithm to aws:kms, or remove kmsKeyID"
+                          rule: self.algorithm != 'AES256' || !has(self.kmsKeyID) || self.kmsKeyID == ''
                       serviceAccountName:
                         description: The ServiceAccount of the Pods that use the store, for workload identity.
                         maxLength: 253

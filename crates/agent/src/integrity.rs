@@ -1,7 +1,7 @@
 //! Checks a snapshot as it streams by: a bbolt file, then the SHA-256 of that file.
 
 use formats::bbolt::BBOLT_MAGIC;
-use ring::digest::{Context, SHA256};
+use ring::digest::{Context, Digest, SHA256};
 
 pub const HASH_BYTES: usize = 32;
 const MAGIC_OFFSET: usize = 16;
@@ -58,6 +58,13 @@ impl Verifier {
         let settled = self.tail.len().saturating_sub(HASH_BYTES);
         self.digest.update(self.tail.drain(..settled).as_slice());
         Ok(())
+    }
+
+    /// The hash that would have to follow what has come so far, if that is a whole database.
+    pub fn missing_hash(&self) -> Option<Digest> {
+        let mut digest = self.digest.clone();
+        digest.update(&self.tail);
+        (self.size > 0 && self.size.is_multiple_of(SECTOR_BYTES)).then(|| digest.finish())
     }
 
     pub fn finish(mut self) -> Result<Verified, Damage> {

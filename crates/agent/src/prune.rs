@@ -84,23 +84,38 @@ async fn prune(history: &mut History, fresh: &Manifest, retention: Retention) ->
     }
     let has_log = history.log().files(None).next().await?.is_some();
     let expired = retention.expired(&history.manifests, fresh, has_log);
-    for manifest in expired.into_iter().cloned().collect::<Vec<_>>() {
-        let folder = &history.folder;
-        // First, so that no manifest ever promises a file that is gone.
-        folder.delete(&[manifest_file(manifest.name())]).await?;
-        history.manifests.retain(|it| *it != manifest);
-        tracing::info!("pruning {}", folder.uri(&manifest.file));
-        folder.delete(&[manifest.file]).await?;
+    let expired = Vec::from_iter(expired.into_iter().cloned());
+    // A snapshot that cannot be read may need more of the log, unless a later one has expired.
+    let is_floor_known = history.unusable.is_empty()
+        && history.last_withheld.is_none_or(|withheld| {
+            let is_later = |it: &Manifest| !it.bridge && SystemTime::from(it.began) > withheld;
+            expired.iter().any(is_later)
+        });
+    // One file that the store has locked must not keep all the others.
+    let mut outcome = Ok(());
+    for manifest in expired {
+        match remove(history, manifest).await {
+            Err(error @ Error::Retryable(_)) => return Err(error),
+            removed => outcome = outcome.and(removed),
+        }
     }
     if has_log
         && retention != Retention::default()
-        // The snapshot behind a manifest that cannot be read may need more of the log.
-        && history.unusable.is_empty()
+        && is_floor_known
         && let Some(floor) = LogFloor::of(&history.manifests, history.id)
     {
-        prune_log(&history.log(), floor).await?;
+        outcome = outcome.and(prune_log(&history.log(), floor).await);
     }
-    remove_leftovers(history).await
+    outcome.and(remove_leftovers(history).await)
+}
+
+async fn remove(history: &mut History, manifest: Manifest) -> Result<()> {
+    let folder = &history.folder;
+    // First, so that no manifest ever promises a file that is gone.
+    folder.delete(&[manifest_file(manifest.name())]).await?;
+    history.manifests.retain(|it| *it != manifest);
+    tracing::info!("pruning {}", folder.uri(&manifest.file));
+    folder.delete(&[manifest.file]).await
 }
 
 async fn prune_log(log: &Folder, floor: LogFloor) -> Result<()> {
@@ -127,12 +142,14 @@ async fn prune_log(log: &Folder, floor: LogFloor) -> Result<()> {
 async fn remove_leftovers(history: &History) -> Result<()> {
     let History { folder, files, .. } = history;
     let before = SystemTime::now() - LEFTOVER_AGE;
-    let is_listed = |name: String| files.binary_search_by(|it| it.name.cmp(&name)).is_ok();
+    let is_listed = |name: &String| files.binary_search_by(|it| it.name.cmp(name)).is_ok();
     for file in files {
-        if snapshot_of_file(&file.name).is_some_and(|name| !is_listed(manifest_file(name)))
+        if let Some(manifest) = snapshot_of_file(&file.name).map(manifest_file)
+            && !is_listed(&manifest)
             && file.modified.is_some_and(|time| time < before)
             && let Some(owner) = folder.owner(&file.name).await?
             && owner.ends_with(&mark(&file.name))
+            && folder.is_gone(&manifest).await?
         {
             tracing::info!("removing {}, which has no manifest", folder.uri(&file.name));
             folder.delete(std::slice::from_ref(&file.name)).await?;

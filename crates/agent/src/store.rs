@@ -21,7 +21,7 @@ pub struct StoreArgs {
     /// For a snapshot, the folder in the bucket; for a restore, a whole key or a backup folder
     #[arg(long, env = env::S3_KEY)]
     s3_key: Option<String>,
-    /// Region of the bucket [default: us-east-1]
+    /// Region of the bucket [default: AWS_REGION if the bucket is there, or else us-east-1]
     #[arg(long, env = env::S3_REGION)]
     s3_region: Option<String>,
     /// Put the bucket in the URL's path and not in its host name
@@ -31,6 +31,12 @@ pub struct StoreArgs {
     /// PEM certificates that the store is trusted by, beside the public ones
     #[arg(long, env = env::S3_CA, hide_env_values = true, allow_hyphen_values = true)]
     s3_ca: Option<String>,
+    /// How the store is to encrypt: AES256, aws:kms or aws:kms:dsse [default: as the bucket says]
+    #[arg(long, env = env::S3_ENCRYPTION)]
+    s3_server_side_encryption: Option<String>,
+    /// The KMS key for that
+    #[arg(long, env = env::S3_KMS_KEY_ID)]
+    s3_kms_key_id: Option<String>,
     /// S3 access key ID [default: the Pod's workload identity]
     #[arg(long, env = env::ACCESS_KEY_ID, hide_env_values = true)]
     access_key_id: Option<String>,
@@ -38,7 +44,7 @@ pub struct StoreArgs {
     #[arg(long, env = env::SECRET_ACCESS_KEY, hide_env_values = true)]
     secret_access_key: Option<String>,
     /// S3 session token, for temporary credentials
-    #[arg(long, env = "AWS_SESSION_TOKEN", hide_env_values = true)]
+    #[arg(long, env = env::SESSION_TOKEN, hide_env_values = true)]
     session_token: Option<String>,
     /// Where the volume is mounted
     #[arg(long, env = env::PVC_MOUNT_PATH)]
@@ -84,7 +90,7 @@ impl StoreArgs {
             Kind::S3 => {
                 let object = S3Object::for_snapshot(self.bucket_name()?, self.key(), name);
                 let object = object.map_err(refused)?;
-                Ok(Folder::s3(&self.bucket()?, split(object.key()).0))
+                Ok(Folder::s3(&self.bucket().await?, split(object.key()).0))
             }
             Kind::Pvc => {
                 let file = VolumeFile::for_snapshot(&self.mount().await?, self.sub_path(), name);
@@ -129,7 +135,7 @@ impl StoreArgs {
     }
 
     async fn look_up_object(&self, object: &S3Object) -> Result<Lookup> {
-        let bucket = self.bucket()?;
+        let bucket = self.bucket().await?;
         let folder = |parent: &str| Folder::s3(&bucket, parent);
         let exact = Lookup::of(object.key(), folder).await;
         let is_settled = match &exact.download {
@@ -163,7 +169,7 @@ impl StoreArgs {
         given(&self.pvc_subpath).unwrap_or_default()
     }
 
-    fn bucket(&self) -> Result<Bucket> {
+    async fn bucket(&self) -> Result<Bucket> {
         let force_path_style = switch(&self.s3_force_path_style, env::S3_FORCE_PATH_STYLE)?;
         let (id, secret) = (&self.access_key_id, &self.secret_access_key);
         let mut credentials = None;
@@ -180,8 +186,12 @@ impl StoreArgs {
             force_path_style,
             credentials,
             ca: given(&self.s3_ca).map(Into::into),
+            encryption: given(&self.s3_server_side_encryption).map(|algorithm| s3::Encryption {
+                algorithm: algorithm.trim().into(),
+                kms_key_id: given(&self.s3_kms_key_id).map(|it| it.trim().into()),
+            }),
         };
-        Bucket::new(self.bucket_name()?, &settings)
+        Bucket::locate(self.bucket_name()?, &settings).await
     }
 
     /// It must exist: a snapshot in a directory made here would vanish with the Pod.

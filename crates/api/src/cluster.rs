@@ -335,6 +335,9 @@ pub struct EtcdClusterStatus {
     /// The backups of spec.backup.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<BackupStatus>,
+    /// What the cluster was restored to when it was founded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restored: Option<crate::RestoredStatus>,
     /// What waits for a maintenance window, and until when. Unset if nothing does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maintenance: Option<MaintenanceStatus>,

@@ -28,8 +28,8 @@ pub struct S3Location {
     /// The bucket, which must exist.
     #[schemars(length(min = 1, max = 255))]
     pub bucket: String,
-    /// A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY. If unset, the Pod's
-    /// workload identity is used.
+    /// A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and for temporary
+    /// credentials AWS_SESSION_TOKEN. If unset, the Pod's workload identity is used.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub credentials_secret_ref: Option<LocalRef>,
     /// The ServiceAccount of the Pods that use the store, for workload identity.
@@ -44,12 +44,39 @@ pub struct S3Location {
     #[serde(default, skip_serializing_if = "is_default")]
     #[schemars(length(max = 1024))]
     pub key: String,
-    /// The bucket's region. If empty, us-east-1.
+    /// The bucket's region. If empty, the Pod's AWS_REGION if the bucket is there, or else
+    /// us-east-1.
     #[serde(default, skip_serializing_if = "is_default")]
     pub region: String,
     /// Put the bucket in the URL's path rather than its host name, as MinIO and Ceph need.
     #[serde(default, skip_serializing_if = "is_default")]
     pub force_path_style: bool,
+    /// Asks the store to encrypt each file. If unset, the bucket's own default applies.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub server_side_encryption: Option<ServerSideEncryption>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ServerSideEncryption {
+    /// AES256 for the store's own keys, or aws:kms or aws:kms:dsse for a key in its KMS.
+    pub algorithm: EncryptionAlgorithm,
+    /// The ID, alias or ARN of that key. If empty, the store's default key.
+    #[serde(default, rename = "kmsKeyID", skip_serializing_if = "is_default")]
+    #[schemars(length(max = 2048))]
+    pub kms_key_id: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema, strum::Display)]
+pub enum EncryptionAlgorithm {
+    #[serde(rename = "AES256")]
+    #[strum(to_string = "AES256")]
+    Aes256,
+    #[serde(rename = "aws:kms")]
+    #[strum(to_string = "aws:kms")]
+    Kms,
+    #[serde(rename = "aws:kms:dsse")]
+    #[strum(to_string = "aws:kms:dsse")]
+    DoubleKms,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

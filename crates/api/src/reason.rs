@@ -175,6 +175,7 @@ pub enum Reason {
     SingleHistory,
     SlowDisk,
     SnapshotFailed,
+    SnapshotPassedOver,
     SnapshotJobLost,
     SnapshotRequested,
     SnapshotStored,

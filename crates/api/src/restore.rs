@@ -23,6 +23,27 @@ pub struct Restore {
     /// A store that cannot be read never counts as empty.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub if_no_backup: Option<IfNoBackup>,
+    /// Take a file that lacks etcd's hash, such as a copy of a member's snap/db. Damage to such
+    /// a file can go unnoticed. A file that has a hash is still checked.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub skip_hash_check: bool,
+}
+
+/// What a new cluster was restored to.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct RestoredStatus {
+    /// The last revision of the source that the cluster holds.
+    pub revision: i64,
+    /// The time that the data goes back to.
+    #[serde(skip_serializing_if = "is_default")]
+    pub time: String,
+    /// The cluster that the data came from, if its backup says.
+    #[serde(rename = "clusterID", skip_serializing_if = "is_default")]
+    pub cluster_id: String,
+    /// A snapshot that was of no use, for which an older one and the change log stood in.
+    #[serde(skip_serializing_if = "is_default")]
+    pub passed_over: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -11,6 +11,10 @@ pub const S3_FORCE_PATH_STYLE: &str = "S3_FORCE_PATH_STYLE";
 pub const ACCESS_KEY_ID: &str = "AWS_ACCESS_KEY_ID";
 /// Also the key in the user's Secret.
 pub const SECRET_ACCESS_KEY: &str = "AWS_SECRET_ACCESS_KEY";
+/// Also the key in the user's Secret, which need not have it.
+pub const SESSION_TOKEN: &str = "AWS_SESSION_TOKEN";
+pub const S3_ENCRYPTION: &str = "S3_SERVER_SIDE_ENCRYPTION";
+pub const S3_KMS_KEY_ID: &str = "S3_KMS_KEY_ID";
 pub const PVC_MOUNT_PATH: &str = "PVC_MOUNT_PATH";
 pub const PVC_SUBPATH: &str = "PVC_SUBPATH";
 /// The data directory of the member to recover from. It is only read.
@@ -72,3 +76,5 @@ pub const TARGET_REVISION: &str = "RESTORE_REVISION";
 pub const TARGET_CLUSTER_ID: &str = "RESTORE_CLUSTER_ID";
 /// `Fail` or `StartEmpty`.
 pub const IF_NO_BACKUP: &str = "RESTORE_IF_NO_BACKUP";
+/// `true`: a file may lack etcd's hash, as a copied database does.
+pub const SKIP_HASH_CHECK: &str = "RESTORE_SKIP_HASH_CHECK";

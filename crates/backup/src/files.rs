@@ -54,7 +54,7 @@ pub fn snapshot_of_manifest(file: &str) -> Option<&str> {
 /// Whether nothing at `path` means a mistyped file, and not a folder without backups.
 pub fn looks_like_file(path: &str) -> bool {
     let path = path.trim_end().trim_end_matches('/').to_ascii_lowercase();
-    let endings = [".db", ".zst", ".age", MANIFEST_ENDING];
+    let endings = [".db", ".zst", ".gz", ".age", MANIFEST_ENDING];
     endings.iter().any(|ending| path.ends_with(ending))
 }
 

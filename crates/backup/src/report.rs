@@ -18,6 +18,13 @@ pub enum Report {
         /// The cluster that the data came from, if a manifest names it.
         #[serde(default, rename = "clusterID", skip_serializing_if = "Option::is_none")]
         cluster_id: Option<String>,
+        /// The URI of an unusable snapshot, for which an older one and the change log stood in.
+        #[serde(
+            default,
+            rename = "passedOver",
+            skip_serializing_if = "Option::is_none"
+        )]
+        passed_over: Option<String>,
     },
     Drilled(Drill),
     Inspected {

@@ -40,6 +40,7 @@ pub fn parse(url: &str, store: &Store, backup: Option<&Backup>) -> Result<Locati
                     .clone()
                     .unwrap_or(usual.service_account_name),
                 force_path_style: store.s3_path_style || usual.force_path_style,
+                server_side_encryption: usual.server_side_encryption,
             });
         }
         "pvc" if !holder.is_empty() => {

@@ -12,6 +12,7 @@ pub mod placement;
 pub mod policies;
 mod recovery;
 mod restore;
+mod route;
 mod start;
 mod store;
 pub mod template;
@@ -26,6 +27,7 @@ pub use member::{Member, claim_digest, settings_digest};
 pub use metadata::Parent;
 pub use recovery::{INSPECT_CONTAINER, RecoveryTask};
 pub use restore::{INSTALL_CONTAINER, RESTORE_CONTAINER, Restore, Source};
+pub use route::Route;
 pub use start::{StartTasks, can_defragment_at_start};
 
 /// The images that Pods are built from.

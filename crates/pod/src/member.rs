@@ -157,6 +157,9 @@ impl Member<'_> {
             restore.add_to(&mut spec, self, &image);
         }
         let mut spec = template::apply_to_pod(spec, &self.settings.pod_template.spec);
+        if let Some(route) = restore.and_then(|it| it.route) {
+            spec = route.add_to_member(spec);
+        }
         crate::store::use_account(&mut spec, restore.and_then(|it| it.from.source.as_ref()));
         Pod {
             metadata,

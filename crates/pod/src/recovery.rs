@@ -10,9 +10,9 @@ use crate::backups::{agent_resources, pod_metadata};
 use crate::etcd::{self, DATA_DIR, DATA_VOLUME};
 use crate::hardening::{container, literal, mount, pod_spec};
 use crate::member::claim_volume;
-use crate::metadata::{controlled_by, map};
+use crate::metadata::{Map, controlled_by, map};
 use crate::restore::{Source, restore_containers};
-use crate::{Images, Member, inherit, placement, store, template};
+use crate::{Images, Member, Route, inherit, placement, store, template};
 
 pub const INSPECT_CONTAINER: &str = "inspect";
 
@@ -20,6 +20,7 @@ pub struct RecoveryTask<'a> {
     pub recovery: &'a EtcdRecovery,
     pub images: &'a Images,
     pub operator_image: &'a str,
+    pub backup: Option<&'a api::Backup>,
     /// The member whose volume the task works on.
     pub member: Member<'a>,
 }
@@ -78,6 +79,15 @@ impl RecoveryTask<'_> {
             .for_each(|it| it.pod_anti_affinity = None);
         let mut pod = self.pod(names::restore_task(self.member.name), spec);
         if let (Source::Backup(from), Some(spec)) = (source, &mut pod.spec) {
+            if let Some(route) = Route::of(from, self.backup) {
+                *spec = template::apply_to_pod(std::mem::take(spec), &route.for_task());
+                // Network policies and identity webhooks go by these.
+                let (ours, asked) = (&mut pod.metadata, pod_metadata(route.template, Map::new()));
+                let labels = asked.labels.into_iter().chain(ours.labels.take());
+                ours.labels = Some(labels.flatten().collect());
+                let annotations = asked.annotations.into_iter().flatten();
+                ours.annotations.get_or_insert_default().extend(annotations);
+            }
             store::use_account(spec, from.source.as_ref());
         }
         pod

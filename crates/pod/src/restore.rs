@@ -4,10 +4,10 @@ use api::{MemberSettings, names};
 use backup::env;
 use k8s_openapi::api::core::v1::{Container, PodSpec};
 
-use crate::Member;
 use crate::etcd::{DATA_DIR, DATA_VOLUME, resources};
 use crate::hardening::{container, empty_volume, from_annotation, literal, mount};
 use crate::store::{self, Access};
+use crate::{Member, Route};
 
 pub const RESTORE_CONTAINER: &str = "restore";
 pub const INSTALL_CONTAINER: &str = "install-tools";
@@ -17,11 +17,13 @@ const TOOLS_DIR: &str = "/tools";
 pub struct Restore<'a> {
     pub from: &'a api::Restore,
     pub operator_image: &'a str,
+    pub route: Option<Route<'a>>,
 }
 
 impl Restore<'_> {
     pub fn digest(&self) -> u64 {
-        names::digest(&serde_json::json!([self.from, self.operator_image]).to_string())
+        let route = self.route.map(|it| it.for_member());
+        names::digest(&serde_json::json!([self.from, self.operator_image, route]).to_string())
     }
 
     pub(crate) fn add_to(&self, spec: &mut PodSpec, member: &Member, etcd_image: &str) {

@@ -28,6 +28,16 @@ pub fn connect(spec: &mut PodSpec, agent: &mut Container, location: &Location, a
         if let Some(secret) = &s3.credentials_secret_ref {
             let keys = [env::ACCESS_KEY_ID, env::SECRET_ACCESS_KEY];
             variables.extend(keys.map(|key| from_secret(key, secret, key)));
+            let mut token = from_secret(env::SESSION_TOKEN, secret, env::SESSION_TOKEN);
+            let sources = token.value_from.iter_mut();
+            for key in sources.flat_map(|it| &mut it.secret_key_ref) {
+                key.optional = Some(true);
+            }
+            variables.push(token);
+        }
+        if let Some(encryption) = &s3.server_side_encryption {
+            variables.extend(optional(env::S3_ENCRYPTION, Some(encryption.algorithm)));
+            variables.extend(optional(env::S3_KMS_KEY_ID, Some(&encryption.kms_key_id)));
         }
         let authorities = s3.ca_secret_ref.iter();
         variables.extend(authorities.map(|secret| from_secret(env::S3_CA, secret, "ca.crt")));
@@ -81,6 +91,10 @@ pub fn read_from(spec: &mut PodSpec, agent: &mut Container, restore: &Restore) {
         optional(env::TARGET_REVISION, target.revision),
         optional(env::TARGET_CLUSTER_ID, Some(&target.cluster_id)),
         optional(env::IF_NO_BACKUP, restore.if_no_backup),
+        optional(
+            env::SKIP_HASH_CHECK,
+            restore.skip_hash_check.then_some(true),
+        ),
         restore.identity_secret_ref.as_ref().map(identity),
     ];
     agent

@@ -444,6 +444,7 @@ impl World {
                 cluster_id: None,
                 revision: 1,
                 time: None,
+                passed_over: None,
             },
         };
         if let Some(task) = self
@@ -488,6 +489,7 @@ impl World {
             cluster_id: None,
             revision: survivor.map_or(1, |data| data.index as i64),
             time: None,
+            passed_over: None,
         }
     }
 }

@@ -67,6 +67,7 @@ impl Folder {
             page: VecDeque::new(),
             next: None,
             is_last_page: false,
+            has_begun: false,
         }
     }
 
@@ -121,6 +122,14 @@ impl Folder {
             Place::S3(prefix) => prefix.find(name).await?.map(Box::new).map(Download::S3),
             Place::Volume(directory) => directory.find(name).await?.map(Download::Volume),
         })
+    }
+
+    /// Whether reading the file says that there is none. Unlike `find`, it trusts no listing.
+    pub async fn is_gone(&self, name: &str) -> Result<bool> {
+        match &self.0 {
+            Place::S3(prefix) => prefix.is_gone(name).await,
+            Place::Volume(directory) => Ok(directory.find(name).await?.is_none()),
+        }
     }
 
     pub async fn download(&self, name: &str) -> Result<Download> {
@@ -192,29 +201,54 @@ impl Folder {
     }
 }
 
-/// A listing that holds one page in memory. After an error, `next` may be called again.
+/// A listing that holds one page in memory, or all of them if the store does not sort its answers.
+/// After an error, `next` may be called again.
 pub struct Files {
     folder: Folder,
+    /// The last name that has been read, or the one that the listing starts after.
     after: String,
     page: VecDeque<Entry>,
     next: Option<String>,
     is_last_page: bool,
+    has_begun: bool,
 }
 
 impl Files {
     pub async fn next(&mut self) -> Result<Option<Entry>> {
         while self.page.is_empty() && !self.is_last_page {
-            let next = self.next.as_deref();
-            let page = match &self.folder.0 {
-                Place::S3(prefix) => prefix.page(&self.after, next).await?,
-                Place::Volume(directory) => directory.page(next.unwrap_or(&self.after)).await?,
-            };
-            self.is_last_page = page.next.is_none();
-            self.next = page.next;
+            let Page {
+                mut files,
+                mut next,
+            } = self.read(self.next.as_deref()).await?;
+            if !files.is_sorted_by(|a, b| a.name <= b.name) {
+                while let Some(token) = &next {
+                    let page = self.read(Some(token)).await?;
+                    files.extend(page.files);
+                    next = page.next;
+                }
+                files.sort_by(|a, b| a.name.cmp(&b.name));
+            }
+            if self.has_begun && files.first().is_some_and(|it| it.name < self.after) {
+                return Err(Error::Permanent(format!(
+                    "cannot list {}: the store sorts some pages of a listing, but not the whole; \
+                     use another store",
+                    self.folder.uri("")
+                )));
+            }
             // Not every store honours the start that it is given.
-            let files = page.files.into_iter();
-            self.page = files.filter(|file| file.name > self.after).collect();
+            files.retain(|file| file.name > self.after);
+            if let Some(last) = files.last() {
+                (self.after, self.has_begun) = (last.name.clone(), true);
+            }
+            (self.page, self.is_last_page, self.next) = (files.into(), next.is_none(), next);
         }
         Ok(self.page.pop_front())
+    }
+
+    async fn read(&self, token: Option<&str>) -> Result<Page> {
+        match &self.folder.0 {
+            Place::S3(prefix) => prefix.page(&self.after, token).await,
+            Place::Volume(directory) => directory.page(token.unwrap_or(&self.after)).await,
+        }
     }
 }

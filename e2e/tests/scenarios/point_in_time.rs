@@ -274,3 +274,55 @@ async fn twenty_random_revisions_come_back_key_for_key() {
             .await;
     }
 }
+
+#[tokio::test]
+async fn a_restore_reaches_what_a_drill_does_and_gets_past_a_damaged_snapshot() {
+    let namespace = Namespace::create().await;
+    let bucket = Bucket::create(&namespace).await;
+    let mut store = bucket.at("");
+    store["s3"]["endpoint"] = json!("http://store.invalid:9000");
+    let way =
+        json!({"spec": {"hostAliases": [{"ip": "10.77.0.1", "hostnames": ["store.invalid"]}]}});
+    let backup =
+        json!({"destination": store, "folder": "f", "schedule": "@yearly", "podTemplate": way});
+    let mut spec = json!({"replicas": 1, "backup": backup});
+    spec["backup"]["continuous"] = json!({});
+    let (cluster, ledger) = namespace.running(spec).await;
+    cluster.backed_up().await;
+    let id = cluster.status().await.cluster_id;
+    let newest = cluster.snapshot("newest", json!(null)).await;
+    let uri = newest.artifact.unwrap().uri;
+    let file = uri.replace("s3://", "lab/");
+    lab::try_run("mc", &["pipe", &file], "damaged")
+        .await
+        .unwrap();
+    let (before, _) = ledger.checkpoint().await;
+    drop(ledger);
+
+    let mut source = store.clone();
+    source["s3"]["key"] = json!("f");
+    let mut spec =
+        json!({"replicas": 1, "backup": backup, "bootstrap": {"restore": {"source": source}}});
+    spec["backup"]["folder"] = json!("copy");
+    let copy = namespace.apply_cluster("copy", spec).await;
+    let restored = copy.ready().await.restored.unwrap();
+    assert!(restored.revision >= before.last_revision(), "{restored:?}");
+    assert_eq!((&restored.cluster_id, &restored.passed_over), (&id, &uri));
+
+    let status = cluster.recover("back", json!({"fromBackup": {}})).await;
+    assert_eq!(status.phase, "Complete", "{status:?}");
+    assert!(namespace.notes("SnapshotPassedOver").await[0].contains(&uri));
+    cluster.backed_up().await;
+    cluster.audit(&before).await;
+
+    // The store refuses a token that it did not issue, which shows that it is sent.
+    let token = json!({"stringData": {"AWS_SESSION_TOKEN": "made-up"}}).to_string();
+    namespace
+        .kubectl(&["patch", "secret", "s3", "--patch", &token])
+        .await;
+    let refused = cluster.snapshot("with-token", json!(null)).await;
+    assert!(
+        refused.conditions[0].message.contains("session token"),
+        "{refused:?}"
+    );
+}

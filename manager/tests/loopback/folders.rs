@@ -195,6 +195,7 @@ async fn the_newest_history_is_taken_only_if_it_descends_from_the_others() {
         revision: 6,
         time: Some(format!("{:.0}", shelf.manifest(&second, "a").began)),
         cluster_id: Some(second.id.to_string()),
+        passed_over: None,
     };
     assert_eq!(shelf.restore(&Seed::new("3.6"), FOLDER).succeeds(), report);
 

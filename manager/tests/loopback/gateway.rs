@@ -1,7 +1,7 @@
 //! A small HTTP server that answers by itself, or passes a request on to a real store.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::sync::Arc;
 use std::thread;
 
@@ -78,4 +78,22 @@ pub fn before(
 ) -> String {
     let url = url.to_owned();
     serve(move |request| intercept(request).unwrap_or_else(|| request.pass_to(&url)))
+}
+
+/// A proxy that answers CONNECT with a tunnel to `server`, whatever it is asked for.
+pub fn tunnel(server: SocketAddr) -> String {
+    let listener = TcpListener::bind(free_address()).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    thread::spawn(move || {
+        for mut client in listener.incoming().flatten() {
+            assert!(Request::read(&client).unwrap().is("CONNECT", ""));
+            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            let server = TcpStream::connect(server).unwrap();
+            for (from, to) in [(&client, &server), (&server, &client)] {
+                let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
+                thread::spawn(move || io::copy(&mut from, &mut to));
+            }
+        }
+    });
+    url
 }

@@ -113,10 +113,13 @@ async fn container_credentials_work_and_having_none_is_named() {
     });
     let token = NamedTempFile::new().unwrap();
     fs::write(&token, "pod-token").unwrap();
+    // It leads only to the store, so the node's agent has to be asked directly.
+    let proxy = gateway::before(&minio.url, |_| None);
     let in_pod = |run: Run| {
         without_keys(run)
             .with("AWS_CONTAINER_CREDENTIALS_FULL_URI", format!("{agent}/v1"))
             .with("AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE", token.path())
+            .with("HTTP_PROXY", &proxy)
     };
     let snapshot = || Run::snapshot(&etcd.url).s3(&minio, "");
 

@@ -14,6 +14,7 @@ mod run;
 mod shelf;
 
 mod attempts;
+mod awkward;
 mod contract;
 mod damage;
 mod divergence;

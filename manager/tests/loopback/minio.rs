@@ -10,6 +10,7 @@ use crate::process::{Process, eventually, free_address};
 pub const BUCKET: &str = "backups";
 pub const ACCESS_KEY: &str = "tester";
 pub const SECRET_KEY: &str = "the-secret-key";
+pub const KMS_KEY: &str = "backup-key";
 
 pub fn curl() -> Command {
     let mut curl = Command::new("curl");
@@ -49,6 +50,10 @@ impl Minio {
                 .env("MINIO_ROOT_USER", ACCESS_KEY)
                 .env("MINIO_ROOT_PASSWORD", SECRET_KEY)
                 .env("MINIO_SITE_REGION", "us-east-1")
+                .env(
+                    "MINIO_KMS_SECRET_KEY",
+                    format!("{KMS_KEY}:{}=", "A".repeat(43)),
+                )
                 .env("MINIO_UPDATE", "off")
                 .env("MINIO_BROWSER", "off"),
         );

@@ -149,6 +149,7 @@ async fn it_restores_once_and_never_after_the_seal() {
     snapshot.set_modified(stored_at).unwrap();
     let report = Report::Restored {
         cluster_id: None,
+        passed_over: None,
         revision: 4,
         time: Some("2023-11-14T22:13:20Z".into()),
     };
@@ -163,4 +164,39 @@ async fn it_restores_once_and_never_after_the_seal() {
     let sealed = restore().with(env::INITIAL_CLUSTER_STATE, "existing");
     assert_eq!(sealed.restores(), 0);
     assert_eq!(seed.start().await.contents().await, source.contents().await);
+}
+
+#[tokio::test]
+async fn files_are_taken_as_people_have_them() {
+    let etcd = Etcd::start("3.6").await;
+    let (volume, contents) = (volume_with_snapshot(&etcd), etcd.contents().await);
+    let stopped = etcd.stop();
+    let database = stopped.data_dir.path().join("member/snap/db");
+    fs::copy(database, volume.path().join("db")).unwrap();
+    // From a pipe, zstd cannot shrink its window to the file.
+    let script = "gzip -k s.db db; head -c 8192 db > cut; cp s.db bad.db; tar cf s.tar s.db
+        printf x | dd of=bad.db bs=1 seek=9000 conv=notrunc
+        for log in 27 28; do cat s.db | zstd --long=$log > $log.zst; done";
+    crate::shelf::shell(volume.path(), script);
+    let restore = |seed: &Seed, file: &str, skips_hash: bool| {
+        let run = Run::restore(seed).volume(&volume, file);
+        run.with(env::SKIP_HASH_CHECK, skips_hash.to_string())
+    };
+
+    let seed = Seed::new("3.6");
+    restore(&seed, "db", false).gets_refused("set skipHashCheck: true");
+    restore(&seed, "28.zst", false).gets_refused("zstd -d --long=31");
+    restore(&seed, "s.tar", false).gets_refused("unpack it first");
+    restore(&seed, "bad.db", true).gets_refused("does not match the hash");
+    restore(&seed, "cut", true).gets_refused("cut");
+    for (file, skips_hash) in [
+        ("s.db.gz", false),
+        ("27.zst", false),
+        ("db.gz", true),
+        ("db", true),
+    ] {
+        let seed = Seed::new("3.6");
+        assert_eq!(restore(&seed, file, skips_hash).restores(), 4, "{file}");
+        assert_eq!(seed.start().await.contents().await, contents);
+    }
 }

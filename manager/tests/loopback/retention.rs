@@ -12,11 +12,11 @@ use crate::shelf::{Cluster, FOLDER, Shelf};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
-fn segment(first: i64, last: i64) -> String {
+pub fn segment(first: i64, last: i64) -> String {
     format!("{first:020}-{last:020}-{:013}.seg", 1)
 }
 
-fn snapshots(shelf: &Shelf, cluster: &Cluster) -> String {
+pub fn snapshots(shelf: &Shelf, cluster: &Cluster) -> String {
     let files = shelf.files(&cluster.history());
     let names = |of: fn(&str) -> Option<&str>| -> Vec<_> {
         files.iter().filter_map(|file| of(file)).collect()

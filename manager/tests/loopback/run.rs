@@ -85,7 +85,7 @@ impl Run {
     pub fn signed_by(self, credentials: &Temporary) -> Self {
         self.with(env::ACCESS_KEY_ID, &credentials.access_key)
             .with(env::SECRET_ACCESS_KEY, &credentials.secret_key)
-            .with("AWS_SESSION_TOKEN", &credentials.token)
+            .with(env::SESSION_TOKEN, &credentials.token)
     }
 
     pub fn volume(self, mount: impl AsRef<Path>, sub_path: &str) -> Self {

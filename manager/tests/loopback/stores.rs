@@ -16,7 +16,7 @@ use crate::run::Run;
 use crate::shelf::{AgeKey, Cluster, FOLDER, Shelf, add_noise, shell};
 
 /// Stores two snapshots, of which the second prunes the first, and restores it.
-async fn round_trip(shelf: &Shelf, etcd: &mut Etcd, noise: u64, set_up: impl Fn(Run) -> Run) {
+pub async fn round_trip(shelf: &Shelf, etcd: &mut Etcd, noise: u64, set_up: impl Fn(Run) -> Run) {
     let (cluster, key) = (Cluster::of(etcd).await, AgeKey::new());
     let backup = |name| set_up(shelf.backup(&cluster, name)).with(env::KEEP_COUNT, "1");
     key.seal(backup("a")).stores();
@@ -97,6 +97,13 @@ async fn a_store_behind_a_private_ca() {
         let run = run.with(env::S3_CA, &bundle);
         run.with(env::S3_ENDPOINT, address.to_string())
     };
+    // Nothing listens at this port, so only the proxy leads to the store.
+    let beyond = format!("{}:1", address.ip());
+    let proxied = || snapshot(&bundle).with(env::S3_ENDPOINT, &beyond);
+    let proxied = || proxied().with("HTTPS_PROXY", gateway::tunnel(address));
+    proxied().stores();
+    let exempt = proxied().with("NO_PROXY", address.ip().to_string());
+    exempt.may_be_retried("is unreachable");
     round_trip(&Shelf::S3(minio), &mut etcd, 0, trusting).await;
 }
 

@@ -182,6 +182,7 @@ async fn it_reports_when_the_log_was_last_written_and_does_so_again() {
     segment.set_modified(written).unwrap();
     let report = Report::Restored {
         cluster_id: None,
+        passed_over: None,
         revision: 4,
         time: Some("2023-11-14T22:13:20Z".into()),
     };

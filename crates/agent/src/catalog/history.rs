@@ -1,17 +1,17 @@
 //! The snapshots of one cluster, as their manifests describe them.
 
+use std::time::SystemTime;
+
 use backup::{
     ClusterId, LOG_FOLDER, Lineage, MAX_MANIFEST_BYTES, Manifest, ManifestError, manifest_file,
     snapshot_of_manifest,
 };
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, stream};
 use transport::{Entry, Error, Folder, Result};
 
 use super::Stored;
 
 const READS_AT_ONCE: usize = 16;
-/// Each is held in memory.
-const MAX_FILES: usize = 50_000;
 
 pub struct History {
     pub id: ClusterId,
@@ -20,6 +20,9 @@ pub struct History {
     pub manifests: Vec<Manifest>,
     /// For each manifest that cannot be used, its URI and why.
     pub unusable: Vec<String>,
+    /// When the latest manifest was stored that the store will not hand out, as once it has
+    /// archived it. One that it does hand out is later still.
+    pub last_withheld: Option<SystemTime>,
     /// Everything right in the folder, sorted by name.
     pub files: Vec<Entry>,
 }
@@ -53,6 +56,7 @@ impl History {
                 folder: folder.clone(),
                 manifests: manifests.cloned().collect(),
                 unusable: all.unusable.clone(),
+                last_withheld: all.last_withheld,
                 files: all.files.clone(),
             }
         };
@@ -62,39 +66,49 @@ impl History {
     async fn of_any_cluster(folder: &Folder) -> Result<Self> {
         let (mut listing, mut files) = (folder.files(None), Vec::new());
         while let Some(file) = listing.next().await? {
-            if files.len() == MAX_FILES {
-                return Err(Error::Permanent(format!(
-                    "{} holds more than {MAX_FILES} files; delete old snapshots",
-                    folder.uri("")
-                )));
-            }
             files.push(file);
         }
-        let names = files.iter().filter_map(|it| snapshot_of_manifest(&it.name));
-        let names: Vec<String> = names.map(Into::into).collect();
-        let reads = stream::iter(names).map(|name| {
+        let listed = files
+            .iter()
+            .filter_map(|it| Some((snapshot_of_manifest(&it.name)?.to_owned(), it.modified)));
+        let reads = stream::iter(Vec::from_iter(listed)).map(|(name, stored)| {
             let folder = folder.clone();
-            async move { Ok::<_, Error>((read_manifest(&folder, &name).await?, name)) }
+            async move { (read_manifest(&folder, &name).await, name, stored) }
         });
-        let reads: Vec<_> = reads.buffered(READS_AT_ONCE).try_collect().await?;
+        let mut reads = reads.buffered(READS_AT_ONCE);
 
         let (mut manifests, mut unusable) = (Vec::new(), Vec::new());
-        for (read, name) in reads {
+        let (mut newest_read, mut refusals) = (None, Vec::new());
+        while let Some((read, name, stored)) = reads.next().await {
             match read {
-                Some(Ok(manifest)) => manifests.push(manifest),
-                Some(Err(why)) => {
+                Ok(Some(Ok(manifest))) => {
+                    manifests.push(manifest);
+                    newest_read = newest_read.max(stored);
+                }
+                Ok(Some(Err(why))) => {
                     unusable.push(format!("{}: {why}", folder.uri(&manifest_file(&name))));
                 }
                 // Pruned since it was listed.
-                None => {}
+                Ok(None) => {}
+                Err(error @ Error::Permanent(_)) => refusals.push((stored, error)),
+                Err(error) => return Err(error),
             }
         }
+        let last_withheld = match refusals.into_iter().max_by_key(|it| (it.0.is_none(), it.0)) {
+            Some((stored @ Some(_), error)) if stored < newest_read => {
+                tracing::warn!("passing over older snapshots, of which the latest says: {error}");
+                stored
+            }
+            Some((_, error)) => return Err(error),
+            None => None,
+        };
         manifests.sort_by(|a, b| a.order().cmp(&b.order()));
         Ok(Self {
             id: ClusterId(0),
             folder: folder.clone(),
             manifests,
             unusable,
+            last_withheld,
             files,
         })
     }

@@ -8,13 +8,16 @@ use super::Identities;
 
 const AGE_MAGIC: &[u8] = b"age-encryption.org/";
 const ZSTD_MAGIC: &[u8] = &[0x28, 0xB5, 0x2F, 0xFD];
+const GZIP_MAGIC: &[u8] = &[0x1F, 0x8B];
 /// Enough for `is_encoded` to tell.
 pub const MAGIC_BYTES: usize = AGE_MAGIC.len();
 /// The library would read a header of any length into memory.
 const MAX_AGE_HEADER_BYTES: usize = 64 << 10;
 const AGE_HEADER_END: &[u8] = b"\n--- ";
-/// 32 MiB. zstd stays within it unless it is given `--long` or `--ultra`.
-const MAX_WINDOW_LOG: u32 = 25;
+/// 128 MiB, which is also the most that the zstd program unpacks without being told to.
+const MAX_WINDOW_LOG: u32 = 27;
+/// The library has no type for this error.
+const WINDOW_TOO_LARGE: &str = "requires too much memory";
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Undecodable {
@@ -30,18 +33,27 @@ pub enum Undecodable {
     WrongIdentity,
     #[error("it is damaged: it cannot be decrypted or decompressed ({0})")]
     Damaged(String),
+    #[error(
+        "it was packed with a zstd window of over 128 MiB; \
+         unpack it with zstd -d --long=31, and restore the result"
+    )]
+    WideWindow,
     #[error("it holds more than the {0} bytes that it may")]
     TooLarge(u64),
 }
 
 impl From<io::Error> for Undecodable {
     fn from(error: io::Error) -> Self {
-        Self::Damaged(error.to_string())
+        match error.to_string() {
+            words if words.contains(WINDOW_TOO_LARGE) => Self::WideWindow,
+            words => Self::Damaged(words),
+        }
     }
 }
 
 pub fn is_encoded(start: &[u8]) -> bool {
-    start.starts_with(AGE_MAGIC) || start.starts_with(ZSTD_MAGIC)
+    let magics = [AGE_MAGIC, ZSTD_MAGIC, GZIP_MAGIC];
+    magics.iter().any(|magic| start.starts_with(magic))
 }
 
 /// The content of `stored`. Damage may show only when the last of it is read.
@@ -54,7 +66,9 @@ pub fn decode<'a>(
         reader = decrypt(&start, reader, identities)?;
     }
     let (start, reader) = peek(reader, ZSTD_MAGIC.len())?;
-    if start != ZSTD_MAGIC {
+    if start.starts_with(GZIP_MAGIC) {
+        return Ok(Box::new(flate2::read::MultiGzDecoder::new(reader)));
+    } else if start != ZSTD_MAGIC {
         return Ok(reader);
     }
     let mut decoder = zstd::Decoder::new(reader)?;

@@ -1,6 +1,7 @@
 //! From a store to a data directory in the scratch space, for a restore and for a drill alike.
 
 use std::path::Path;
+use std::sync::OnceLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use backup::{ClusterId, env};
@@ -14,6 +15,7 @@ use super::target::{HistoryArgs, Target};
 use super::{backend, inspect, refused};
 use crate::catalog::{self, Found};
 use crate::codec::Identities;
+use crate::options::switch;
 use crate::settings::given;
 use crate::stop::Stop;
 use crate::store::StoreArgs;
@@ -26,6 +28,10 @@ pub struct SourceArgs {
     /// The etcdutl of the etcd that will run [default: /usr/local/bin/etcdutl]
     #[arg(long, env = "ETCDUTL_PATH")]
     etcdutl_path: Option<String>,
+    /// Take a file that lacks etcd's hash, such as a copy of a member's snap/db
+    #[arg(long, env = env::SKIP_HASH_CHECK, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, default_missing_value = "true")]
+    skip_hash_check: Option<String>,
     #[command(flatten)]
     pub history: HistoryArgs,
     #[command(flatten)]
@@ -52,6 +58,8 @@ impl SourceArgs {
             cluster_id: self.history.read()?,
             identities: Identities::parse(&identities)?,
             data_dir,
+            may_lack_hash: switch(&self.skip_hash_check, env::SKIP_HASH_CHECK)?,
+            unusable: OnceLock::new(),
         };
         let can_bump =
             |uri| backup::check_can_bump(etcdutl.version).map_err(|why| refused(uri, why));

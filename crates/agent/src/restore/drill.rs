@@ -56,6 +56,10 @@ async fn run(source: &SourceArgs, data_dir: &DataDir) -> Result<Drill> {
         let why = "it holds no backup; check that snapshots are being stored there";
         refused(&uri, why)
     })?;
+    // A restore would get by without it, but someone should know.
+    if let Some(unusable) = origin.passed_over {
+        return Err(unusable.why);
+    }
     let built = build(origin, &LONE_MEMBER, &etcdutl, data_dir, &mut stop).await?;
     data_dir.remove_download().await?;
 

@@ -10,19 +10,22 @@ use tokio::sync::mpsc::{self, Receiver};
 use transport::volume::off_thread;
 use transport::{Download, Error, Result};
 
-use super::data_dir::DataDir;
+use super::point::Request;
 use super::{Fetched, WRITE_BUFFER_BYTES, refused, unusable};
 use crate::catalog::Stored;
 use crate::checksum::Checksum;
 use crate::codec::{self, Identities, MAGIC_BYTES, Undecodable};
-use crate::integrity::{Verified, Verifier};
+use crate::integrity::{Damage, Verified, Verifier};
 
 const PIECES_IN_FLIGHT: usize = 4;
 const WRONG_CHECKSUM: &str =
     "it is damaged: its content does not match the checksum in its manifest";
+const NO_HASH: &str = "if it is a copy of a member's snap/db, set skipHashCheck: true";
+const PACKED: &str = "unpack it first if it is an archive, or packed by other than gzip or zstd";
 
-/// The file goes to the scratch space of `data_dir`, unless it can be read where it is.
-pub async fn fetch(stored: Stored, identities: &Identities, data_dir: &DataDir) -> Result<Fetched> {
+/// The file goes to the request's scratch space, unless it can be read where it is.
+pub async fn fetch(stored: Stored, request: &Request<'_>) -> Result<Fetched> {
+    let (identities, data_dir) = (&request.identities, request.data_dir);
     let Stored {
         mut download,
         uri,
@@ -30,7 +33,8 @@ pub async fn fetch(stored: Stored, identities: &Identities, data_dir: &DataDir) 
     } = stored;
     let start = read_start(&mut download).await?;
     let is_encoded = codec::is_encoded(&start);
-    let in_place = download.local_path().filter(|_| !is_encoded);
+    let adds_hash = request.may_lack_hash && manifest.is_none();
+    let in_place = download.local_path().filter(|_| !is_encoded && !adds_hash);
     let in_place = in_place.map(Path::to_owned);
     let expected = manifest.as_ref().map(|it| it.database_bytes);
     let copies = if in_place.is_some() { 1 } else { 2 };
@@ -53,6 +57,7 @@ pub async fn fetch(stored: Stored, identities: &Identities, data_dir: &DataDir) 
         uri: uri.clone(),
         identities: identities.clone(),
         limit: expected.unwrap_or(u64::MAX),
+        adds_hash,
         copy,
     };
     let (pieces, incoming) = mpsc::channel(PIECES_IN_FLIGHT);
@@ -133,6 +138,8 @@ struct Unpacking {
     limit: u64,
     /// One that describes the content.
     manifest: Option<Manifest>,
+    /// Gives the copy of a bare database the hash that etcdutl expects.
+    adds_hash: bool,
     copy: Option<(BufWriter<File>, PathBuf)>,
 }
 
@@ -141,7 +148,12 @@ impl Unpacking {
     fn run(mut self, stored: Incoming) -> Result<u64> {
         let uri = &self.uri;
         let undecodable = |why: Undecodable| match why {
-            Undecodable::NoIdentity | Undecodable::WrongIdentity => refused(uri, why),
+            Undecodable::Damaged(_) | Undecodable::TooLarge(_) => unusable(uri, why),
+            _ => refused(uri, why),
+        };
+        let damaged = |why: Damage| match why {
+            Damage::NoHash => refused(uri, format!("{why}; {NO_HASH}")),
+            Damage::NotASnapshot => unusable(uri, format!("{why}; {PACKED}")),
             _ => unusable(uri, why),
         };
         let mut content = codec::decode(stored, &self.identities).map_err(undecodable)?;
@@ -153,7 +165,11 @@ impl Unpacking {
             size += piece.len() as u64;
             if piece.is_empty() {
                 if let Some((file, path)) = &mut self.copy {
-                    file.flush().map_err(|error| Error::writing(path, &error))?;
+                    let hash = verifier.missing_hash().filter(|_| self.adds_hash);
+                    let hash = hash.as_ref().map_or(&[][..], AsRef::as_ref);
+                    verifier.update(hash).map_err(damaged)?;
+                    let written = file.write_all(hash).and_then(|()| file.flush());
+                    written.map_err(|error| Error::writing(path, &error))?;
                 }
                 let is_it = |it: &Verified, manifest: &Manifest| {
                     (it.size, &it.sha256) == (manifest.size_bytes, &manifest.sha256)
@@ -162,12 +178,12 @@ impl Unpacking {
                     (Ok(_), None) => Ok(size),
                     (Ok(content), Some(manifest)) if is_it(&content, manifest) => Ok(size),
                     (_, Some(_)) => Err(unusable(uri, WRONG_CHECKSUM)),
-                    (Err(why), None) => Err(unusable(uri, why)),
+                    (Err(why), None) => Err(damaged(why)),
                 };
             } else if size > self.limit {
                 return Err(undecodable(Undecodable::TooLarge(self.limit)));
             }
-            verifier.update(piece).map_err(|why| unusable(uri, why))?;
+            verifier.update(piece).map_err(damaged)?;
             if let Some((file, path)) = &mut self.copy {
                 let written = file.write_all(piece);
                 written.map_err(|error| Error::writing(path, &error))?;

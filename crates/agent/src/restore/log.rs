@@ -22,6 +22,15 @@ const LARGE_BYTES: u64 = 512 << 10;
 const RETRIES: u32 = 40;
 const RETRY_PAUSE: std::time::Duration = std::time::Duration::from_secs(3);
 const WINDOWS_SHOWN: usize = 8;
+/// Two runs of the log can overlap, so the first segment past a target need not be the last word.
+const LISTED_PAST_TARGET: usize = 500;
+
+/// How far to list the log, which may go on for months after a target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Extent {
+    ToTarget,
+    All,
+}
 
 pub struct Log {
     pub timeline: Timeline,
@@ -41,14 +50,28 @@ impl Log {
         history: &History,
         snapshots: &[Manifest],
         target: Target,
+        extent: Extent,
         identities: &Identities,
     ) -> Result<Self> {
         let folder = history.log();
         let floor = snapshots.first().map_or(0, |it| it.min_revision);
         let mut files = folder.files(Some(&SegmentName::before_all_that_reach(floor)));
         let (mut segments, mut large) = (Vec::new(), BTreeSet::new());
-        while let Some(file) = files.next().await? {
+        let is_past = |it: SegmentName| match target {
+            Target::Latest => false,
+            Target::Revision(revision) => it.first > revision,
+            Target::Time(time) => it.time > time,
+        };
+        let mut past = 0;
+        while (extent == Extent::All || past < LISTED_PAST_TARGET)
+            && let Some(file) = files.next().await?
+        {
             let name = SegmentName::parse(&file.name);
+            past = if name.is_some_and(is_past) {
+                past + 1
+            } else {
+                0
+            };
             segments.extend(name);
             large.extend(name.filter(|_| file.size > LARGE_BYTES));
         }

@@ -41,6 +41,7 @@ const NOTHING_RESTORED: Report = Report::Restored {
     revision: 0,
     time: None,
     cluster_id: None,
+    passed_over: None,
 };
 
 #[derive(clap::Args)]
@@ -171,11 +172,13 @@ async fn fill(args: &RestoreArgs, data_dir: &DataDir, stop: &mut Stop) -> Result
         }
     };
     origin.reached = origin.reached.max(args.revision_reached);
+    let passed_over = origin.passed_over.take().map(|it| it.uri);
     let built = build(origin, &member, &etcdutl, data_dir, stop).await?;
     let report = Report::Restored {
         revision: built.revision,
         time: built.time.and_then(in_whole_seconds),
         cluster_id: built.cluster_id.map(Into::into),
+        passed_over,
     };
     stop.guard(data_dir.adopt_output(report.clone())).await?;
     tracing::info!(built.revision, built.new_revision, "restored {}", built.uri);

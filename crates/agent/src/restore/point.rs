@@ -1,5 +1,7 @@
 //! Fetches the snapshot that leads to a target, and says what must be replayed on it.
 
+use std::sync::OnceLock;
+
 use backup::{Answer, ClusterId, Manifest, Point};
 use formats::Contents;
 use jiff::Timestamp;
@@ -7,7 +9,7 @@ use transport::{Error, Result};
 
 use super::data_dir::DataDir;
 use super::fetch::fetch;
-use super::log::Log;
+use super::log::{Extent, Log};
 use super::target::{Target, milliseconds, timestamp};
 use super::{Fetched, inspect, refused};
 use crate::catalog::{History, Stored};
@@ -15,6 +17,8 @@ use crate::codec::Identities;
 
 /// Segments that a search does without. With the wrong identity it would go through them all.
 const MAX_UNUSABLE: usize = 8;
+/// Older snapshots to try for one that is unusable. Each may be a download of gigabytes.
+const MAX_STAND_INS: usize = 3;
 
 /// What a data directory is built from.
 pub struct Origin {
@@ -25,6 +29,16 @@ pub struct Origin {
     pub reached: i64,
     /// The log, and the revision to replay it to.
     pub replay: Option<(Log, i64)>,
+    /// The snapshot that this one stands in for.
+    pub passed_over: Option<Unusable>,
+}
+
+#[derive(Clone)]
+pub struct Unusable {
+    pub uri: String,
+    pub why: Error,
+    /// It would have held every write up to this one.
+    revision: i64,
 }
 
 impl Origin {
@@ -36,7 +50,13 @@ impl Origin {
             contents,
             cluster_id: None,
             replay: None,
+            passed_over: None,
         })
+    }
+
+    fn final_revision(&self) -> i64 {
+        let replayed = self.replay.as_ref().map(|(_, revision)| *revision);
+        replayed.unwrap_or(self.contents.revision)
     }
 }
 
@@ -45,6 +65,9 @@ pub struct Request<'a> {
     pub cluster_id: Option<ClusterId>,
     pub identities: Identities,
     pub data_dir: &'a DataDir,
+    pub may_lack_hash: bool,
+    /// The first snapshot of a history that turned out to be of no use.
+    pub unusable: OnceLock<Unusable>,
 }
 
 impl Request<'_> {
@@ -52,7 +75,7 @@ impl Request<'_> {
         // One that did not do must not take up the room.
         self.data_dir.remove_download().await?;
         let cluster_id = stored.manifest.as_ref().map(|it| it.cluster_id);
-        let origin = Origin::of(fetch(stored, &self.identities, self.data_dir).await?).await?;
+        let origin = Origin::of(fetch(stored, self).await?).await?;
         Ok(Origin {
             cluster_id,
             ..origin
@@ -90,6 +113,16 @@ impl Request<'_> {
     }
 
     pub async fn in_history(&self, history: &History) -> Result<Origin> {
+        let mut origin = match (self.nearest(history).await, self.unusable.get()) {
+            (Err(Error::Permanent(_)), Some(unusable)) => self.instead(history, unusable).await?,
+            (result, _) => result?,
+        };
+        let reached = history.manifests.iter().map(|it| it.max_revision);
+        origin.reached = reached.fold(origin.reached, i64::max);
+        Ok(origin)
+    }
+
+    async fn nearest(&self, history: &History) -> Result<Origin> {
         let all = &history.manifests;
         // It spares listing the older log, and a later one would bring later users and roles.
         let nearest = match self.target {
@@ -97,33 +130,63 @@ impl Request<'_> {
             Target::Time(time) => all.iter().rfind(|it| milliseconds(it.ended) <= time),
             Target::Revision(revision) => all.iter().rfind(|it| it.max_revision <= revision),
         };
-        let mut origin = None;
-        if let Some(nearest) = nearest {
-            origin = match self.among(history, std::slice::from_ref(nearest)).await {
+        if let Some(nearest) = nearest.map(std::slice::from_ref) {
+            match self.among(history, nearest, Extent::ToTarget).await {
                 // Another may do, and a refusal should offer all that can be had.
                 Err(Error::Permanent(_))
-                    if all.len() > 1 && !matches!(self.target, Target::Latest) =>
-                {
-                    None
-                }
-                result => Some(result?),
-            };
+                    if self.target != Target::Latest && self.unusable.get().is_none() => {}
+                result => return result,
+            }
         }
-        let mut origin = match origin {
-            Some(origin) => origin,
-            None => self.among(history, all).await?,
-        };
-        origin.reached = all
-            .iter()
-            .map(|it| it.max_revision)
-            .fold(origin.reached, i64::max);
-        Ok(origin)
+        self.among(history, all, Extent::All).await
     }
 
-    async fn among(&self, history: &History, snapshots: &[Manifest]) -> Result<Origin> {
-        let mut log = Log::list(history, snapshots, self.target, &self.identities).await?;
+    /// An older snapshot, if the log makes up for all that it lacks. To lose writes is for a
+    /// person to decide.
+    async fn instead(&self, history: &History, unusable: &Unusable) -> Result<Origin> {
+        let has_log = history.log().files(None).next().await?.is_some();
+        let is_sound = |it: &&Manifest| history.folder.uri(&it.file) != unusable.uri;
+        let older = history.manifests.iter().take_while(is_sound);
+        let older = Vec::from_iter(older.filter(|_| has_log));
+        for snapshot in older.into_iter().rev().take(MAX_STAND_INS) {
+            let alone = std::slice::from_ref(snapshot);
+            match self.among(history, alone, Extent::ToTarget).await {
+                Ok(origin) if origin.final_revision() >= unusable.revision => {
+                    tracing::warn!("using an older snapshot, since: {}", unusable.why);
+                    return Ok(Origin {
+                        passed_over: Some(unusable.clone()),
+                        ..origin
+                    });
+                }
+                Ok(_) => break,
+                Err(Error::Permanent(why)) => tracing::warn!("{why}"),
+                Err(error) => return Err(error),
+            }
+        }
+        Err(unusable.why.clone())
+    }
+
+    async fn fetch_from(&self, history: &History, snapshot: &Manifest) -> Result<Origin> {
+        let fetched = async { self.fetch(history.open(snapshot).await?).await }.await;
+        if let Err(why @ Error::Permanent(_)) = &fetched {
+            self.unusable.get_or_init(|| Unusable {
+                uri: history.folder.uri(&snapshot.file),
+                why: why.clone(),
+                revision: snapshot.min_revision,
+            });
+        }
+        fetched
+    }
+
+    async fn among(
+        &self,
+        history: &History,
+        snapshots: &[Manifest],
+        extent: Extent,
+    ) -> Result<Origin> {
+        let mut log = Log::list(history, snapshots, self.target, extent, &self.identities).await?;
         let fetch = async |log: &mut Log, index: usize| {
-            let origin = self.fetch(history.open(&snapshots[index]).await?).await?;
+            let origin = self.fetch_from(history, &snapshots[index]).await?;
             log.timeline.pin(index, origin.contents.revision);
             Result::Ok(origin)
         };

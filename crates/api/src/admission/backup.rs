@@ -111,6 +111,10 @@ fn location(location: &mut Schema) {
     location
         .at("s3.caSecretRef")
         .rule("self.name != ''", "set name to a Secret with ca.crt");
+    location.at("s3.serverSideEncryption").rule(
+        "self.algorithm != 'AES256' || !has(self.kmsKeyID) || self.kmsKeyID == ''",
+        "AES256 uses the store's own keys: set algorithm to aws:kms, or remove kmsKeyID",
+    );
     location.at("pvc.subPath").rule(
         "!self.matches('(^|/)[.][.](/|$)')",
         "the path must stay inside the volume: remove '..'",

@@ -83,11 +83,11 @@ fn member_tls(cluster: &Facts, identity: &Identity) -> Option<MemberTls> {
 }
 
 pub fn restore<'a>(cluster: &'a Facts, identity: &Identity) -> Option<pod::Restore<'a>> {
+    let from = cluster.restore.as_ref();
+    let from = from.filter(|_| identity.state == State::Founding)?;
     Some(pod::Restore {
-        from: cluster
-            .restore
-            .as_ref()
-            .filter(|_| identity.state == State::Founding)?,
+        from,
+        route: pod::Route::of(from, cluster.spec.backup.as_ref()),
         operator_image: cluster.seen.images.operator.as_deref()?,
     })
 }

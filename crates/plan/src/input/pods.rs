@@ -1,6 +1,6 @@
 //! A Pod, trimmed to what decisions depend on.
 
-use api::{Id, names};
+use api::{RestoredStatus, names};
 use backup::Report;
 use k8s_openapi::api::core::v1::{Pod, PodCondition, Toleration};
 use k8s_openapi::jiff::Timestamp;
@@ -44,8 +44,8 @@ pub struct PodView {
     pub renewed: Option<String>,
     /// Set if it has the init containers that restore a snapshot.
     pub restore_digest: Option<u64>,
-    /// The cluster whose backup those containers restored.
-    pub restored_from: Option<Id>,
+    /// What those containers restored.
+    pub restored: Option<Box<RestoredStatus>>,
     /// Set if it is no member's Pod, but a task of a recovery.
     pub task: Option<Task>,
     /// Set if another operator made it.
@@ -156,8 +156,18 @@ impl From<&Pod> for PodView {
             },
             renewed: annotation(meta, names::RENEWED_ANNOTATION).map(Into::into),
             restore_digest: digest(names::RESTORE_ANNOTATION),
-            restored_from: reports(pod).find_map(|report| match report {
-                Report::Restored { cluster_id, .. } => Id::typed(&cluster_id?),
+            restored: reports(pod).find_map(|report| match report {
+                Report::Restored {
+                    revision: revision @ 1..,
+                    time,
+                    cluster_id,
+                    passed_over,
+                } => Some(Box::new(RestoredStatus {
+                    revision,
+                    time: time.unwrap_or_default(),
+                    cluster_id: cluster_id.unwrap_or_default(),
+                    passed_over: passed_over.unwrap_or_default(),
+                })),
                 _ => None,
             }),
             task: label(meta, names::RECOVERY_LABEL).map(|uid| Task {

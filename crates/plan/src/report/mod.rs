@@ -199,6 +199,10 @@ impl<'a> Summary<'a> {
             .iter()
             .filter_map(|member| Version::parse(running_version(member)));
         let is_broken = |member: &&Member| diagnosis::diagnose(cluster, member).is_some();
+        let restored = cluster
+            .members
+            .iter()
+            .find_map(|it| it.pod?.restored.clone());
         let status = EtcdClusterStatus {
             phase: phase.to_string(),
             observed_generation: generation,
@@ -238,6 +242,7 @@ impl<'a> Summary<'a> {
             },
             tls: expiry::status(cluster, old.tls.as_ref()),
             backup: backup_health::status(cluster),
+            restored: restored.as_deref().or(old.restored.as_ref()).cloned(),
             maintenance: waiting::status(cluster),
             progress_deadline: self.deadline.map(Time),
             observed: Some(self.target),

@@ -9,13 +9,20 @@ use aws_sdk_s3::config::{
     self, BehaviorVersion, Region, RequestChecksumCalculation, ResponseChecksumValidation,
     SharedCredentialsProvider, SharedHttpClient, StalledStreamProtectionConfig,
 };
+use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
+use aws_sdk_s3::types::ServerSideEncryption;
 use aws_sdk_s3::{Client, Config};
+use aws_smithy_http_client::Connector;
+use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
 use aws_smithy_http_client::tls::{Provider, TlsContext};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use bytes::Bytes;
+use md5::{Digest, Md5};
 
 use super::endpoint::Endpoint;
-use super::explain::Context;
-use super::identity::WorkloadIdentity;
+use super::explain::{Context, Fault};
+use super::identity::{WorkloadIdentity, platform_region};
 use super::roots;
 use crate::{Error, Result, describe};
 
@@ -34,6 +41,15 @@ pub struct Settings {
     pub credentials: Option<Credentials>,
     /// PEM certificates to trust beside the public ones.
     pub ca: Option<String>,
+    /// `None` leaves it to the bucket.
+    pub encryption: Option<Encryption>,
+}
+
+/// How the store is to encrypt what it is sent.
+#[derive(Clone)]
+pub struct Encryption {
+    pub algorithm: String,
+    pub kms_key_id: Option<String>,
 }
 
 pub struct Credentials {
@@ -49,19 +65,41 @@ pub struct Bucket {
     /// For calls that send data, or make the store join it.
     pub(super) transfer: Client,
     pub(super) context: Arc<Context>,
+    pub(super) encryption: Option<ServerSideEncryption>,
+    pub(super) kms_key_id: Option<String>,
 }
 
 impl Bucket {
+    /// As `new`. Without a region it takes the platform's, unless the store says that is wrong.
+    pub async fn locate(name: &str, settings: &Settings) -> Result<Self> {
+        if let (None, Some(nearby)) = (&settings.region, platform_region()) {
+            let bucket = Self::in_region(name, settings, Some(&nearby))?;
+            let request = bucket.quick.list_objects_v2().bucket(name).max_keys(1);
+            let answer = request.send().await.map_err(|error| Fault::of(&error));
+            if !matches!(answer, Err(Fault::WrongRegion { .. })) {
+                return Ok(bucket);
+            }
+        }
+        Self::new(name, settings)
+    }
+
     pub fn new(name: &str, settings: &Settings) -> Result<Self> {
+        Self::in_region(name, settings, settings.region.as_deref())
+    }
+
+    fn in_region(name: &str, settings: &Settings, given_region: Option<&str>) -> Result<Self> {
         let endpoint = settings.endpoint.as_deref();
         let endpoint = endpoint.map(Endpoint::parse).transpose()?;
-        let region = region(settings.region.as_deref())?;
-        let http = http_client(settings.ca.as_deref())?;
+        let region = region(given_region)?;
+        let ca = settings.ca.as_deref();
+        let http = http_client(ca, ProxyConfig::from_env())?;
         let keys = settings.credentials.as_ref().map(credentials).transpose()?;
         let provider = match keys.clone() {
             Some(keys) => SharedCredentialsProvider::new(keys),
             None => {
-                SharedCredentialsProvider::new(WorkloadIdentity::from_environment(&http, region)?)
+                let direct = http_client(ca, ProxyConfig::disabled())?;
+                let identity = WorkloadIdentity::from_environment(&http, &direct, region)?;
+                SharedCredentialsProvider::new(identity)
             }
         };
 
@@ -88,7 +126,10 @@ impl Bucket {
         let secrets = keys
             .iter()
             .flat_map(|keys| [Some(keys.secret_access_key()), keys.session_token()]);
+        let encryption = settings.encryption.as_ref();
         Ok(Self {
+            encryption: encryption.map(|it| it.algorithm.as_str().into()),
+            kms_key_id: encryption.and_then(|it| it.kms_key_id.clone()),
             quick: client(QUICK_DEADLINE),
             transfer: client(TRANSFER_DEADLINE),
             context: Arc::new(Context {
@@ -103,6 +144,27 @@ impl Bucket {
 
     pub(super) fn name(&self) -> &str {
         &self.context.bucket
+    }
+
+    /// Amazon reserves this ending for directory buckets, which take neither a Content-MD5 nor a
+    /// key to start a listing after.
+    pub(super) fn is_directory(&self) -> bool {
+        self.name().ends_with("--x-s3")
+    }
+
+    /// Object Lock refuses data without a checksum, and this one is older than every store.
+    pub(super) fn content_md5(&self, data: &[u8]) -> Option<String> {
+        (!self.is_directory()).then(|| BASE64_STANDARD.encode(Md5::digest(data)))
+    }
+
+    /// The request that stores a whole object.
+    pub(super) fn put(&self, key: &str, data: Bytes) -> PutObjectFluentBuilder {
+        let request = self.transfer.put_object().bucket(self.name()).key(key);
+        request
+            .set_server_side_encryption(self.encryption.clone())
+            .set_ssekms_key_id(self.kms_key_id.clone())
+            .set_content_md5(self.content_md5(&data))
+            .body(data.into())
     }
 }
 
@@ -139,13 +201,19 @@ fn credentials(given: &Credentials) -> Result<config::Credentials> {
     ))
 }
 
-fn http_client(ca: Option<&str>) -> Result<SharedHttpClient> {
+fn http_client(ca: Option<&str>, proxy: ProxyConfig) -> Result<SharedHttpClient> {
     let tls = TlsContext::builder()
         .with_trust_store(roots::trust_store(ca)?)
         .build()
         .map_err(|e| Error::Permanent(format!("cannot set up TLS for S3: {}", describe(&e))))?;
-    Ok(aws_smithy_http_client::Builder::new()
-        .tls_provider(Provider::Rustls(CryptoMode::Ring))
-        .tls_context(tls)
-        .build_https())
+    let builder = aws_smithy_http_client::Builder::new();
+    Ok(builder.build_with_connector_fn(move |settings, runtime| {
+        let mut connector = Connector::builder()
+            .tls_provider(Provider::Rustls(CryptoMode::Ring))
+            .tls_context(tls.clone())
+            .proxy_config(proxy.clone());
+        connector.set_connector_settings(settings.cloned());
+        connector.set_sleep_impl(runtime.and_then(|it| it.sleep_impl()));
+        connector.build()
+    }))
 }

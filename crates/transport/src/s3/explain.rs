@@ -23,7 +23,8 @@ pub(super) enum Fault {
     BadToken,
     /// Workload identity failed, in these words.
     NoIdentity(String),
-    AccessDenied,
+    /// In the store's words, which may name a key, a lock or a policy.
+    AccessDenied(String),
     WrongRegion {
         actual: Option<String>,
     },
@@ -88,10 +89,12 @@ impl Fault {
             }
             (507, _) | (_, "QuotaExceeded" | "XMinioAdminBucketQuotaExceeded") => Self::StoreFull,
             (_, "InvalidObjectState") => Self::Archived,
-            (_, "AccessDenied" | "AllAccessDisabled") | (403, "") => Self::AccessDenied,
+            (_, "AccessDenied" | "AllAccessDisabled") | (403, "") => {
+                Self::AccessDenied(message.into())
+            }
             (412, _) => Self::Exists,
             (416, _) => Self::Empty,
-            (501, _) => Self::NotImplemented,
+            (501, _) | (_, "NotImplemented") => Self::NotImplemented,
             _ => Self::Refused {
                 status,
                 detail: format!("{status} {code} {message}").trim().into(),
@@ -124,9 +127,14 @@ impl Fault {
             Self::Refused { status, detail } => {
                 !(300..500).contains(status)
                     || matches!(status, 408 | 409 | 429)
-                    || ["RequestTimeout", "NoSuchUpload", "IncompleteBody"]
-                        .iter()
-                        .any(|code| detail.contains(code))
+                    || [
+                        "RequestTimeout",
+                        "NoSuchUpload",
+                        "IncompleteBody",
+                        "BadDigest",
+                    ]
+                    .iter()
+                    .any(|code| detail.contains(code))
             }
             _ => false,
         }
@@ -224,17 +232,25 @@ impl Context {
             Fault::NoIdentity(words) => {
                 format!("{words}; check the ServiceAccount, and that its role trusts it")
             }
-            Fault::AccessDenied => match access {
-                Access::Read => "access denied; allow these credentials s3:GetObject, and check \
-                     the key, since without s3:ListBucket a missing object looks the same"
-                    .into(),
-                Access::Write => "access denied; allow these credentials s3:PutObject".into(),
-                Access::List => "access denied; allow these credentials s3:ListBucket".into(),
-                Access::Delete => "access denied; allow these credentials s3:DeleteObject".into(),
-                Access::Tidy => "access denied; allow these credentials \
-                     s3:ListBucketMultipartUploads and s3:AbortMultipartUpload"
-                    .into(),
-            },
+            Fault::AccessDenied(words) => {
+                let quote = match words.trim_end_matches('.') {
+                    "" | "Access Denied" => String::new(),
+                    words => format!(" ({store} said \"{}\")", self.redact(words)),
+                };
+                let rights = match access {
+                    Access::Read => {
+                        "s3:GetObject, and check the key, \
+                         since without s3:ListBucket a missing object looks the same"
+                    }
+                    Access::Write => "s3:PutObject",
+                    Access::List => "s3:ListBucket",
+                    Access::Delete => {
+                        "s3:DeleteObject, or keep backups for as long as the store locks them"
+                    }
+                    Access::Tidy => "s3:ListBucketMultipartUploads and s3:AbortMultipartUpload",
+                };
+                format!("access denied{quote}; allow these credentials {rights}")
+            }
             Fault::WrongRegion { actual } => format!(
                 "the bucket is not in region {region}; set region to {}",
                 actual.as_deref().unwrap_or("the bucket's own")
@@ -317,6 +333,7 @@ mod tests {
             (409, "ConditionalRequestConflict", true),
             (400, "RequestTimeout", true),
             (404, "NoSuchUpload", true),
+            (400, "BadDigest", true),
             (400, "InvalidArgument", false),
             (404, "", false),
             (507, "XMinioStorageFull", false),

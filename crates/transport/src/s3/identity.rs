@@ -28,8 +28,13 @@ pub(super) struct WorkloadIdentity {
 }
 
 impl WorkloadIdentity {
-    pub fn from_environment(http: &SharedHttpClient, bucket_region: &str) -> Result<Self> {
-        let region = variable("AWS_REGION").unwrap_or(bucket_region.into());
+    /// `direct` is for the agent on the node, whose token no proxy may see.
+    pub fn from_environment(
+        http: &SharedHttpClient,
+        direct: &SharedHttpClient,
+        bucket_region: &str,
+    ) -> Result<Self> {
+        let region = platform_region().unwrap_or(bucket_region.into());
         let config = ProviderConfig::without_region()
             .with_region(Some(Region::new(region)))
             .with_http_client(http.clone());
@@ -43,6 +48,7 @@ impl WorkloadIdentity {
             }
             _ if variable(CONTAINER_URI).is_some() => {
                 let builder = EcsCredentialsProvider::builder();
+                let config = config.with_http_client(direct.clone());
                 Ok(Self {
                     provider: SharedCredentialsProvider::new(builder.configure(&config).build()),
                     token_variable: CONTAINER_TOKEN_FILE,
@@ -82,6 +88,10 @@ impl ProvideCredentials for WorkloadIdentity {
     {
         future::ProvideCredentials::new(self.load())
     }
+}
+
+pub(super) fn platform_region() -> Option<String> {
+    variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION"))
 }
 
 fn variable(name: &str) -> Option<String> {

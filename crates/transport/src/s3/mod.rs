@@ -10,7 +10,7 @@ mod prefix;
 mod roots;
 mod upload;
 
-pub use client::{Bucket, Credentials, Settings};
+pub use client::{Bucket, Credentials, Encryption, Settings};
 pub use download::Download;
 pub(crate) use prefix::Prefix;
 pub use upload::{Destination, Upload};

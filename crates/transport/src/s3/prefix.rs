@@ -43,17 +43,19 @@ impl Prefix {
         self.bucket.context.explain(access, &key, fault).await
     }
 
-    /// A page, and the token of the next.
+    /// A page of the names with this `beginning`, and the token of the next.
     async fn list(
         &self,
+        beginning: &str,
         after: &str,
         token: Option<&str>,
     ) -> Result<(ListObjectsV2Output, Option<String>)> {
-        let start = (token.is_none() && !after.is_empty()).then(|| self.key(after));
+        let may_skip = token.is_none() && !after.is_empty() && !self.bucket.is_directory();
+        let start = may_skip.then(|| self.key(after));
         let request = self.bucket.quick.list_objects_v2();
         let request = request
             .bucket(self.bucket.name())
-            .prefix(&self.prefix)
+            .prefix(self.key(beginning))
             .delimiter("/")
             .set_start_after(start)
             .set_continuation_token(token.map(Into::into));
@@ -74,7 +76,7 @@ impl Prefix {
     }
 
     pub async fn page(&self, after: &str, token: Option<&str>) -> Result<Page> {
-        let (page, next) = self.list(after, token).await?;
+        let (page, next) = self.list("", after, token).await?;
         let files = page.contents().iter().filter_map(|object| {
             let name = object.key()?.strip_prefix(&self.prefix)?;
             // Consoles make an empty object to stand for a folder.
@@ -91,7 +93,7 @@ impl Prefix {
     pub async fn folders(&self) -> Result<Vec<String>> {
         let (mut names, mut token) = (Vec::new(), None);
         loop {
-            let (page, next) = self.list("", token.as_deref()).await?;
+            let (page, next) = self.list("", "", token.as_deref()).await?;
             names.extend(page.common_prefixes().iter().filter_map(|below| {
                 let name = below.prefix()?.strip_prefix(&self.prefix)?;
                 Some(name.trim_end_matches('/').to_owned())
@@ -107,29 +109,37 @@ impl Prefix {
         let key = self.key(name);
         match Download::find(&self.bucket, &key).await {
             // Credentials that may list only a part of the bucket can be denied a missing object.
-            Err(Error::Permanent(_)) if self.is_unlisted(&key).await => Ok(None),
+            Err(Error::Permanent(_)) if self.is_unlisted(name).await => Ok(None),
             // SeaweedFS answers for a folder as if it were an empty object.
-            Ok(Some(found)) if found.size() == 0 && self.is_unlisted(&key).await => Ok(None),
+            Ok(Some(found)) if found.size() == 0 && self.is_unlisted(name).await => Ok(None),
             outcome => outcome,
         }
     }
 
-    /// Whether a listing proves that there is no such object. It would come first.
-    async fn is_unlisted(&self, key: &str) -> bool {
-        let request = self.bucket.quick.list_objects_v2();
-        let request = request.bucket(self.bucket.name()).prefix(key).max_keys(1);
-        request
-            .send()
-            .await
-            .is_ok_and(|page| match page.contents() {
-                [] => page.is_truncated == Some(false),
-                [first, ..] => first.key().is_some_and(|first| first > key),
-            })
+    /// Whether a whole listing, in whatever order, has no such object.
+    async fn is_unlisted(&self, name: &str) -> bool {
+        let (key, mut token) = (self.key(name), None);
+        while let Ok((page, next)) = self.list(name, "", token.as_deref()).await {
+            if page.contents().iter().any(|it| it.key() == Some(&key)) {
+                return false;
+            } else if next.is_none() {
+                return true;
+            }
+            token = next;
+        }
+        false
+    }
+
+    pub async fn is_gone(&self, name: &str) -> Result<bool> {
+        match Download::find(&self.bucket, &self.key(name)).await {
+            Ok(found) => Ok(found.is_none()),
+            Err(Error::Permanent(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
     }
 
     pub async fn put(&self, name: &str, content: Bytes) -> Result<()> {
-        let request = self.bucket.transfer.put_object().bucket(self.bucket.name());
-        let request = request.key(self.key(name)).body(content.into());
+        let request = self.bucket.put(&self.key(name), content);
         match request.send().await.map_err(|error| Fault::of(&error)) {
             Ok(_) => Ok(()),
             Err(fault) => Err(self.failed(Access::Write, name, fault).await),

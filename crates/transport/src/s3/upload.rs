@@ -68,7 +68,7 @@ impl Destination {
             },
             Err(error) => match Fault::of(&error) {
                 Fault::NoSuchKey => Ok(Occupant::Nothing),
-                Fault::AccessDenied => Ok(Occupant::Hidden),
+                Fault::AccessDenied(_) => Ok(Occupant::Hidden),
                 Fault::Empty | Fault::Archived => Err(Fault::Exists),
                 fault => Err(fault),
             },
@@ -134,13 +134,11 @@ impl Destination {
         let client = &self.bucket.transfer;
         let condition = only_if_free.then(|| "*".to_owned());
         match content {
-            Content::Whole(data) => client
-                .put_object()
-                .bucket(self.bucket.name())
-                .key(&self.key)
+            Content::Whole(data) => self
+                .bucket
+                .put(&self.key, data.clone())
                 .metadata(OWNER_METADATA, &self.owner)
                 .set_if_none_match(condition)
-                .body(data.clone().into())
                 .send()
                 .await
                 .map(drop)
@@ -245,7 +243,11 @@ impl Upload {
             bucket, key, owner, ..
         } = &self.destination;
         let request = bucket.quick.create_multipart_upload().bucket(bucket.name());
-        let request = request.key(key).metadata(OWNER_METADATA, owner);
+        let request = request
+            .key(key)
+            .metadata(OWNER_METADATA, owner)
+            .set_server_side_encryption(bucket.encryption.clone())
+            .set_ssekms_key_id(bucket.kms_key_id.clone());
         self.creating.spawn(async move {
             let created = request.send().await.map_err(|error| Fault::of(&error))?;
             created.upload_id.ok_or(Fault::NotImplemented)
@@ -264,9 +266,11 @@ impl Upload {
             .bucket(bucket.name())
             .key(key)
             .upload_id(id)
-            .part_number(number)
-            .body(std::mem::take(&mut self.buffer).into());
+            .part_number(number);
+        let (bucket, data) = (bucket.clone(), std::mem::take(&mut self.buffer));
         self.sending.spawn(async move {
+            let request = request.set_content_md5(bucket.content_md5(&data));
+            let request = request.body(data.into());
             let stored = request.send().await.map_err(|error| Fault::of(&error))?;
             let part = CompletedPart::builder().part_number(number);
             Ok(part.set_e_tag(stored.e_tag).build())

@@ -163,7 +163,7 @@ impl Site {
         let with = |run: Run, (name, value): &(&str, &str)| run.with(name, value);
         let report = variables.iter().fold(self.restore(&seed), with).succeeds();
         assert!(
-            matches!(&report, Report::Restored { revision: got, time: Some(_), cluster_id: Some(id) }
+            matches!(&report, Report::Restored { revision: got, time: Some(_), cluster_id: Some(id), .. }
                 if *got == revision && *id == self.cluster_id),
             "{report:?} is not revision {revision}"
         );

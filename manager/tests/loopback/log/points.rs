@@ -7,6 +7,7 @@ use tempfile::TempDir;
 use super::gate::Gate;
 use super::{Follower, Site, now, pause, quick, rfc3339};
 use crate::etcd::Etcd;
+use crate::gateway;
 use crate::minio::Minio;
 use crate::process::names_in;
 use crate::run::Run;
@@ -173,8 +174,82 @@ async fn only_a_folder_that_is_provably_empty_starts_empty() {
         revision: 0,
         time: None,
         cluster_id: None,
+        passed_over: None,
     };
     assert_eq!(or_empty().succeeds(), nothing);
     assert!(names_in(&seed.data_dir).is_empty());
     assert!(seed.start().await.contents().await.is_empty());
+}
+
+#[tokio::test]
+async fn an_older_snapshot_stands_in_for_a_damaged_one_if_the_log_makes_up_for_it() {
+    let mut site = Site::start("3.6").await;
+    let follower = Follower::start(site.log()).await;
+    let held = site.put("in the newest").await;
+    let newest = site.snapshot("newest").stores().uri;
+    site.until_logged(held).await;
+    let last = site.put("after it").await;
+    site.until_logged(last).await;
+    follower.stop();
+    let key = newest.strip_prefix("s3://backups/").unwrap();
+    site.minio.put(key, "something else");
+
+    site.comes_back(&[], last).await;
+    let target = held.to_string();
+    site.comes_back(&[(env::TARGET_REVISION, &target)], held)
+        .await;
+    let report = site.restore(&quick("3.6")).succeeds();
+    assert!(
+        matches!(&report, Report::Restored { passed_over: Some(uri), .. } if *uri == newest),
+        "{report:?}"
+    );
+    site.drill(&TempDir::new().unwrap()).gets_refused(&newest);
+
+    for segment in site.segments().into_iter().filter(|it| it.last >= held) {
+        site.minio.delete(&site.key_of(segment));
+    }
+    site.restore(&quick("3.6")).gets_refused(&newest);
+}
+
+#[tokio::test]
+async fn the_log_is_listed_only_as_far_as_the_target() {
+    let mut site = Site::start("3.6").await;
+    let follower = Follower::start(site.log()).await;
+    let revision = site.put("a").await;
+    site.until_logged(revision).await;
+    let time = rfc3339(now());
+    let later = site.put("b").await;
+    site.until_logged(later).await;
+    follower.stop();
+    // A first page that goes on far past the target, and no second one.
+    let heartbeat = |n| {
+        let (first, last, time) = (later + 1, later, now() + n);
+        let key = site.key_of(backup::SegmentName { first, last, time });
+        format!("<Contents><Key>{key}</Key></Contents>")
+    };
+    let more = String::from_iter((0..900).map(|n| heartbeat(n * 1_000)));
+    let url = site.minio.url.clone();
+    let endless = gateway::serve(move |request| {
+        if request.is("GET", "continuation-token") {
+            return gateway::s3_error(400, "ListedTooFar");
+        }
+        let passed = request.pass_to(&url);
+        if !request.is("GET", "start-after") {
+            return passed;
+        }
+        let passed = String::from_utf8(passed).unwrap();
+        let listing = passed.split_once("\r\n\r\n").unwrap().1;
+        let end =
+            format!("{more}<NextContinuationToken>n</NextContinuationToken></ListBucketResult>");
+        let listing = listing.replace("<IsTruncated>false", "<IsTruncated>true");
+        gateway::answer(200, &listing.replace("</ListBucketResult>", &end))
+    });
+    let store = (env::S3_ENDPOINT, &*endless);
+    let number = revision.to_string();
+    for target in [(env::TARGET_TIME, &*time), (env::TARGET_REVISION, &*number)] {
+        site.comes_back(&[store, target], revision).await;
+    }
+    let seed = quick("3.6");
+    let latest = site.restore(&seed).with(store.0, store.1);
+    latest.gets_refused("ListedTooFar");
 }

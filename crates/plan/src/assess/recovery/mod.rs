@@ -205,6 +205,7 @@ fn prepare(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery, seed: &Me
             revision,
             time,
             cluster_id,
+            passed_over,
         }) => {
             let mut sealed = Identity {
                 state: State::Sealed,
@@ -215,12 +216,16 @@ fn prepare(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery, seed: &Me
                 Target::of(Kind::PersistentVolumeClaim, &volume.meta),
                 vec![Edit::Identity(sealed.into())],
             );
+            let warning = passed_over.iter().map(|uri| {
+                let note = format!("{uri} cannot be used, so an older snapshot and the change log took its place, up to revision {revision}; check the store");
+                Action::warning(Reason::SnapshotPassedOver, note)
+            });
             Outcome {
                 restored: Some((*revision, time.clone().unwrap_or_default())),
                 ..running(
                     Reason::Switching,
                     format!("stopping the old members and starting {}", seed.name),
-                    vec![commit],
+                    [commit].into_iter().chain(warning).collect(),
                 )
             }
         }

@@ -108,6 +108,7 @@ impl<'a> Tasks<'a> {
             recovery,
             images: &cluster.seen.images,
             operator_image,
+            backup: cluster.spec.backup.as_ref(),
             member,
         }
     }

@@ -27,7 +27,8 @@ pub fn advance(cluster: &Assessment, member: &Member) -> Identity {
     if let (None, Some(probe)) = (identity.cluster_id, member.probe) {
         identity.revision = identity.revision.max(probe.revision);
     }
-    identity.descend_from(member.pod.and_then(|pod| pod.restored_from));
+    let restored = member.pod.and_then(|pod| pod.restored.as_ref());
+    identity.descend_from(restored.and_then(|it| api::Id::typed(&it.cluster_id)));
     identity.cluster_id = cluster.id;
     identity.state = identity.state.max(State::Joining);
     match (member.entry, cluster.member_list) {
