@@ -144,7 +144,7 @@ async fn postgresql_stays_writable() {
             "etcduser/patroni",
         ])
         .await;
-    let patroni = Patroni::start(&namespace.secret("patroni-credentials").await);
+    let mut patroni = Patroni::start(&namespace.secret("patroni-credentials").await);
     patroni.leads(&cluster).await;
     query("create table chores (name text)").await.unwrap();
     // A demotion restarts PostgreSQL.
