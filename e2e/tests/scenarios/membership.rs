@@ -141,18 +141,30 @@ async fn a_learner_that_never_answers_is_replaced() {
 async fn shrinking_moves_the_leader_first_and_drops_the_dead_first() {
     let namespace = Namespace::create().await;
     let (cluster, ledger) = namespace.running(json!({"replicas": 5})).await;
-    let members = cluster.by_age().await;
-    cluster.crown(&members[4]).await;
+    // The oldest member of each node stays, and the newest of the others goes first.
+    let (mut members, mut surplus, mut nodes) = (Vec::new(), Vec::new(), Vec::new());
+    for member in cluster.by_age().await {
+        let pod = namespace
+            .get::<k8s_openapi::api::core::v1::Pod>(&member)
+            .await;
+        let node = pod.unwrap().spec.unwrap().node_name;
+        match nodes.contains(&node) {
+            true => surplus.push(member),
+            false => members.push(member),
+        }
+        nodes.push(node);
+    }
+    cluster.crown(&surplus[1]).await;
     cluster.scale(3).await;
     cluster.audit(&ledger).await;
-    assert_eq!(cluster.by_age().await, members[..3]);
+    assert_eq!(cluster.by_age().await, members);
     let events = namespace.events().await;
     let first = events
         .iter()
         .find(|(reason, _)| reason == "LeaderMoved" || reason == "MemberLeaving")
         .unwrap();
     assert!(
-        first.0 == "LeaderMoved" && first.1.contains(&format!("from {}", members[4])),
+        first.0 == "LeaderMoved" && first.1.contains(&format!("from {}", surplus[1])),
         "{first:?}"
     );
 
