@@ -143,6 +143,7 @@ async fn remove_leftovers(history: &History) -> Result<()> {
     let History { folder, files, .. } = history;
     let before = SystemTime::now() - LEFTOVER_AGE;
     let is_listed = |name: &String| files.binary_search_by(|it| it.name.cmp(name)).is_ok();
+    let mut outcome = Ok(());
     for file in files {
         if let Some(manifest) = snapshot_of_file(&file.name).map(manifest_file)
             && !is_listed(&manifest)
@@ -152,7 +153,7 @@ async fn remove_leftovers(history: &History) -> Result<()> {
             && folder.is_gone(&manifest).await?
         {
             tracing::info!("removing {}, which has no manifest", folder.uri(&file.name));
-            folder.delete(std::slice::from_ref(&file.name)).await?;
+            outcome = outcome.and(folder.delete(std::slice::from_ref(&file.name)).await);
         }
     }
     let is_snapshot = |file: &str| snapshot_of_file(file).is_some();
@@ -160,7 +161,7 @@ async fn remove_leftovers(history: &History) -> Result<()> {
     if let Err(error) = folder.discard_uploads(before, is_snapshot).await {
         tracing::warn!("{error}");
     }
-    Ok(())
+    outcome
 }
 
 async fn unrelated(

@@ -10,7 +10,7 @@ use crate::backups::{agent_resources, pod_metadata};
 use crate::etcd::{self, DATA_DIR, DATA_VOLUME};
 use crate::hardening::{container, literal, mount, pod_spec};
 use crate::member::claim_volume;
-use crate::metadata::{Map, controlled_by, map};
+use crate::metadata::{controlled_by, map};
 use crate::restore::{Source, restore_containers};
 use crate::{Images, Member, Route, inherit, placement, store, template};
 
@@ -52,7 +52,7 @@ impl RecoveryTask<'_> {
             resources: Some(etcd::resources(self.member.settings.resources.as_ref())),
             ..container(INSPECT_CONTAINER, self.operator_image, command)
         }];
-        self.pod(names::inspect_task(self.member.name), spec)
+        self.pod(names::inspect_task(self.member.name), spec, None)
     }
 
     /// Fills the member's volume.
@@ -77,17 +77,12 @@ impl RecoveryTask<'_> {
         spec.affinity
             .iter_mut()
             .for_each(|it| it.pod_anti_affinity = None);
-        let mut pod = self.pod(names::restore_task(self.member.name), spec);
+        let route = match source {
+            Source::Backup(from) => Route::of(from, self.backup),
+            Source::Survivor { .. } => None,
+        };
+        let mut pod = self.pod(names::restore_task(self.member.name), spec, route);
         if let (Source::Backup(from), Some(spec)) = (source, &mut pod.spec) {
-            if let Some(route) = Route::of(from, self.backup) {
-                *spec = template::apply_to_pod(std::mem::take(spec), &route.for_task());
-                // Network policies and identity webhooks go by these.
-                let (ours, asked) = (&mut pod.metadata, pod_metadata(route.template, Map::new()));
-                let labels = asked.labels.into_iter().chain(ours.labels.take());
-                ours.labels = Some(labels.flatten().collect());
-                let annotations = asked.annotations.into_iter().flatten();
-                ours.annotations.get_or_insert_default().extend(annotations);
-            }
             store::use_account(spec, from.source.as_ref());
         }
         pod
@@ -104,10 +99,14 @@ impl RecoveryTask<'_> {
         }
     }
 
-    fn pod(&self, name: String, spec: PodSpec) -> Pod {
+    fn pod(&self, name: String, spec: PodSpec, route: Option<Route>) -> Pod {
         let (parent, uid) = (self.member.parent, self.recovery.uid().unwrap_or_default());
-        let inherited = inherit::for_task(self.member.settings);
-        let spec = template::apply_to_pod(spec, &inherited.spec);
+        let mut inherited = inherit::for_task(self.member.settings);
+        let mut spec = template::apply_to_pod(spec, &inherited.spec);
+        if let Some(route) = route {
+            spec = template::apply_to_pod(spec, &route.for_task());
+            route.add_to_metadata(&mut inherited.metadata);
+        }
         let labels = map([
             (names::CLUSTER_LABEL, parent.name),
             (names::RECOVERY_LABEL, &uid),

@@ -1,6 +1,6 @@
 //! What a restore takes from `backup.podTemplate`, so that it reaches whatever a drill does.
 
-use api::{Backup, Restore, S3Location, Template};
+use api::{AdditionalMetadata, Backup, Restore, S3Location, Template};
 use k8s_openapi::api::core::v1::{PodSpec, Volume};
 use serde_json::{Map, Value, json};
 
@@ -11,17 +11,18 @@ use crate::template;
 /// The backups' way into the store that a restore reads.
 #[derive(Clone, Copy, Debug)]
 pub struct Route<'a> {
-    pub(crate) template: &'a Template,
+    template: &'a Template,
     store: &'a S3Location,
 }
 
 impl<'a> Route<'a> {
-    /// There is none into another store, where the backups' proxy or account could be in the way.
+    /// There is none into another bucket, where the backups' proxy or account could be in the way.
     pub fn of(restore: &'a Restore, backup: Option<&'a Backup>) -> Option<Self> {
         let (store, backup) = (restore.source.as_ref()?.s3.as_ref()?, backup?);
         let template = &backup.pod_template;
-        let is_same_store = backup.destination.s3.as_ref()?.endpoint == store.endpoint;
-        is_same_store.then_some(Self { template, store })
+        let own = backup.destination.s3.as_ref()?;
+        let is_same_bucket = (&own.endpoint, &own.bucket) == (&store.endpoint, &store.bucket);
+        is_same_bucket.then_some(Self { template, store })
     }
 
     /// etcd shares this Pod and must go on finding its peers, so its own names stay.
@@ -37,6 +38,17 @@ impl<'a> Route<'a> {
 
     pub(crate) fn for_member(&self) -> Map<String, Value> {
         self.fields("initContainers", &["hostAliases", "dnsConfig"])
+    }
+
+    /// Network policies and identity webhooks go by these.
+    pub(crate) fn add_to_metadata(&self, metadata: &mut AdditionalMetadata) {
+        let mut asked = self.template.metadata.clone();
+        // These name a container that only the backups have.
+        asked
+            .annotations
+            .retain(|key, _| !key.starts_with("container."));
+        metadata.labels.extend(asked.labels);
+        metadata.annotations.extend(asked.annotations);
     }
 
     /// For a Pod that only restores.
@@ -90,7 +102,8 @@ mod tests {
         let proxy = json!([{"name": "HTTPS_PROXY", "value": "http://proxy:3128"}]);
         let mounts =
             json!([{"name": "ca", "mountPath": "/ca"}, {"name": "scratch", "mountPath": "/s"}]);
-        let backup = json!({"destination": {"s3": {"bucket": "b"}}, "podTemplate": {"spec": {
+        let asked = json!({"labels": {"egress": "s3"}, "annotations": {"container.apparmor/snapshot-agent": "on"}});
+        let backup = json!({"destination": {"s3": {"bucket": "b"}}, "podTemplate": {"metadata": asked, "spec": {
             "dnsPolicy": "Default", "serviceAccountName": "backup", "nodeSelector": {"pool": "jobs"},
             "containers": [{"name": "mesh", "image": "mesh"}, {"name": AGENT_CONTAINER, "env": proxy, "volumeMounts": mounts}],
             "volumes": [{"name": "ca", "configMap": {"name": "ca"}}, {"name": "scratch", "emptyDir": {}}],
@@ -107,9 +120,12 @@ mod tests {
             })
         );
         assert_eq!(route.for_task()["dnsPolicy"], "Default");
+        let mut metadata = serde_json::from_value(json!({"labels": {"egress": "none"}})).unwrap();
+        route.add_to_metadata(&mut metadata);
+        assert_eq!(json!(metadata), json!({"labels": {"egress": "s3"}}));
 
         let source = restore.source.as_mut().unwrap();
-        source.s3.as_mut().unwrap().endpoint = "elsewhere".into();
+        source.s3.as_mut().unwrap().bucket = "another".into();
         assert!(Route::of(&restore, Some(&backup)).is_none());
     }
 }

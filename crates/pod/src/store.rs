@@ -107,3 +107,27 @@ pub fn optional(name: &str, value: Option<impl ToString>) -> Option<EnvVar> {
     let text = value?.to_string();
     (!text.is_empty()).then(|| literal(name, &text))
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_template_may_still_give_the_session_token() {
+        let store = json!({"s3": {"bucket": "b", "credentialsSecretRef": {"name": "s3"}}});
+        let (mut spec, mut agent) = (PodSpec::default(), Container::default());
+        connect(
+            &mut spec,
+            &mut agent,
+            &serde_json::from_value(store).unwrap(),
+            Access::Write,
+        );
+        spec.containers = vec![agent];
+        let token = literal(env::SESSION_TOKEN, "token");
+        let theirs = json!({"containers": [{"name": "", "env": [token]}]});
+        let mut spec = crate::template::apply(spec, theirs.as_object().unwrap());
+        assert_eq!(spec.containers.remove(0).env.unwrap().last(), Some(&token));
+    }
+}

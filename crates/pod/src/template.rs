@@ -64,6 +64,10 @@ fn merge(ours: &mut Value, theirs: &Value) {
                     .iter_mut()
                     .find(|own| key(own).is_some() && key(own) == key(item))
                 {
+                    // A variable cannot have both a value and a source.
+                    Some(own) if item.get("value").or(item.get("valueFrom")).is_some() => {
+                        *own = item.clone();
+                    }
                     Some(own) => merge(own, item),
                     None => ours.push(item.clone()),
                 }

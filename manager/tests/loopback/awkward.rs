@@ -134,6 +134,43 @@ async fn archived_snapshots_are_passed_over_unless_they_are_the_newest() {
 }
 
 #[tokio::test]
+async fn what_is_withheld_never_gives_an_older_state_than_was_asked_for() {
+    let (minio, mut etcd) = tokio::join!(Minio::start(), Etcd::start("3.6"));
+    let mut heir = Etcd::start("3.6").await;
+    let (cluster, heir) = (Cluster::of(&mut etcd).await, Cluster::of(&mut heir).await);
+    let withholding = |path: String| {
+        gateway::before(&minio.url, move |request| {
+            let is_withheld = request.is("GET", &path);
+            is_withheld.then(|| denied("the key is disabled"))
+        })
+    };
+    let (without_b, without_all) = (withholding("/b.".into()), withholding(cluster.path("")));
+    let shelf = Shelf::S3(minio);
+    let restore = |seed: &Seed, store: &str| {
+        let run = shelf.restore(seed, FOLDER);
+        run.with(env::S3_ENDPOINT, store)
+    };
+    let seed = Seed::new("3.6");
+    for name in ["a", "b"] {
+        shelf.backup(&cluster, name).stores();
+    }
+    let (old, after_b) = (cluster.path("a.manifest.json"), jiff::Timestamp::now());
+    shelf.write(&old, &shelf.read(&old));
+    restore(&seed, &without_b).gets_refused("the key is disabled");
+    shelf.backup(&cluster, "c").stores();
+    let to_b = restore(&seed, &without_b).with(env::TARGET_TIME, after_b.to_string());
+    to_b.gets_refused("withholds a manifest");
+
+    let descendant = shelf.backup(&heir, "z");
+    descendant
+        .with(env::ANCESTOR_IDS, cluster.id.to_string())
+        .stores();
+    assert_eq!(restore(&Seed::new("3.6"), &without_all).restores(), 4);
+    shelf.backup(&cluster, "d").stores();
+    restore(&seed, &without_all).gets_refused("the key is disabled");
+}
+
+#[tokio::test]
 async fn the_store_encrypts_with_the_key_that_is_named_or_says_why_not() {
     let (minio, mut etcd) = tokio::join!(Minio::start(), Etcd::start("3.6"));
     add_noise(&mut etcd, 11).await;
@@ -174,6 +211,13 @@ async fn the_platforms_region_is_used_if_the_bucket_is_there() {
     there().gets_refused("does not exist");
     let named = there().with(env::S3_REGION, "us-west-2");
     named.gets_refused("not in region us-west-2");
+    let busy = gateway::before(&minio.url, |request| {
+        let is_probe = request.is("GET", "max-keys=1");
+        is_probe.then(|| s3_error(503, "SlowDown"))
+    });
+    snapshot()
+        .with(env::S3_ENDPOINT, busy)
+        .may_be_retried("SlowDown");
     // This one is in us-east-1.
     snapshot().stores();
 }

@@ -21,7 +21,7 @@ pub struct History {
     /// For each manifest that cannot be used, its URI and why.
     pub unusable: Vec<String>,
     /// When the latest manifest was stored that the store will not hand out, as once it has
-    /// archived it. One that it does hand out is later still.
+    /// archived it. A snapshot that can be read was taken later still.
     pub last_withheld: Option<SystemTime>,
     /// Everything right in the folder, sorted by name.
     pub files: Vec<Entry>,
@@ -82,8 +82,9 @@ impl History {
         while let Some((read, name, stored)) = reads.next().await {
             match read {
                 Ok(Some(Ok(manifest))) => {
+                    // Not when it was stored: an old one may have been copied back since.
+                    newest_read = newest_read.max(Some(manifest.ended.into()));
                     manifests.push(manifest);
-                    newest_read = newest_read.max(stored);
                 }
                 Ok(Some(Err(why))) => {
                     unusable.push(format!("{}: {why}", folder.uri(&manifest_file(&name))));

@@ -2,6 +2,8 @@
 
 mod history;
 
+use std::time::SystemTime;
+
 use backup::{
     ClusterId, Manifest, choose_history, looks_like_file, manifest_file, snapshot_of_file,
 };
@@ -115,9 +117,19 @@ async fn in_folder(folder: &Folder, wanted: Option<ClusterId>) -> Result<Found> 
     let ids = history_ids(folder).await?;
     // Trouble with the others is no reason to refuse the one that is asked for.
     let is_there = wanted.is_some_and(|wanted| ids.contains(&wanted));
-    for id in ids {
-        if !is_there || wanted == Some(id) {
-            histories.push(History::read(&folder.child(&id.to_string()), id).await?);
+    let mut withheld = Vec::new();
+    for id in ids
+        .into_iter()
+        .filter(|id| !is_there || wanted == Some(*id))
+    {
+        match History::read(&folder.child(&id.to_string()), id).await {
+            Err(error @ Error::Permanent(_)) => withheld.push((id, error)),
+            history => histories.push(history?),
+        }
+    }
+    for (id, error) in withheld {
+        if !is_superseded(folder, id, &histories).await? {
+            return Err(error);
         }
     }
     if histories.is_empty() {
@@ -137,6 +149,22 @@ async fn in_folder(folder: &Folder, wanted: Option<ClusterId>) -> Result<Found> 
     history.check_manifests()?;
     history.newest()?;
     Ok(Found::History(history))
+}
+
+/// Whether a cluster that descends from `id` took a snapshot after all of that one's were stored.
+async fn is_superseded(folder: &Folder, id: ClusterId, others: &[History]) -> Result<bool> {
+    let heirs = others
+        .iter()
+        .filter(|it| it.lineage().ancestors.contains(&id));
+    let taken = heirs.flat_map(|it| &it.manifests).map(|it| it.ended.into());
+    let latest: Option<SystemTime> = taken.max();
+    let mut files = folder.child(&id.to_string()).files(None);
+    while let Some(file) = files.next().await? {
+        if file.modified.is_none() || file.modified >= latest {
+            return Ok(false);
+        }
+    }
+    Ok(latest.is_some())
 }
 
 /// The clusters that have any file in a backup folder.

@@ -37,7 +37,7 @@ pub struct Origin {
 pub struct Unusable {
     pub uri: String,
     pub why: Error,
-    /// It would have held every write up to this one.
+    /// It may have held every write up to this one.
     revision: i64,
 }
 
@@ -172,7 +172,7 @@ impl Request<'_> {
             self.unusable.get_or_init(|| Unusable {
                 uri: history.folder.uri(&snapshot.file),
                 why: why.clone(),
-                revision: snapshot.min_revision,
+                revision: snapshot.max_revision,
             });
         }
         fetched
@@ -199,6 +199,11 @@ impl Request<'_> {
             (Target::Time(time), None) => {
                 let index = log.timeline.last_ended_by(time);
                 let index = index.ok_or_else(|| log.refusal("no snapshot had ended by then"))?;
+                if history.last_withheld > Some(snapshots[index].ended.into()) {
+                    return Err(log.refusal(
+                        "the store withholds a manifest whose snapshot may be nearer to it",
+                    ));
+                }
                 (fetch(&mut log, index).await?, 0)
             }
             (Target::Time(time), Some(_)) => {

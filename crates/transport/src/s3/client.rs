@@ -21,7 +21,7 @@ use bytes::Bytes;
 use md5::{Digest, Md5};
 
 use super::endpoint::Endpoint;
-use super::explain::{Context, Fault};
+use super::explain::{Access, Context, Fault};
 use super::identity::{WorkloadIdentity, platform_region};
 use super::roots;
 use crate::{Error, Result, describe};
@@ -70,14 +70,20 @@ pub struct Bucket {
 }
 
 impl Bucket {
-    /// As `new`. Without a region it takes the platform's, unless the store says that is wrong.
+    /// As `new`. Without a region it takes the platform's, if the store accepts that.
     pub async fn locate(name: &str, settings: &Settings) -> Result<Self> {
         if let (None, Some(nearby)) = (&settings.region, platform_region()) {
             let bucket = Self::in_region(name, settings, Some(&nearby))?;
             let request = bucket.quick.list_objects_v2().bucket(name).max_keys(1);
-            let answer = request.send().await.map_err(|error| Fault::of(&error));
-            if !matches!(answer, Err(Fault::WrongRegion { .. })) {
-                return Ok(bucket);
+            match request.send().await.map_err(|error| Fault::of(&error)) {
+                // A store looks at the region before it looks at any of these.
+                Ok(_) | Err(Fault::AccessDenied(_) | Fault::NoSuchBucket) => return Ok(bucket),
+                Err(fault) => {
+                    let error = bucket.context.explain(Access::List, "", fault).await;
+                    if matches!(error, Error::Retryable(_)) {
+                        return Err(error);
+                    }
+                }
             }
         }
         Self::new(name, settings)
