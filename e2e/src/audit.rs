@@ -11,7 +11,7 @@ use kube::ResourceExt;
 use kube::api::LogParams;
 use serde_json::Value;
 
-use crate::{Cluster, Ledger, Namespace, lab, ledger, pause, until};
+use crate::{Cluster, Ledger, Namespace, eventually, lab, ledger, pause, until};
 
 impl Cluster<'_> {
     /// Waits for the cluster to be Ready and at rest, and then holds it to the ledger.
@@ -49,13 +49,18 @@ impl Cluster<'_> {
         Some(ids.map(String::from).collect())
     }
 
+    /// etcd can answer before its kubelet has reported the container, and until then there is no log.
     pub async fn log(&self, member: &str) -> String {
         let params = LogParams {
             container: Some("etcd".into()),
             ..LogParams::default()
         };
         let pods = self.namespace.api::<Pod>();
-        pods.logs(member, &params).await.unwrap()
+        eventually("a log", async || match pods.logs(member, &params).await {
+            Err(kube::Error::Api(it)) if it.message.contains("is waiting to start") => None,
+            log => Some(log.unwrap()),
+        })
+        .await
     }
 
     async fn check_membership(&self) {
