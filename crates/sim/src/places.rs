@@ -39,6 +39,8 @@ pub enum Places {
     Revert,
     /// Between the leader's node and one follower's.
     BreakLink,
+    /// The leader goes on counting this follower as disconnected, though they exchange messages.
+    DoubtFollower(usize),
     /// Ends the taints, the quotas and the broken link.
     Relent,
     OnQuorumLoss(OnQuorumLoss),
@@ -68,6 +70,8 @@ pub struct Site {
     memory_quota: Option<u64>,
     storage_quota: Option<u64>,
     pub broken_link: Option<[usize; 2]>,
+    /// A member, and the peer that it never counts as connected.
+    pub doubt: Option<(Id, Id)>,
     /// The nodes as the operator's watch last had them, and what that was made from.
     views: (Vec<[bool; 4]>, Arc<plan::Nodes>),
 }
@@ -135,6 +139,12 @@ impl World {
             Places::TaintFrom(first) => self.site.tainted = (first..NODES).collect(),
             Places::MemoryQuota(count) => self.site.memory_quota = Some(count << 20),
             Places::StorageQuota(count) => self.site.storage_quota = Some(count << 20),
+            Places::DoubtFollower(index) => {
+                self.site.doubt = self.groups.last().and_then(|group| {
+                    let mut followers = group.voters().filter(|it| Some(it.id) != group.leader);
+                    group.leader.zip(followers.nth(index).map(|it| it.id))
+                })
+            }
             Places::BreakLink => {
                 let leader = self.groups.last().and_then(|it| it.leader);
                 let follower = self

@@ -5,7 +5,7 @@ use plan::{Action, Call, Disruptive, Endpoint, Kind, Request};
 
 use crate::api_server::Rejection;
 use crate::operator::Moment;
-use crate::raft::Refusal;
+use crate::raft::{Link, Refusal};
 use crate::world::{Data, World};
 
 impl World {
@@ -92,7 +92,11 @@ impl World {
 
     fn call_etcd(&mut self, via: &Endpoint, call: &Call) -> Result<(), Refusal> {
         let server = self.server(via)?;
-        let link = self.links();
+        let (link, doubt) = (self.links(), self.site.doubt);
+        let link = |id| match doubt == Some((server.member, id)) {
+            true => link(id).min(Link::Up),
+            false => link(id),
+        };
         let reached = |id: Id| {
             self.disks
                 .values()

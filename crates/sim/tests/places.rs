@@ -51,6 +51,17 @@ fn a_successor_takes_its_predecessors_place() {
 }
 
 #[test]
+fn members_come_and_go_though_the_leader_counts_a_healthy_peer_as_disconnected() {
+    for follower in 0..2 {
+        let start = place(healthy(3), &[Places::DoubtFollower(follower)]);
+        for change in [Event::Scale(4), Event::Scale(2), Event::DeleteMember(1)] {
+            let end = start.clone().recording().after(&[change]).settle();
+            assert!(end.has_converged(), "{}", end.transcript());
+        }
+    }
+}
+
+#[test]
 fn scaling_down_keeps_the_spread() {
     let five = place(Sim::new(1, 5), &[Places::Zones]).settle();
     let end = five.recording().after(&[Event::Scale(3)]).settle();

@@ -22,6 +22,7 @@ mod faults;
 mod folders;
 mod identity;
 mod log;
+mod peers;
 mod restore;
 mod retention;
 mod s3;

@@ -1,8 +1,9 @@
-//! Sits between the agent and a real etcd, so that a fault strikes at a known point of the stream.
+//! Sits before a real etcd, so that a fault strikes at a known point.
 
 use std::io::{self, Read, Write};
 use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use crate::process::free_address;
@@ -54,4 +55,32 @@ impl Relay {
         });
         Self { url, _hold: hold }
     }
+}
+
+/// Stands before a member's peer port. It passes raft's streams, and holds each single message
+/// until it is dropped. From then on it turns those away.
+pub fn holding_messages(front: SocketAddr, member: SocketAddr) -> Sender<()> {
+    let listener = TcpListener::bind(front).unwrap();
+    let (hold, held) = mpsc::channel();
+    let held = Arc::new(Mutex::new(held));
+    thread::spawn(move || {
+        for mut peer in listener.incoming().flatten() {
+            let held = held.clone();
+            thread::spawn(move || -> io::Result<()> {
+                let mut start = [0; 11];
+                peer.read_exact(&mut start)?;
+                if &start == b"POST /raft " {
+                    _ = held.lock().unwrap().recv();
+                    return Ok(());
+                }
+                let mut member = TcpStream::connect(member)?;
+                member.write_all(&start)?;
+                let (mut from_peer, mut to_member) = (peer.try_clone()?, member.try_clone()?);
+                thread::spawn(move || io::copy(&mut from_peer, &mut to_member));
+                _ = io::copy(&mut member, &mut peer);
+                peer.shutdown(Shutdown::Both)
+            });
+        }
+    });
+    hold
 }

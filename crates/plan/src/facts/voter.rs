@@ -180,10 +180,28 @@ impl<'a> Facts<'a> {
             .endpoint()
     }
 
+    /// Whom to ask to add or remove `subject`. A member judges that by its own connections, and can
+    /// go on counting a healthy peer as disconnected. So a call that has failed goes to any voter.
+    pub fn via_for_change(&self, subject: &str) -> Option<Endpoint> {
+        let mut failures = self.seen.failures.iter();
+        if !failures.any(|it| it.subject == subject && it.kind.is_none()) {
+            return self.via(subject);
+        }
+        let able = self
+            .all_voters()
+            .filter(|it| it.is_healthy() && it.name() != subject);
+        let able = Vec::from_iter(able.filter_map(Voter::endpoint));
+        let pick = self.seen.entropy.checked_rem(able.len() as u64)?;
+        able.into_iter().nth(pick as usize)
+    }
+
     /// None without a voter to send it to.
     pub fn etcd_action(&self, subject: &str, call: Call) -> Option<Action> {
         Some(Action::Etcd {
-            via: self.via(subject)?,
+            via: match call {
+                Call::AddLearner { .. } => self.via_for_change(subject)?,
+                _ => self.via(subject)?,
+            },
             member: subject.into(),
             call,
         })

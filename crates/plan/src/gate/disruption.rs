@@ -67,7 +67,7 @@ impl Permit<'_> {
             Claim::Remove { .. } | Claim::Retire { .. } => {
                 let id = voter.id().ok_or(Wait::Quorum)?;
                 stale_voters::before_change(cluster, Some(id))?;
-                let via = cluster.via(&member).ok_or(Wait::Quorum)?;
+                let via = cluster.via_for_change(&member).ok_or(Wait::Quorum)?;
                 Disruptive::Remove { via, member, id }
             }
             // Only the operator that wins the write of `started` makes the call.
