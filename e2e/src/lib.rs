@@ -5,6 +5,7 @@ mod access;
 pub mod api_server;
 mod audit;
 pub mod backups;
+pub mod clouds;
 mod cluster;
 pub mod faults;
 mod harsh;

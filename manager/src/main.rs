@@ -23,7 +23,7 @@ struct Line {
 enum Command {
     /// Create, scale, heal, back up and restore etcd clusters
     Operator(operator::Args),
-    /// Store a verified snapshot of an etcd cluster in S3 or on a volume
+    /// Store a verified snapshot of an etcd cluster in a bucket or on a volume
     #[command(alias = "snapshot-agent")]
     Snapshot(agent::SnapshotArgs),
     /// Follow every change of an etcd cluster into its backup folder, for restores to any point
@@ -32,6 +32,10 @@ enum Command {
     RestoreAgent(agent::RestoreArgs),
     /// Restore the latest backup to scratch space, boot it and read all of it
     Drill(agent::DrillArgs),
+    /// Print what a backup folder can give back, as JSON
+    Survey(agent::SurveyArgs),
+    /// Do nothing, so that kubectl etcd can run other subcommands in this container
+    Idle(agent::IdleArgs),
     /// Report how far the raft log of a stopped member goes
     InspectVolume(agent::InspectVolumeArgs),
     /// Copy this program to a volume, for use inside the etcd image
@@ -56,6 +60,8 @@ fn main() -> ExitCode {
         Command::ChangeLog(args) => on_two_threads(agent::change_log(args)),
         Command::RestoreAgent(args) => on_one_thread(agent::restore(args)),
         Command::Drill(args) => on_one_thread(agent::drill(args)),
+        Command::Survey(args) => on_two_threads(agent::survey(args)),
+        Command::Idle(args) => on_one_thread(agent::idle(args)),
         Command::InspectVolume(args) => on_two_threads(agent::inspect_volume(args)),
         Command::InstallTools(args) => on_two_threads(agent::install_tools(args)),
     }

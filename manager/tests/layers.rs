@@ -6,7 +6,10 @@ use serde_json::Value;
 
 const MAY_USE: &[(&str, &str)] = &[
     ("manager", "agent operator plugin"),
-    ("plugin", "api forecast membership observe plan tls"),
+    (
+        "plugin",
+        "api backup forecast membership observe plan pod tls",
+    ),
     ("operator", "api membership observe plan tls"),
     ("observe", "api membership plan tls"),
     ("forecast", "api plan tls"),

@@ -1018,7 +1018,7 @@ spec:
                   continuous:
                     description: >-
                       The change log, with which a restore can go to any revision or second. It needs
-                      S3.
+                      a bucket.
                     properties:
                       flushInterval:
                         description: How long a write may wait before it is stored, from 100ms to 5m. Defaults to 1s.
@@ -1030,11 +1030,350 @@ spec:
                             self.matches('^([0-9]{1,6}ms|([0-9]{1,4}[ms])+)$') && duration(self) >=
                             duration('100ms') && duration(self) <= duration('5m')
                     type: object
+                  copies:
+                    description: >-
+                      More stores. Each gets snapshots, drills and a change log of its own, so that
+                      it is whole without the others.
+                    items:
+                      properties:
+                        azure:
+                          description: A container in Azure Blob Storage.
+                          properties:
+                            account:
+                              description: The name of the storage account.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write only the account's name: for https://acme.blob.core.windows.net, it is acme"
+                                rule: self.matches('^[a-z0-9]+$')
+                            container:
+                              description: The container, which must exist.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                              x-kubernetes-validations:
+                              - message: >-
+                                  write only the container's name, in lower-case letters, digits and dashes, and
+                                  put any folder in key
+                                rule: self.matches('^[a-z0-9][-a-z0-9]*$')
+                            credentialsSecretRef:
+                              description: >-
+                                A Secret with the key AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN. If unset,
+                                the Pod's workload identity is used.
+                              properties:
+                                name:
+                                  default: ""
+                                  description: The name of an object in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set name to a Secret with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN
+                                rule: self.name != ''
+                            endpoint:
+                              description: >-
+                                The URL of the account's Blob service. If empty,
+                                https://<account>.blob.core.windows.net.
+                              maxLength: 2048
+                              type: string
+                            key:
+                              description: >-
+                                For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                                whole name of the file, or a backup folder.
+                              maxLength: 1024
+                              type: string
+                            serviceAccountName:
+                              description: The ServiceAccount of the Pods that use the store, for workload identity.
+                              maxLength: 253
+                              type: string
+                          required:
+                          - account
+                          - container
+                          type: object
+                        gcs:
+                          description: A bucket in Google Cloud Storage.
+                          properties:
+                            bucket:
+                              description: The bucket, which must exist.
+                              maxLength: 222
+                              minLength: 1
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write only the bucket's name: for gs://backups/etcd, the bucket is backups and the key is etcd"
+                                rule: self.matches('^[a-z0-9][-a-z0-9_.]*$')
+                            credentialsSecretRef:
+                              description: >-
+                                A Secret with a service account's key under credentials.json. If unset, the
+                                Pod's workload identity is used.
+                              properties:
+                                name:
+                                  default: ""
+                                  description: The name of an object in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set name to a Secret with credentials.json
+                                rule: self.name != ''
+                            endpoint:
+                              description: >-
+                                The store's URL, such as a private endpoint. If empty,
+                                https://storage.googleapis.com.
+                              maxLength: 2048
+                              type: string
+                            key:
+                              description: >-
+                                For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                                whole name of the file, or a backup folder.
+                              maxLength: 1024
+                              type: string
+                            serviceAccountName:
+                              description: The ServiceAccount of the Pods that use the store, for workload identity.
+                              maxLength: 253
+                              type: string
+                          required:
+                          - bucket
+                          type: object
+                        pvc:
+                          description: A PersistentVolumeClaim in the same namespace.
+                          properties:
+                            claimName:
+                              description: The name of the claim.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            subPath:
+                              description: >-
+                                For a snapshot, the folder in the volume that gets "<snapshot name>.db". For a
+                                restore, the whole path of the file in the volume, or a backup folder.
+                              maxLength: 1024
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "the path must stay inside the volume: remove '..'"
+                                rule: "!self.matches('(^|/)[.][.](/|$)')"
+                          required:
+                          - claimName
+                          type: object
+                        retention:
+                          description: Defaults to the retention of spec.backup.
+                          properties:
+                            count:
+                              description: Keep at most this many.
+                              format: int32
+                              minimum: 1.0
+                              type: integer
+                            maxAge:
+                              description: Keep none that is older than this, such as 36h or 30d.
+                              maxLength: 32
+                              type: string
+                              x-kubernetes-validations:
+                              - message: write a duration with its unit, such as 90s, 10m, 1h30m or 30d
+                                rule: self.matches('^([0-9]{1,6}[dhms])+$')
+                              - message: write an age above 0; to keep every snapshot, remove maxAge
+                                rule: self.matches('[1-9]')
+                          type: object
+                        s3:
+                          description: A bucket of an S3-compatible store. Set exactly one of s3, gcs, azure and pvc.
+                          properties:
+                            bucket:
+                              description: The bucket, which must exist.
+                              maxLength: 255
+                              minLength: 1
+                              type: string
+                              x-kubernetes-validations:
+                              - message: "write only the bucket's name: for s3://backups/etcd, the bucket is backups and the key is etcd"
+                                rule: "!self.contains('://') && (self.startsWith('arn:') || !self.matches('/[^/]'))"
+                            caSecretRef:
+                              description: >-
+                                A Secret whose ca.crt holds the CA of the store's certificate, if that is not a
+                                public one.
+                              properties:
+                                name:
+                                  default: ""
+                                  description: The name of an object in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set name to a Secret with ca.crt
+                                rule: self.name != ''
+                            credentialsSecretRef:
+                              description: >-
+                                A Secret with the keys AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and for
+                                temporary credentials AWS_SESSION_TOKEN. If unset, the Pod's workload identity is
+                                used.
+                              properties:
+                                name:
+                                  default: ""
+                                  description: The name of an object in the same namespace.
+                                  maxLength: 253
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set name to a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
+                                rule: self.name != ''
+                            endpoint:
+                              description: >-
+                                The store's URL, such as https://s3.eu-west-1.amazonaws.com. Without a scheme,
+                                https. If empty, Amazon S3.
+                              maxLength: 2048
+                              type: string
+                            forcePathStyle:
+                              description: >-
+                                Put the bucket in the URL's path rather than its host name, as MinIO and Ceph
+                                need.
+                              type: boolean
+                            key:
+                              description: >-
+                                For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                                whole key of the file, or a backup folder.
+                              maxLength: 1024
+                              type: string
+                            region:
+                              description: >-
+                                The bucket's region. If empty, the Pod's AWS_REGION if the bucket is there, or
+                                else us-east-1.
+                              type: string
+                            serverSideEncryption:
+                              description: Asks the store to encrypt each file. If unset, the bucket's own default applies.
+                              properties:
+                                algorithm:
+                                  description: >-
+                                    AES256 for the store's own keys, or aws:kms or aws:kms:dsse for a key in its
+                                    KMS.
+                                  enum:
+                                  - AES256
+                                  - aws:kms
+                                  - aws:kms:dsse
+                                  type: string
+                                kmsKeyID:
+                                  description: The ID, alias or ARN of that key. If empty, the store's default key.
+                                  maxLength: 2048
+                                  type: string
+                              required:
+                              - algorithm
+                              type: object
+                              x-kubernetes-validations:
+                              - message: "AES256 uses the store's own keys: set algorithm to aws:kms, or remove kmsKeyID"
+                                rule: self.algorithm != 'AES256' || !has(self.kmsKeyID) || self.kmsKeyID == ''
+                            serviceAccountName:
+                              description: The ServiceAccount of the Pods that use the store, for workload identity.
+                              maxLength: 253
+                              type: string
+                          required:
+                          - bucket
+                          type: object
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set exactly one of s3, gcs, azure and pvc
+                        rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)"
+                    maxItems: 4
+                    type: array
                   destination:
                     description: The store. Files go to <key or subPath>/<folder>/<cluster ID>/.
                     properties:
+                      azure:
+                        description: A container in Azure Blob Storage.
+                        properties:
+                          account:
+                            description: The name of the storage account.
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "write only the account's name: for https://acme.blob.core.windows.net, it is acme"
+                              rule: self.matches('^[a-z0-9]+$')
+                          container:
+                            description: The container, which must exist.
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                write only the container's name, in lower-case letters, digits and dashes, and
+                                put any folder in key
+                              rule: self.matches('^[a-z0-9][-a-z0-9]*$')
+                          credentialsSecretRef:
+                            description: >-
+                              A Secret with the key AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN. If unset,
+                              the Pod's workload identity is used.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set name to a Secret with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN
+                              rule: self.name != ''
+                          endpoint:
+                            description: >-
+                              The URL of the account's Blob service. If empty,
+                              https://<account>.blob.core.windows.net.
+                            maxLength: 2048
+                            type: string
+                          key:
+                            description: >-
+                              For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                              whole name of the file, or a backup folder.
+                            maxLength: 1024
+                            type: string
+                          serviceAccountName:
+                            description: The ServiceAccount of the Pods that use the store, for workload identity.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - account
+                        - container
+                        type: object
+                      gcs:
+                        description: A bucket in Google Cloud Storage.
+                        properties:
+                          bucket:
+                            description: The bucket, which must exist.
+                            maxLength: 222
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "write only the bucket's name: for gs://backups/etcd, the bucket is backups and the key is etcd"
+                              rule: self.matches('^[a-z0-9][-a-z0-9_.]*$')
+                          credentialsSecretRef:
+                            description: >-
+                              A Secret with a service account's key under credentials.json. If unset, the
+                              Pod's workload identity is used.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set name to a Secret with credentials.json
+                              rule: self.name != ''
+                          endpoint:
+                            description: >-
+                              The store's URL, such as a private endpoint. If empty,
+                              https://storage.googleapis.com.
+                            maxLength: 2048
+                            type: string
+                          key:
+                            description: >-
+                              For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                              whole name of the file, or a backup folder.
+                            maxLength: 1024
+                            type: string
+                          serviceAccountName:
+                            description: The ServiceAccount of the Pods that use the store, for workload identity.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - bucket
+                        type: object
                       pvc:
-                        description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
+                        description: A PersistentVolumeClaim in the same namespace.
                         properties:
                           claimName:
                             description: The name of the claim.
@@ -1054,7 +1393,7 @@ spec:
                         - claimName
                         type: object
                       s3:
-                        description: A bucket of an S3-compatible store. Set either this or pvc.
+                        description: A bucket of an S3-compatible store. Set exactly one of s3, gcs, azure and pvc.
                         properties:
                           bucket:
                             description: The bucket, which must exist.
@@ -1146,8 +1485,8 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-validations:
-                    - message: set exactly one of s3 and pvc
-                      rule: has(self.s3) != has(self.pvc)
+                    - message: set exactly one of s3, gcs, azure and pvc
+                      rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)"
                   encryption:
                     description: Encrypts snapshots and the change log with age.
                     properties:
@@ -1271,8 +1610,8 @@ spec:
                 - destination
                 type: object
                 x-kubernetes-validations:
-                - message: "the change log needs S3: set destination.s3, or remove continuous"
-                  rule: "!has(self.continuous) || has(self.destination.s3)"
+                - message: "the change log needs a bucket: set destination.s3, gcs or azure, or remove continuous"
+                  rule: "!has(self.continuous) || !has(self.destination.pvc)"
                 - message: "a drill must decrypt: set encryption.identitySecretRef, or remove verify"
                   rule: "!has(self.verify) || (!has(self.encryption) || has(self.encryption.identitySecretRef))"
               bootstrap:
@@ -1350,8 +1689,107 @@ spec:
                       source:
                         description: One snapshot file, or a backup folder. Defaults to the folder of spec.backup.
                         properties:
+                          azure:
+                            description: A container in Azure Blob Storage.
+                            properties:
+                              account:
+                                description: The name of the storage account.
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "write only the account's name: for https://acme.blob.core.windows.net, it is acme"
+                                  rule: self.matches('^[a-z0-9]+$')
+                              container:
+                                description: The container, which must exist.
+                                maxLength: 255
+                                minLength: 1
+                                type: string
+                                x-kubernetes-validations:
+                                - message: >-
+                                    write only the container's name, in lower-case letters, digits and dashes, and
+                                    put any folder in key
+                                  rule: self.matches('^[a-z0-9][-a-z0-9]*$')
+                              credentialsSecretRef:
+                                description: >-
+                                  A Secret with the key AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN. If unset,
+                                  the Pod's workload identity is used.
+                                properties:
+                                  name:
+                                    default: ""
+                                    description: The name of an object in the same namespace.
+                                    maxLength: 253
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set name to a Secret with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN
+                                  rule: self.name != ''
+                              endpoint:
+                                description: >-
+                                  The URL of the account's Blob service. If empty,
+                                  https://<account>.blob.core.windows.net.
+                                maxLength: 2048
+                                type: string
+                              key:
+                                description: >-
+                                  For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                                  whole name of the file, or a backup folder.
+                                maxLength: 1024
+                                type: string
+                              serviceAccountName:
+                                description: The ServiceAccount of the Pods that use the store, for workload identity.
+                                maxLength: 253
+                                type: string
+                            required:
+                            - account
+                            - container
+                            type: object
+                          gcs:
+                            description: A bucket in Google Cloud Storage.
+                            properties:
+                              bucket:
+                                description: The bucket, which must exist.
+                                maxLength: 222
+                                minLength: 1
+                                type: string
+                                x-kubernetes-validations:
+                                - message: "write only the bucket's name: for gs://backups/etcd, the bucket is backups and the key is etcd"
+                                  rule: self.matches('^[a-z0-9][-a-z0-9_.]*$')
+                              credentialsSecretRef:
+                                description: >-
+                                  A Secret with a service account's key under credentials.json. If unset, the
+                                  Pod's workload identity is used.
+                                properties:
+                                  name:
+                                    default: ""
+                                    description: The name of an object in the same namespace.
+                                    maxLength: 253
+                                    type: string
+                                type: object
+                                x-kubernetes-validations:
+                                - message: set name to a Secret with credentials.json
+                                  rule: self.name != ''
+                              endpoint:
+                                description: >-
+                                  The store's URL, such as a private endpoint. If empty,
+                                  https://storage.googleapis.com.
+                                maxLength: 2048
+                                type: string
+                              key:
+                                description: >-
+                                  For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                                  whole name of the file, or a backup folder.
+                                maxLength: 1024
+                                type: string
+                              serviceAccountName:
+                                description: The ServiceAccount of the Pods that use the store, for workload identity.
+                                maxLength: 253
+                                type: string
+                            required:
+                            - bucket
+                            type: object
                           pvc:
-                            description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
+                            description: A PersistentVolumeClaim in the same namespace.
                             properties:
                               claimName:
                                 description: The name of the claim.
@@ -1371,7 +1809,7 @@ spec:
                             - claimName
                             type: object
                           s3:
-                            description: A bucket of an S3-compatible store. Set either this or pvc.
+                            description: A bucket of an S3-compatible store. Set exactly one of s3, gcs, azure and pvc.
                             properties:
                               bucket:
                                 description: The bucket, which must exist.
@@ -1463,10 +1901,18 @@ spec:
                             type: object
                         type: object
                         x-kubernetes-validations:
-                        - message: set exactly one of s3 and pvc
-                          rule: has(self.s3) != has(self.pvc)
+                        - message: set exactly one of s3, gcs, azure and pvc
+                          rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)"
                         - message: set s3.key to the snapshot file or the backup folder, such as backups/nightly.db
                           rule: "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')"
+                        - message: >-
+                            set gcs.key to the snapshot file or the backup folder, such as
+                            backups/nightly.db
+                          rule: "!has(self.gcs) || (has(self.gcs.key) && self.gcs.key != '')"
+                        - message: >-
+                            set azure.key to the snapshot file or the backup folder, such as
+                            backups/nightly.db
+                          rule: "!has(self.azure) || (has(self.azure.key) && self.azure.key != '')"
                         - message: >-
                             set pvc.subPath to the snapshot file or the backup folder, such as
                             backups/nightly.db
@@ -2698,6 +3144,100 @@ spec:
               backup:
                 description: The backups of spec.backup.
                 properties:
+                  copies:
+                    description: The same for each of spec.backup.copies.
+                    items:
+                      properties:
+                        healthy:
+                          default: false
+                          description: What the condition BackupHealthy would be for this copy alone.
+                          type: boolean
+                        id:
+                          default: ""
+                          description: Ends the names of its Pods and EtcdSnapshots.
+                          type: string
+                        lastDrill:
+                          description: The last drill that has ended.
+                          properties:
+                            durationSeconds:
+                              description: How long that took, rounded up.
+                              format: int64
+                              type: integer
+                            message:
+                              description: What it found, or why it failed.
+                              type: string
+                            node:
+                              description: Where it ran.
+                              type: string
+                            passed:
+                              description: Whether the backup was restored, booted and read.
+                              type: boolean
+                            time:
+                              description: When it began.
+                              format: date-time
+                              type: string
+                          required:
+                          - message
+                          - passed
+                          - time
+                          type: object
+                        lastSuccessTime:
+                          description: When the last good snapshot was taken.
+                          format: date-time
+                          type: string
+                        lastVerifiedTime:
+                          description: When the last drill that passed began.
+                          format: date-time
+                          type: string
+                        message:
+                          default: ""
+                          description: That condition's message.
+                          type: string
+                        reason:
+                          default: ""
+                          description: That condition's reason.
+                          type: string
+                        recoverable:
+                          description: What could be restored from it when its last snapshot was stored.
+                          items:
+                            description: The states of one cluster between two times.
+                            properties:
+                              clusterID:
+                                default: ""
+                                description: >-
+                                  The cluster that they are of. To restore an earlier one's, put this in
+                                  target.clusterID.
+                                type: string
+                              continuous:
+                                default: false
+                                description: Whether every revision in between can be restored. If not, only snapshots can.
+                                type: boolean
+                              from:
+                                default: ""
+                                description: The time of the first.
+                                type: string
+                              fromRevision:
+                                default: 0
+                                description: The revision of the first.
+                                format: int64
+                                type: integer
+                              to:
+                                default: ""
+                                description: The time of the last.
+                                type: string
+                              toRevision:
+                                default: 0
+                                description: The revision of the last.
+                                format: int64
+                                type: integer
+                            type: object
+                          type: array
+                        uri:
+                          default: ""
+                          description: The folder that its backups are in.
+                          type: string
+                      type: object
+                    type: array
                   lastDrill:
                     description: The last drill that has ended.
                     properties:
@@ -2731,6 +3271,47 @@ spec:
                     description: When the last drill that passed began.
                     format: date-time
                     type: string
+                  moreRecoverable:
+                    description: Whether there may be earlier ranges, which 'kubectl etcd backups --scan' lists.
+                    type: boolean
+                  recoverable:
+                    description: >-
+                      What could be restored when the last snapshot was stored, oldest first. It
+                      includes the clusters that this one was recovered or restored from, and has at most
+                      12 ranges.
+                    items:
+                      description: The states of one cluster between two times.
+                      properties:
+                        clusterID:
+                          default: ""
+                          description: >-
+                            The cluster that they are of. To restore an earlier one's, put this in
+                            target.clusterID.
+                          type: string
+                        continuous:
+                          default: false
+                          description: Whether every revision in between can be restored. If not, only snapshots can.
+                          type: boolean
+                        from:
+                          default: ""
+                          description: The time of the first.
+                          type: string
+                        fromRevision:
+                          default: 0
+                          description: The revision of the first.
+                          format: int64
+                          type: integer
+                        to:
+                          default: ""
+                          description: The time of the last.
+                          type: string
+                        toRevision:
+                          default: 0
+                          description: The revision of the last.
+                          format: int64
+                          type: integer
+                      type: object
+                    type: array
                   recoverableFrom:
                     description: When the oldest scheduled snapshot that is kept was taken.
                     format: date-time

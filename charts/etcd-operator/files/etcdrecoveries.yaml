@@ -88,8 +88,107 @@ spec:
                   source:
                     description: One snapshot file, or a backup folder. Defaults to the folder of spec.backup.
                     properties:
+                      azure:
+                        description: A container in Azure Blob Storage.
+                        properties:
+                          account:
+                            description: The name of the storage account.
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "write only the account's name: for https://acme.blob.core.windows.net, it is acme"
+                              rule: self.matches('^[a-z0-9]+$')
+                          container:
+                            description: The container, which must exist.
+                            maxLength: 255
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: >-
+                                write only the container's name, in lower-case letters, digits and dashes, and
+                                put any folder in key
+                              rule: self.matches('^[a-z0-9][-a-z0-9]*$')
+                          credentialsSecretRef:
+                            description: >-
+                              A Secret with the key AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN. If unset,
+                              the Pod's workload identity is used.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set name to a Secret with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN
+                              rule: self.name != ''
+                          endpoint:
+                            description: >-
+                              The URL of the account's Blob service. If empty,
+                              https://<account>.blob.core.windows.net.
+                            maxLength: 2048
+                            type: string
+                          key:
+                            description: >-
+                              For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                              whole name of the file, or a backup folder.
+                            maxLength: 1024
+                            type: string
+                          serviceAccountName:
+                            description: The ServiceAccount of the Pods that use the store, for workload identity.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - account
+                        - container
+                        type: object
+                      gcs:
+                        description: A bucket in Google Cloud Storage.
+                        properties:
+                          bucket:
+                            description: The bucket, which must exist.
+                            maxLength: 222
+                            minLength: 1
+                            type: string
+                            x-kubernetes-validations:
+                            - message: "write only the bucket's name: for gs://backups/etcd, the bucket is backups and the key is etcd"
+                              rule: self.matches('^[a-z0-9][-a-z0-9_.]*$')
+                          credentialsSecretRef:
+                            description: >-
+                              A Secret with a service account's key under credentials.json. If unset, the
+                              Pod's workload identity is used.
+                            properties:
+                              name:
+                                default: ""
+                                description: The name of an object in the same namespace.
+                                maxLength: 253
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set name to a Secret with credentials.json
+                              rule: self.name != ''
+                          endpoint:
+                            description: >-
+                              The store's URL, such as a private endpoint. If empty,
+                              https://storage.googleapis.com.
+                            maxLength: 2048
+                            type: string
+                          key:
+                            description: >-
+                              For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                              whole name of the file, or a backup folder.
+                            maxLength: 1024
+                            type: string
+                          serviceAccountName:
+                            description: The ServiceAccount of the Pods that use the store, for workload identity.
+                            maxLength: 253
+                            type: string
+                        required:
+                        - bucket
+                        type: object
                       pvc:
-                        description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
+                        description: A PersistentVolumeClaim in the same namespace.
                         properties:
                           claimName:
                             description: The name of the claim.
@@ -109,7 +208,7 @@ spec:
                         - claimName
                         type: object
                       s3:
-                        description: A bucket of an S3-compatible store. Set either this or pvc.
+                        description: A bucket of an S3-compatible store. Set exactly one of s3, gcs, azure and pvc.
                         properties:
                           bucket:
                             description: The bucket, which must exist.
@@ -201,10 +300,18 @@ spec:
                         type: object
                     type: object
                     x-kubernetes-validations:
-                    - message: set exactly one of s3 and pvc
-                      rule: has(self.s3) != has(self.pvc)
+                    - message: set exactly one of s3, gcs, azure and pvc
+                      rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)"
                     - message: set s3.key to the snapshot file or the backup folder, such as backups/nightly.db
                       rule: "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')"
+                    - message: >-
+                        set gcs.key to the snapshot file or the backup folder, such as
+                        backups/nightly.db
+                      rule: "!has(self.gcs) || (has(self.gcs.key) && self.gcs.key != '')"
+                    - message: >-
+                        set azure.key to the snapshot file or the backup folder, such as
+                        backups/nightly.db
+                      rule: "!has(self.azure) || (has(self.azure.key) && self.azure.key != '')"
                     - message: >-
                         set pvc.subPath to the snapshot file or the backup folder, such as
                         backups/nightly.db

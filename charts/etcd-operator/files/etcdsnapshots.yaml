@@ -54,8 +54,107 @@ spec:
                   The folder that gets "<snapshot name>.db". Another snapshot's file is never
                   overwritten.
                 properties:
+                  azure:
+                    description: A container in Azure Blob Storage.
+                    properties:
+                      account:
+                        description: The name of the storage account.
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "write only the account's name: for https://acme.blob.core.windows.net, it is acme"
+                          rule: self.matches('^[a-z0-9]+$')
+                      container:
+                        description: The container, which must exist.
+                        maxLength: 255
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: >-
+                            write only the container's name, in lower-case letters, digits and dashes, and
+                            put any folder in key
+                          rule: self.matches('^[a-z0-9][-a-z0-9]*$')
+                      credentialsSecretRef:
+                        description: >-
+                          A Secret with the key AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN. If unset,
+                          the Pod's workload identity is used.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set name to a Secret with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN
+                          rule: self.name != ''
+                      endpoint:
+                        description: >-
+                          The URL of the account's Blob service. If empty,
+                          https://<account>.blob.core.windows.net.
+                        maxLength: 2048
+                        type: string
+                      key:
+                        description: >-
+                          For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                          whole name of the file, or a backup folder.
+                        maxLength: 1024
+                        type: string
+                      serviceAccountName:
+                        description: The ServiceAccount of the Pods that use the store, for workload identity.
+                        maxLength: 253
+                        type: string
+                    required:
+                    - account
+                    - container
+                    type: object
+                  gcs:
+                    description: A bucket in Google Cloud Storage.
+                    properties:
+                      bucket:
+                        description: The bucket, which must exist.
+                        maxLength: 222
+                        minLength: 1
+                        type: string
+                        x-kubernetes-validations:
+                        - message: "write only the bucket's name: for gs://backups/etcd, the bucket is backups and the key is etcd"
+                          rule: self.matches('^[a-z0-9][-a-z0-9_.]*$')
+                      credentialsSecretRef:
+                        description: >-
+                          A Secret with a service account's key under credentials.json. If unset, the
+                          Pod's workload identity is used.
+                        properties:
+                          name:
+                            default: ""
+                            description: The name of an object in the same namespace.
+                            maxLength: 253
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set name to a Secret with credentials.json
+                          rule: self.name != ''
+                      endpoint:
+                        description: >-
+                          The store's URL, such as a private endpoint. If empty,
+                          https://storage.googleapis.com.
+                        maxLength: 2048
+                        type: string
+                      key:
+                        description: >-
+                          For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the
+                          whole name of the file, or a backup folder.
+                        maxLength: 1024
+                        type: string
+                      serviceAccountName:
+                        description: The ServiceAccount of the Pods that use the store, for workload identity.
+                        maxLength: 253
+                        type: string
+                    required:
+                    - bucket
+                    type: object
                   pvc:
-                    description: A PersistentVolumeClaim in the same namespace. Set either this or s3.
+                    description: A PersistentVolumeClaim in the same namespace.
                     properties:
                       claimName:
                         description: The name of the claim.
@@ -75,7 +174,7 @@ spec:
                     - claimName
                     type: object
                   s3:
-                    description: A bucket of an S3-compatible store. Set either this or pvc.
+                    description: A bucket of an S3-compatible store. Set exactly one of s3, gcs, azure and pvc.
                     properties:
                       bucket:
                         description: The bucket, which must exist.
@@ -167,8 +266,8 @@ spec:
                     type: object
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of s3 and pvc
-                  rule: has(self.s3) != has(self.pvc)
+                - message: set exactly one of s3, gcs, azure and pvc
+                  rule: "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)"
               encryption:
                 description: Encrypts the file with age, which adds .age to its name.
                 properties:
@@ -326,6 +425,9 @@ spec:
               folder:
                 description: The cluster's backup folder, as this snapshot left it.
                 properties:
+                  moreRecoverable:
+                    description: Whether there may be earlier ranges.
+                    type: boolean
                   oldest:
                     description: When the cluster's oldest snapshot was taken.
                     format: date-time
@@ -334,6 +436,41 @@ spec:
                     description: The same, of the scheduled ones. Earlier ones have been pruned.
                     format: date-time
                     type: string
+                  recoverable:
+                    description: What could be restored, oldest first.
+                    items:
+                      description: The states of one cluster between two times.
+                      properties:
+                        clusterID:
+                          default: ""
+                          description: >-
+                            The cluster that they are of. To restore an earlier one's, put this in
+                            target.clusterID.
+                          type: string
+                        continuous:
+                          default: false
+                          description: Whether every revision in between can be restored. If not, only snapshots can.
+                          type: boolean
+                        from:
+                          default: ""
+                          description: The time of the first.
+                          type: string
+                        fromRevision:
+                          default: 0
+                          description: The revision of the first.
+                          format: int64
+                          type: integer
+                        to:
+                          default: ""
+                          description: The time of the last.
+                          type: string
+                        toRevision:
+                          default: 0
+                          description: The revision of the last.
+                          format: int64
+                          type: integer
+                      type: object
+                    type: array
                   trouble:
                     description: Why the folder could not be read or pruned.
                     type: string

@@ -36,8 +36,9 @@ spec:
       expression: variables.specs.map(it, it.?imageRepository.orValue(''))
     - name: accounts
       expression: >-
-        variables.specs.map(it, [it.?destination, it.?backup.?destination, it.?bootstrap.?restore.?source, it.?fromBackup.?source]
-        .map(store, store.?s3.?serviceAccountName.orValue('')))
+        variables.specs.map(it, ([it.?destination, it.?backup.?destination, it.?bootstrap.?restore.?source, it.?fromBackup.?source]
+        .map(store, store.orValue({})) + it.?backup.?copies.orValue([]))
+        .map(store, store.?s3.or(store.?gcs).or(store.?azure).?serviceAccountName.orValue('')))
   validations:
     - expression: >-
         [0, 1].all(i, variables.templates[0][i].all(field, field in {{ toJson $fields }}

@@ -16,6 +16,15 @@ impl Checksum {
         }
     }
 
+    pub async fn of(mut download: transport::Download) -> transport::Result<Self> {
+        let mut checksum = Self::new();
+        while let Some(piece) = download.read().await? {
+            checksum.update(&piece);
+            tokio::task::yield_now().await;
+        }
+        Ok(checksum)
+    }
+
     pub fn update(&mut self, data: &[u8]) {
         self.digest.update(data);
         self.size += data.len() as u64;

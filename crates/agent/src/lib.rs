@@ -5,7 +5,9 @@
 mod catalog;
 mod change_log;
 mod checksum;
+mod clouds;
 mod codec;
+mod idle;
 mod inspect;
 mod install;
 mod integrity;
@@ -17,9 +19,12 @@ mod settings;
 mod snapshot;
 mod stop;
 mod store;
+mod survey;
 
 pub use change_log::{ChangeLogArgs, change_log};
+pub use idle::{IdleArgs, idle};
 pub use inspect::{InspectVolumeArgs, inspect_volume};
 pub use install::{InstallToolsArgs, install_tools};
 pub use restore::{DrillArgs, RestoreArgs, drill, restore};
 pub use snapshot::{SnapshotArgs, snapshot};
+pub use survey::{SurveyArgs, survey};

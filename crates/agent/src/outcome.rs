@@ -1,9 +1,10 @@
 //! How a run ends: a report in the termination log, and an exit code.
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use backup::{EXIT_PERMANENT, Report};
+use backup::{Artifact, EXIT_PERMANENT, Report};
 use transport::{Error, Result};
 
 /// The kubelet cuts a longer termination message, which would break its JSON.
@@ -19,7 +20,7 @@ pub struct ReportArgs {
 impl ReportArgs {
     pub fn conclude(&self, outcome: Result<Report>) -> ExitCode {
         let (report, code) = match outcome {
-            Ok(report) => (report, ExitCode::SUCCESS),
+            Ok(report) => (fitted(report), ExitCode::SUCCESS),
             Err(error) => (failure_report(error.to_string()), log_failure(&error)),
         };
         if let Err(error) = std::fs::write(&self.termination_log, json(&report)) {
@@ -27,6 +28,33 @@ impl ReportArgs {
         }
         code
     }
+}
+
+/// For an agent that `kubectl etcd` runs and listens to: one line of JSON on standard output.
+pub fn answer(outcome: Result<serde_json::Value>) -> ExitCode {
+    let (line, code) = match outcome {
+        Ok(value) => (serde_json::json!({"Ok": value}), ExitCode::SUCCESS),
+        Err(error) => (
+            serde_json::json!({"Err": error.to_string()}),
+            ExitCode::FAILURE,
+        ),
+    };
+    writeln!(std::io::stdout(), "{line}").map_or(ExitCode::FAILURE, |()| code)
+}
+
+/// Leaves out the oldest ranges for which there is no room.
+fn fitted(mut report: Report) -> Report {
+    while json(&report).len() > MAX_REPORT_BYTES
+        && let Report::Stored(Artifact {
+            folder: Some(folder),
+            ..
+        }) = &mut report
+        && !folder.ranges.is_empty()
+    {
+        folder.ranges.remove(0);
+        folder.has_more_ranges = true;
+    }
+    report
 }
 
 pub fn log_failure(error: &Error) -> ExitCode {

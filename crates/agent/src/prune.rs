@@ -3,18 +3,21 @@
 use std::time::{Duration, SystemTime};
 
 use backup::{
-    ClusterId, FolderState, LogFloor, Manifest, Retention, SegmentFate, manifest_file,
-    snapshot_of_file,
+    BUNDLE_FOLDER, BundleName, ClusterId, FolderState, INDEX_FILE, LogFloor, Manifest, Retention,
+    SegmentFate, manifest_file, snapshot_of_file,
 };
 use jiff::Timestamp;
 use transport::{Error, Folder, Result};
 
 use crate::catalog::{self, History};
 use crate::stop::Stop;
+use crate::survey;
 
 /// Far beyond the deadline of any run, so that nothing this old is still being written.
 const LEFTOVER_AGE: Duration = Duration::from_secs(2 * 3600);
 const SEGMENTS_AT_ONCE: usize = 1_000;
+/// Fewer manifests than this are read as fast as an index would be.
+const INDEXED_FROM: usize = 50;
 const MAX_UNRELATED: usize = 5;
 /// It has to fit in a report, even when every character is escaped.
 const MAX_TROUBLE_BYTES: usize = 900;
@@ -47,7 +50,9 @@ pub async fn tend(
         };
         (state.oldest, state.oldest_scheduled) = (oldest(false), oldest(true));
         let ancestors = [fresh.ancestors.clone(), history.lineage().ancestors].concat();
-        state.unrelated = unrelated(root, fresh.cluster_id, ancestors).await?;
+        state.unrelated = unrelated(root, fresh.cluster_id, ancestors.clone()).await?;
+        write_index(&history).await;
+        survey::summarise(root, &history, &ancestors, &mut state).await;
         Ok(())
     };
     let outcome = stop.guard(work).await;
@@ -57,6 +62,16 @@ pub async fn tend(
     }
     state.trouble = troubles.first().map(shortened);
     state
+}
+
+/// A restore does without it, so a store that takes no file twice is no trouble.
+async fn write_index(history: &History) {
+    if history.manifests.len() >= INDEXED_FROM || history.lists(INDEX_FILE) {
+        let index = backup::write_index(&history.manifests);
+        if let Err(error) = history.folder.put(INDEX_FILE, index.into()).await {
+            tracing::warn!("{error}");
+        }
+    }
 }
 
 pub fn in_whole_seconds(time: Timestamp) -> String {
@@ -104,6 +119,7 @@ async fn prune(history: &mut History, fresh: &Manifest, retention: Retention) ->
         && is_floor_known
         && let Some(floor) = LogFloor::of(&history.manifests, history.id)
     {
+        outcome = outcome.and(prune_bundles(&history.log(), floor).await);
         outcome = outcome.and(prune_log(&history.log(), floor).await);
     }
     outcome.and(remove_leftovers(history).await)
@@ -116,6 +132,22 @@ async fn remove(history: &mut History, manifest: Manifest) -> Result<()> {
     history.manifests.retain(|it| *it != manifest);
     tracing::info!("pruning {}", folder.uri(&manifest.file));
     folder.delete(&[manifest.file]).await
+}
+
+async fn prune_bundles(log: &Folder, floor: LogFloor) -> Result<()> {
+    let folder = log.child(BUNDLE_FOLDER);
+    let (mut files, mut expired) = (folder.files(None), Vec::new());
+    while let Some(file) = files.next().await? {
+        match BundleName::parse(&file.name) {
+            Some(name) if floor.is_past(name.span) => expired.push(file.name),
+            Some(_) => break,
+            None => {}
+        }
+    }
+    for batch in expired.chunks(SEGMENTS_AT_ONCE) {
+        folder.delete(batch).await?;
+    }
+    Ok(())
 }
 
 async fn prune_log(log: &Folder, floor: LogFloor) -> Result<()> {
@@ -142,11 +174,10 @@ async fn prune_log(log: &Folder, floor: LogFloor) -> Result<()> {
 async fn remove_leftovers(history: &History) -> Result<()> {
     let History { folder, files, .. } = history;
     let before = SystemTime::now() - LEFTOVER_AGE;
-    let is_listed = |name: &String| files.binary_search_by(|it| it.name.cmp(name)).is_ok();
     let mut outcome = Ok(());
     for file in files {
         if let Some(manifest) = snapshot_of_file(&file.name).map(manifest_file)
-            && !is_listed(&manifest)
+            && !history.lists(&manifest)
             && file.modified.is_some_and(|time| time < before)
             && let Some(owner) = folder.owner(&file.name).await?
             && owner.ends_with(&mark(&file.name))
@@ -158,7 +189,13 @@ async fn remove_leftovers(history: &History) -> Result<()> {
     }
     let is_snapshot = |file: &str| snapshot_of_file(file).is_some();
     // Many policies withhold this right and leave the job to a lifecycle rule.
-    if let Err(error) = folder.discard_uploads(before, is_snapshot).await {
+    let discarding = async {
+        folder.discard_uploads(before, is_snapshot).await?;
+        let is_bundle = |file: &str| BundleName::parse(file).is_some();
+        let bundles = history.log().child(BUNDLE_FOLDER);
+        bundles.discard_uploads(before, is_bundle).await
+    };
+    if let Err(error) = discarding.await {
         tracing::warn!("{error}");
     }
     outcome

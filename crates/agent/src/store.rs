@@ -4,12 +4,13 @@ use backup::{ClusterId, LayoutError, S3Object, VolumeFile, env};
 use transport::s3::{self, Bucket};
 use transport::{Download, Error, Folder, Result};
 
+use crate::clouds::{AzureArgs, GcsArgs};
 use crate::options::{switch, wrong};
 use crate::settings::{given, required};
 
 #[derive(clap::Args)]
 pub struct StoreArgs {
-    /// Kind of store: s3 or pvc, or for a restore also survivor
+    /// Kind of store: s3, gcs, azure or pvc, or for a restore also survivor
     #[arg(long, env = env::KIND)]
     kind: Option<String>,
     /// URL of the S3 store; https if it has no scheme [default: Amazon S3]
@@ -46,6 +47,10 @@ pub struct StoreArgs {
     /// S3 session token, for temporary credentials
     #[arg(long, env = env::SESSION_TOKEN, hide_env_values = true)]
     session_token: Option<String>,
+    #[command(flatten)]
+    gcs: GcsArgs,
+    #[command(flatten)]
+    azure: AzureArgs,
     /// Where the volume is mounted
     #[arg(long, env = env::PVC_MOUNT_PATH)]
     pvc_mount_path: Option<String>,
@@ -54,8 +59,11 @@ pub struct StoreArgs {
     pvc_subpath: Option<String>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
 enum Kind {
     S3,
+    Gcs,
+    Azure,
     Pvc,
 }
 
@@ -87,10 +95,10 @@ impl StoreArgs {
     /// The same, once it is known that a snapshot can be called `name` there.
     pub async fn folder_for(&self, name: &str) -> Result<Folder> {
         match self.kind()? {
-            Kind::S3 => {
+            Kind::S3 | Kind::Gcs | Kind::Azure => {
                 let object = S3Object::for_snapshot(self.bucket_name()?, self.key(), name);
                 let object = object.map_err(refused)?;
-                Ok(Folder::s3(&self.bucket().await?, split(object.key()).0))
+                Ok(within(&self.top().await?, split(object.key()).0))
             }
             Kind::Pvc => {
                 let file = VolumeFile::for_snapshot(&self.mount().await?, self.sub_path(), name);
@@ -111,15 +119,17 @@ impl StoreArgs {
 
     /// Whether the key says by itself that it is a folder.
     pub fn ends_in_slash(&self) -> bool {
-        matches!(self.kind(), Ok(Kind::S3)) && self.key().ends_with('/')
+        self.kind().is_ok_and(|it| it != Kind::Pvc) && self.key().ends_with('/')
     }
 
     pub async fn look_up_file(&self) -> Result<Lookup> {
         let named = match self.kind()? {
-            Kind::S3 => match S3Object::exact(self.bucket_name()?, self.key()) {
-                Ok(object) => return self.look_up_object(&object).await,
-                Err(error) => Err(error),
-            },
+            Kind::S3 | Kind::Gcs | Kind::Azure => {
+                match S3Object::exact(self.bucket_name()?, self.key()) {
+                    Ok(object) => return self.look_up_object(&object).await,
+                    Err(error) => Err(error),
+                }
+            }
             Kind::Pvc => VolumeFile::exact(&self.mount().await?, self.sub_path()),
         };
         match named {
@@ -135,8 +145,8 @@ impl StoreArgs {
     }
 
     async fn look_up_object(&self, object: &S3Object) -> Result<Lookup> {
-        let bucket = self.bucket().await?;
-        let folder = |parent: &str| Folder::s3(&bucket, parent);
+        let top = self.top().await?;
+        let folder = |parent: &str| within(&top, parent);
         let exact = Lookup::of(object.key(), folder).await;
         let is_settled = match &exact.download {
             Ok(found) => found.as_ref().is_some_and(|it| it.size() > 0),
@@ -152,17 +162,37 @@ impl StoreArgs {
     fn kind(&self) -> Result<Kind> {
         match required(&self.kind, env::KIND)? {
             "s3" => Ok(Kind::S3),
+            "gcs" => Ok(Kind::Gcs),
+            "azure" => Ok(Kind::Azure),
             "pvc" => Ok(Kind::Pvc),
-            other => Err(wrong(env::KIND, other, "s3 or pvc")),
+            other => Err(wrong(env::KIND, other, "gcs, azure, s3 or pvc")),
         }
     }
 
     fn bucket_name(&self) -> Result<&str> {
-        required(&self.s3_bucket, env::S3_BUCKET)
+        match self.kind()? {
+            Kind::Gcs => self.gcs.bucket(),
+            Kind::Azure => self.azure.container(),
+            Kind::S3 | Kind::Pvc => required(&self.s3_bucket, env::S3_BUCKET),
+        }
     }
 
     fn key(&self) -> &str {
-        given(&self.s3_key).unwrap_or_default()
+        let key = match self.kind() {
+            Ok(Kind::Gcs) => &self.gcs.gcs_key,
+            Ok(Kind::Azure) => &self.azure.azure_key,
+            _ => &self.s3_key,
+        };
+        given(key).unwrap_or_default()
+    }
+
+    /// The top of the bucket or the container.
+    async fn top(&self) -> Result<Folder> {
+        match self.kind()? {
+            Kind::Gcs => self.gcs.top(),
+            Kind::Azure => self.azure.top(),
+            Kind::S3 | Kind::Pvc => Ok(Folder::s3(&self.bucket().await?, "")),
+        }
     }
 
     fn sub_path(&self) -> &str {
@@ -215,4 +245,10 @@ fn refused(error: LayoutError) -> Error {
 /// The folder, with its final slash, and the name in it.
 fn split(path: &str) -> (&str, &str) {
     path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
+}
+
+/// `path` is empty, or has a final slash.
+fn within(top: &Folder, path: &str) -> Folder {
+    path.strip_suffix('/')
+        .map_or(top.clone(), |it| top.child(it))
 }

@@ -9,10 +9,16 @@ use crate::{LocalRef, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Location {
-    /// A bucket of an S3-compatible store. Set either this or pvc.
+    /// A bucket of an S3-compatible store. Set exactly one of s3, gcs, azure and pvc.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub s3: Option<S3Location>,
-    /// A PersistentVolumeClaim in the same namespace. Set either this or s3.
+    /// A bucket in Google Cloud Storage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gcs: Option<GcsLocation>,
+    /// A container in Azure Blob Storage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub azure: Option<AzureLocation>,
+    /// A PersistentVolumeClaim in the same namespace.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pvc: Option<PvcLocation>,
 }
@@ -81,6 +87,59 @@ pub enum EncryptionAlgorithm {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+pub struct GcsLocation {
+    /// The bucket, which must exist.
+    #[schemars(length(min = 1, max = 222))]
+    pub bucket: String,
+    /// For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the whole name
+    /// of the file, or a backup folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1024))]
+    pub key: String,
+    /// The store's URL, such as a private endpoint. If empty, https://storage.googleapis.com.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 2048))]
+    pub endpoint: String,
+    /// A Secret with a service account's key under credentials.json. If unset, the Pod's
+    /// workload identity is used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials_secret_ref: Option<LocalRef>,
+    /// The ServiceAccount of the Pods that use the store, for workload identity.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 253))]
+    pub service_account_name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct AzureLocation {
+    /// The name of the storage account.
+    #[schemars(length(min = 1, max = 255))]
+    pub account: String,
+    /// The container, which must exist.
+    #[schemars(length(min = 1, max = 255))]
+    pub container: String,
+    /// For a snapshot, the folder that gets "<snapshot name>.db". For a restore, the whole name
+    /// of the file, or a backup folder.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 1024))]
+    pub key: String,
+    /// The URL of the account's Blob service. If empty, https://<account>.blob.core.windows.net.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 2048))]
+    pub endpoint: String,
+    /// A Secret with the key AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN. If unset, the Pod's
+    /// workload identity is used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub credentials_secret_ref: Option<LocalRef>,
+    /// The ServiceAccount of the Pods that use the store, for workload identity.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[schemars(length(max = 253))]
+    pub service_account_name: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
 pub struct PvcLocation {
     /// The name of the claim.
     #[schemars(length(min = 1, max = 253))]
@@ -92,26 +151,92 @@ pub struct PvcLocation {
     pub sub_path: String,
 }
 
+/// What buckets of every kind have in common.
+#[derive(Clone, Copy, Debug)]
+pub struct BucketAccess<'a> {
+    pub endpoint: &'a str,
+    pub secret: Option<&'a LocalRef>,
+    pub service_account: &'a str,
+}
+
 /// Names the place and not the means of access, so new credentials are still the same source.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (&self.s3, &self.pvc) {
-            (Some(s3), _) => write!(f, "s3://{}/{}", s3.bucket, s3.key.trim_matches('/')),
-            (_, Some(pvc)) => {
-                let path = pvc.sub_path.trim_matches('/');
-                write!(f, "pvc://{}/{path}", pvc.claim_name)
-            }
-            (None, None) => f.write_str("nowhere"),
+        match self.holder_and_path() {
+            Some((holder, path)) => write!(f, "{holder}/{}", path.trim_matches('/')),
+            None => f.write_str("nowhere"),
         }
     }
 }
 
 impl Location {
+    /// The URI of the bucket, the container or the claim, and the path in it.
+    pub fn holder_and_path(&self) -> Option<(String, &str)> {
+        let azure = |it: &AzureLocation| format!("azure://{}/{}", it.account, it.container);
+        Some(match (&self.s3, &self.gcs, &self.azure, &self.pvc) {
+            (Some(it), ..) => (format!("s3://{}", it.bucket), &it.key),
+            (_, Some(it), ..) => (format!("gs://{}", it.bucket), &it.key),
+            (.., Some(it), _) => (azure(it), &it.key),
+            (.., Some(it)) => (format!("pvc://{}", it.claim_name), &it.sub_path),
+            (None, None, None, None) => return None,
+        })
+    }
+
+    pub fn path_mut(&mut self) -> Option<&mut String> {
+        (self.s3.as_mut().map(|it| &mut it.key))
+            .or(self.gcs.as_mut().map(|it| &mut it.key))
+            .or(self.azure.as_mut().map(|it| &mut it.key))
+            .or(self.pvc.as_mut().map(|it| &mut it.sub_path))
+    }
+
+    /// `None` for a claim.
+    pub fn bucket(&self) -> Option<BucketAccess<'_>> {
+        let (endpoint, secret, service_account) = match (&self.s3, &self.gcs, &self.azure) {
+            (Some(it), ..) => (
+                &it.endpoint,
+                &it.credentials_secret_ref,
+                &it.service_account_name,
+            ),
+            (_, Some(it), _) => (
+                &it.endpoint,
+                &it.credentials_secret_ref,
+                &it.service_account_name,
+            ),
+            (.., Some(it)) => (
+                &it.endpoint,
+                &it.credentials_secret_ref,
+                &it.service_account_name,
+            ),
+            (None, None, None) => return None,
+        };
+        Some(BucketAccess {
+            endpoint,
+            secret: secret.as_ref(),
+            service_account,
+        })
+    }
+
+    /// The store knows a Pod by its ServiceAccount.
+    pub fn uses_workload_identity(&self) -> bool {
+        self.bucket().is_some_and(|it| it.secret.is_none())
+    }
+
+    /// The same however the endpoint is spelled. Two stores may have buckets of one name.
+    pub fn server(&self) -> String {
+        let endpoint = self.bucket().map_or("", |it| it.endpoint.trim());
+        let address = endpoint.rsplit("://").next().unwrap_or(endpoint);
+        address.trim_end_matches('/').to_lowercase()
+    }
+
+    pub fn shares_holder_with(&self, other: &Self) -> bool {
+        let holder = |it: &Self| (it.server(), it.holder_and_path().map(|(holder, _)| holder));
+        holder(self) == holder(other)
+    }
+
     /// A folder in this one, without stray slashes.
     pub fn below(&self, folder: &str) -> Self {
         let mut below = self.clone();
-        let s3 = below.s3.iter_mut().map(|s3| &mut s3.key);
-        for path in s3.chain(below.pvc.iter_mut().map(|pvc| &mut pvc.sub_path)) {
+        if let Some(path) = below.path_mut() {
             let segments = path.split('/').chain(folder.split('/'));
             *path = Vec::from_iter(segments.filter(|it| !it.is_empty())).join("/");
         }

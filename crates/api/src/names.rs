@@ -43,6 +43,10 @@ pub const TEMPLATE_ANNOTATION: &str = "etcd-operator.cozystack.io/template";
 pub const RESTORE_ANNOTATION: &str = "etcd-operator.cozystack.io/restore";
 /// On all that has the backup label: the folder that it works on, which ends in the cluster ID.
 pub const FOLDER_ANNOTATION: &str = "etcd-operator.cozystack.io/folder";
+/// On a scheduled snapshot: the copy that it goes to, if not to the destination.
+pub const COPY_ANNOTATION: &str = "etcd-operator.cozystack.io/copy";
+/// On a scheduled snapshot that is only to keep replays short.
+pub const EXTRA_ANNOTATION: &str = "etcd-operator.cozystack.io/extra";
 /// On a scheduled snapshot: when it was asked for, which a copy of the object keeps too.
 pub const REQUESTED_ANNOTATION: &str = "etcd-operator.cozystack.io/requested-at";
 /// On a scheduled snapshot: the cluster's `spec.version` at that time.
@@ -170,6 +174,14 @@ pub fn change_log(cluster: &str) -> String {
 
 pub fn drill(cluster: &str) -> String {
     format!("{cluster}-drill")
+}
+
+/// What the Pod or the snapshot `name` is called for a copy. `copy` is empty for the destination.
+pub fn for_copy(name: String, copy: &str) -> String {
+    match copy {
+        "" => name,
+        _ => format!("{name}-{copy}"),
+    }
 }
 
 pub fn host(namespace: &str, service: &str, member: &str) -> String {

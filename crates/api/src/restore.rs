@@ -75,7 +75,9 @@ impl Restore {
         if let Some(backup) = backup {
             let mut folder = backup.folder(namespace, cluster);
             // Or it is first asked for as a file, which a policy for the folder alone would deny.
-            folder.s3.iter_mut().for_each(|s3| s3.key.push('/'));
+            if folder.pvc.is_none() {
+                folder.path_mut().into_iter().for_each(|it| it.push('/'));
+            }
             all.source.get_or_insert(folder);
             all.identity_secret_ref = all.identity_secret_ref.or(backup.identity().cloned());
         }

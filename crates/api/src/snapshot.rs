@@ -5,7 +5,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Compression, Encryption, LocalRef, Location, Template, is_default};
+use crate::{Compression, Encryption, LocalRef, Location, RecoverableRange, Template, is_default};
 
 /// What to back up, and where to. What is left out comes from the cluster's spec.backup.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema, CustomResource)]
@@ -80,6 +80,12 @@ pub struct FolderStatus {
     /// Why the folder could not be read or pruned.
     #[serde(skip_serializing_if = "is_default")]
     pub trouble: String,
+    /// What could be restored, oldest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recoverable: Vec<RecoverableRange>,
+    /// Whether there may be earlier ranges.
+    #[serde(skip_serializing_if = "is_default")]
+    pub more_recoverable: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

@@ -1,6 +1,6 @@
 //! The environment through which the operator instructs its agents.
 
-/// `s3` or `pvc`. It names the source of a restore too, which may also be `survivor`.
+/// `s3`, `gcs`, `azure` or `pvc`. It names the source of a restore too, which may also be `survivor`.
 pub const KIND: &str = "SNAPSHOT_DEST_KIND";
 pub const S3_ENDPOINT: &str = "S3_ENDPOINT";
 pub const S3_BUCKET: &str = "S3_BUCKET";
@@ -15,6 +15,18 @@ pub const SECRET_ACCESS_KEY: &str = "AWS_SECRET_ACCESS_KEY";
 pub const SESSION_TOKEN: &str = "AWS_SESSION_TOKEN";
 pub const S3_ENCRYPTION: &str = "S3_SERVER_SIDE_ENCRYPTION";
 pub const S3_KMS_KEY_ID: &str = "S3_KMS_KEY_ID";
+pub const GCS_ENDPOINT: &str = "GCS_ENDPOINT";
+pub const GCS_BUCKET: &str = "GCS_BUCKET";
+pub const GCS_KEY: &str = "GCS_KEY";
+/// The text of a service account's key.
+pub const GCS_CREDENTIALS: &str = "GCS_CREDENTIALS";
+pub const AZURE_ENDPOINT: &str = "AZURE_BLOB_ENDPOINT";
+pub const AZURE_ACCOUNT: &str = "AZURE_STORAGE_ACCOUNT";
+pub const AZURE_CONTAINER: &str = "AZURE_BLOB_CONTAINER";
+pub const AZURE_KEY: &str = "AZURE_BLOB_NAME";
+/// These two are also the keys in the user's Secret, which has one of them.
+pub const AZURE_ACCOUNT_KEY: &str = "AZURE_STORAGE_KEY";
+pub const AZURE_SIGNATURE: &str = "AZURE_STORAGE_SAS_TOKEN";
 pub const PVC_MOUNT_PATH: &str = "PVC_MOUNT_PATH";
 pub const PVC_SUBPATH: &str = "PVC_SUBPATH";
 /// The data directory of the member to recover from. It is only read.
@@ -58,12 +70,16 @@ pub const COMPRESSION: &str = "BACKUP_COMPRESSION";
 pub const RECIPIENTS: &str = "BACKUP_RECIPIENTS";
 /// `true`: a schedule asked for this snapshot, so it prunes others and may be pruned.
 pub const SCHEDULED: &str = "BACKUP_SCHEDULED";
+/// `true`: it is only to keep replays short, and pushes no other snapshot out.
+pub const EXTRA: &str = "BACKUP_EXTRA";
 pub const KEEP_COUNT: &str = "BACKUP_KEEP_COUNT";
 pub const KEEP_SECONDS: &str = "BACKUP_KEEP_SECONDS";
 /// The text of an age identity file.
 pub const IDENTITY: &str = "BACKUP_IDENTITY";
 
 pub const FLUSH_MILLISECONDS: &str = "LOG_FLUSH_MILLISECONDS";
+/// How much of the change log goes into one bundle.
+pub const BUNDLE_SECONDS: &str = "LOG_BUNDLE_SECONDS";
 /// Where the change log keeps segments while the store is down.
 pub const SPOOL_DIR: &str = "LOG_SPOOL_DIR";
 /// Where the change log answers `GET /readyz`.

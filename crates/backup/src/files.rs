@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 /// The folder of the change log, inside that of a history.
 pub const LOG_FOLDER: &str = "log";
+/// The folder of its bundles, inside that of the change log.
+pub const BUNDLE_FOLDER: &str = "merged";
 const MANIFEST_ENDING: &str = ".manifest.json";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -50,6 +50,9 @@ pub struct Manifest {
     /// The change log took it, to go on past a revision that it could not store.
     #[serde(default)]
     pub bridge: bool,
+    /// It was taken only to keep replays short. Like a bridge, it does not count for retention.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub extra: bool,
     /// Of the run that stored it.
     pub uid: String,
 }
@@ -182,6 +185,7 @@ pub(crate) mod tests {
             database_bytes: rng.u64(..),
             scheduled: rng.bool(),
             bridge: rng.bool(),
+            extra: false,
             uid: "uid".into(),
         }
     }

@@ -1,5 +1,7 @@
 use serde::{Deserialize, Serialize};
 
+use crate::Range;
+
 /// An agent exits with this code when trying again cannot help, so that its Job fails at once.
 pub const EXIT_PERMANENT: u8 = 3;
 
@@ -68,6 +70,10 @@ pub struct FolderState {
     pub unrelated: Vec<String>,
     /// Why the folder could not be read or pruned. The snapshot is good all the same.
     pub trouble: Option<String>,
+    /// What can be restored, of this cluster and those that it descends from. Oldest first.
+    pub ranges: Vec<Range>,
+    /// Whether there may be earlier ones.
+    pub has_more_ranges: bool,
 }
 
 /// A backup that was restored, booted and read.
@@ -79,6 +85,16 @@ pub struct Drill {
     pub revision: i64,
     pub keys: i64,
     pub milliseconds: u64,
+    /// What it restored besides, if the history has an earlier snapshot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub older: Option<OlderPoint>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OlderPoint {
+    /// The snapshot that it began with.
+    pub file: String,
+    pub revision: i64,
 }
 
 /// The last entry of a member's raft log. As in a raft election, the greater one is the more

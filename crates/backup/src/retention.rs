@@ -30,6 +30,7 @@ impl Retention {
         let mut newest_first: Vec<_> = scheduled(all, fresh.cluster_id).collect();
         newest_first.sort_by(|a, b| b.order().cmp(&a.order()));
         // They do not count, or a run of them would push the schedule's own out.
+        let extras = Vec::from_iter(newest_first.extract_if(.., |it| it.extra));
         let bridges = Vec::from_iter(newest_first.extract_if(.., |it| it.bridge));
         // The log reaches the start of the window only from a snapshot before it.
         let base = newest_first.iter().position(|it| has_log && is_old(it));
@@ -47,7 +48,13 @@ impl Retention {
                 && (*rank >= MOST_BRIDGES
                     || oldest.is_some_and(|oldest| it.order() < oldest.order()))
         };
-        let spent = Vec::from_iter(bridges.into_iter().enumerate().filter(is_spent));
+        // Every extra one in the window stays, or replays there would grow long again.
+        let extras = extras
+            .into_iter()
+            .filter(|it| it.file != fresh.file)
+            .map(|it| (0, it));
+        let uncounted = bridges.into_iter().enumerate().chain(extras);
+        let spent = Vec::from_iter(uncounted.filter(is_spent));
         expired.extend(spent.into_iter().map(|(_, it)| it));
         expired.sort_by(|a, b| a.order().cmp(&b.order()));
         expired
@@ -82,6 +89,12 @@ impl LogFloor {
             revision: oldest.min_revision,
             time: oldest.began,
         })
+    }
+
+    /// Whether a bundle that spans this holds only what is expired.
+    pub fn is_past(&self, span: SegmentName) -> bool {
+        let is_earlier = i128::from(span.time) < self.time.as_millisecond().into();
+        span.last < self.revision || (span.last == self.revision && is_earlier)
     }
 
     pub fn fate(&self, file: &str) -> SegmentFate {
@@ -139,6 +152,23 @@ mod tests {
         assert_eq!(gone(None), [0; 0]);
         assert_eq!(gone(Some(2)), Vec::from_iter((0..15).filter(|n| *n != 5)));
         assert_eq!(gone(Some(1)), Vec::from_iter(0..39));
+    }
+
+    #[test]
+    fn extra_snapshots_push_nothing_out_and_stay_with_their_window() {
+        let rng = &mut Rng::with_seed(1);
+        let mut all = Vec::from_iter((0..60).map(|n| at(rng, n, n)));
+        for (index, it) in all.iter_mut().enumerate() {
+            (it.extra, it.bridge) = (![0, 5, 6, 50].contains(&index), index == 6);
+        }
+        let retention = Retention {
+            count: Some(2),
+            max_age: None,
+        };
+        assert_eq!(
+            retention.expired(&all, &all[59], true),
+            Vec::from_iter(&all[..5])
+        );
     }
 
     #[test]

@@ -133,17 +133,21 @@ fn of_action(action: &Action, seen: &Observed, etcd: &Etcd) -> Option<Step> {
             Call::Lock(_) | Call::RenewLock | Call::Unlock => None,
             Call::CancelDowngrade => general("DowngradeEnded", "End etcd's downgrade".into()),
         },
-        Action::DiscardPod(..) if name == names::change_log(&seen.name) => {
+        Action::DiscardPod(..) if name.starts_with(&names::change_log(&seen.name)) => {
             general("ChangeLog", "Stop the change log".into())
         }
         Action::DiscardPod(..) => stop(name, seen, etcd),
-        Action::Create(Object::Pod(pod)) if pod.name_any() == names::change_log(&seen.name) => {
+        Action::Create(Object::Pod(pod))
+            if pod.name_any().starts_with(&names::change_log(&seen.name)) =>
+        {
             general("ChangeLog", "Start the change log".into())
         }
-        Action::Create(Object::Pod(pod)) if pod.name_any() == names::drill(&seen.name) => general(
-            "Drill",
-            "Run a drill, which restores the latest backup".into(),
-        ),
+        Action::Create(Object::Pod(pod)) if pod.labels().contains_key(names::BACKUP_LABEL) => {
+            general(
+                "Drill",
+                "Run a drill, which restores the latest backup".into(),
+            )
+        }
         Action::Create(Object::Pod(pod)) => {
             let object = seen.objects.members.iter().find(|it| it.meta.name == name);
             let is_sealed = Meta::from(&pod.metadata).identity()?.state == State::Sealed;

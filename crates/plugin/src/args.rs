@@ -69,8 +69,8 @@ pub enum Command {
     Ctl(Ctl),
     /// Store a verified snapshot now
     Backup(Backup),
-    /// List the snapshots, and how far back a restore can go
-    Backups(Named),
+    /// List the snapshots, and the ranges that can be restored
+    Backups(Backups),
     /// Take the cluster back to a backup, or restore one into a new cluster
     Restore(Box<Restore>),
     /// Bring a cluster that has lost quorum back from a surviving member
@@ -236,7 +236,8 @@ pub struct Backup {
     /// The EtcdSnapshot's name [default: <cluster>-manual-<date>-<time>]
     #[arg(long, value_parser = name)]
     pub name: Option<String>,
-    /// s3://BUCKET/FOLDER or pvc://CLAIM/FOLDER [default: that of spec.backup]
+    /// s3://BUCKET/FOLDER, gs://BUCKET/FOLDER, azure://ACCOUNT/CONTAINER/FOLDER or
+    /// pvc://CLAIM/FOLDER [default: that of spec.backup]
     #[arg(long, value_name = "URL", group = "place")]
     pub to: Option<String>,
     #[command(flatten)]
@@ -246,13 +247,55 @@ pub struct Backup {
 }
 
 #[derive(Args)]
+pub struct Backups {
+    #[command(flatten)]
+    pub named: Named,
+    /// Read the store itself, through a Pod, for every snapshot and the ranges up to now
+    #[arg(long)]
+    pub scan: bool,
+    /// Scan this backup folder, which needs no EtcdCluster: s3://BUCKET/FOLDER, gs://BUCKET/FOLDER,
+    /// azure://ACCOUNT/CONTAINER/FOLDER or pvc://CLAIM/FOLDER
+    #[arg(long, value_name = "URL", group = "place")]
+    pub from: Option<String>,
+    #[command(flatten)]
+    pub agent: Agent,
+    #[command(flatten)]
+    pub store: Store,
+}
+
+#[derive(Args)]
+pub struct Agent {
+    /// The image of the Pod that reads the store [default: the operator's]
+    #[arg(long, value_name = "IMAGE")]
+    pub agent_image: Option<String>,
+}
+
+#[derive(Args, Default, PartialEq)]
+#[command(
+    next_help_heading = "For the cluster of --into (the defaults come from the original, or else from the backup)"
+)]
+#[group(requires = "into", multiple = true)]
+pub struct NewCluster {
+    /// Its etcd version
+    #[arg(long, value_name = "VERSION")]
+    pub etcd_version: Option<String>,
+    /// The size of each volume, such as 20Gi
+    #[arg(long, value_name = "SIZE")]
+    pub storage_size: Option<String>,
+    /// The Secret with root's password, if the backup has auth on
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    pub root_secret: Option<String>,
+}
+
+#[derive(Args)]
 pub struct Restore {
     #[command(flatten)]
     pub named: Named,
     /// The EtcdSnapshot to restore [default: the latest state in the cluster's backups]
     #[arg(long, value_parser = name, conflicts_with_all = ["from", "time", "revision", "cluster_id"])]
     pub snapshot: Option<String>,
-    /// A snapshot file or a backup folder: s3://BUCKET/KEY or pvc://CLAIM/PATH
+    /// A snapshot file or a backup folder: s3://BUCKET/KEY, gs://BUCKET/KEY,
+    /// azure://ACCOUNT/CONTAINER/KEY or pvc://CLAIM/PATH. With --into, it needs no EtcdCluster
     #[arg(long, value_name = "URL", group = "place")]
     pub from: Option<String>,
     /// Leave out every write after this time, such as 2026-12-25T09:00:00Z
@@ -270,30 +313,37 @@ pub struct Restore {
     /// Restore into a new EtcdCluster of this name, and leave this one alone
     #[arg(long, value_name = "NAME", value_parser = name)]
     pub into: Option<String>,
+    /// Take a file without etcd's hash, such as a copy of a member's snap/db
+    #[arg(long, requires = "from")]
+    pub skip_hash_check: bool,
     #[command(flatten)]
     pub wait: Wait,
+    #[command(flatten)]
+    pub agent: Agent,
+    #[command(flatten)]
+    pub new: NewCluster,
     #[command(flatten)]
     pub store: Store,
 }
 
 #[derive(Args, Default)]
-#[command(next_help_heading = "For an s3:// URL (the defaults come from spec.backup)")]
+#[command(next_help_heading = "For a URL (the defaults come from spec.backup)")]
 #[group(requires = "place", multiple = true)]
 pub struct Store {
-    /// The store's URL, if it is not Amazon S3
-    #[arg(long, value_name = "URL")]
+    /// The store's URL, if it is not the cloud's own
+    #[arg(long, visible_alias = "store-endpoint", value_name = "URL")]
     pub s3_endpoint: Option<String>,
     /// The bucket's region
     #[arg(long, value_name = "REGION")]
     pub s3_region: Option<String>,
-    /// The Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY
-    #[arg(long, value_name = "NAME", value_parser = name)]
+    /// The Secret with the store's credentials, as in credentialsSecretRef
+    #[arg(long, visible_alias = "store-secret", value_name = "NAME", value_parser = name)]
     pub s3_secret: Option<String>,
     /// The Secret with the store's ca.crt
     #[arg(long, value_name = "NAME", value_parser = name)]
     pub s3_ca_secret: Option<String>,
     /// The ServiceAccount, for workload identity
-    #[arg(long, value_name = "NAME", value_parser = name)]
+    #[arg(long, visible_alias = "store-service-account", value_name = "NAME", value_parser = name)]
     pub s3_service_account: Option<String>,
     /// Put the bucket in the path, as MinIO and Ceph need
     #[arg(long)]

@@ -10,9 +10,9 @@ use serde_json::json;
 
 use crate::args::Backup;
 use crate::follow::{self, Follower};
-use crate::location;
 use crate::output::{self, Cell, Tone, moment, or_blank, row, size};
 use crate::target::{Target, message, reported};
+use crate::{location, scan};
 
 pub async fn take(target: &Target<'_>, args: &Backup) -> Result<()> {
     let (cluster, global) = (target.cluster()?, target.global());
@@ -138,19 +138,28 @@ pub fn summary(cluster: &EtcdCluster, now: Timestamp) -> Vec<Vec<Cell>> {
     rows.extend(
         backup
             .last_success_time
+            .as_ref()
             .map(|it| row!["Last snapshot", moment(it.0, now)]),
     );
-    rows.extend(backup.recoverable_from.map(|from| {
-        let points = if spec.continuous.is_some() {
-            "any second"
-        } else {
-            "any snapshot"
-        };
-        row![
+    if backup.more_recoverable {
+        rows.push(row![
             "Restores to",
-            format!("{points} since {}", moment(from.0, now))
-        ]
+            "earlier ranges too, which 'backups --scan' lists"
+        ]);
+    }
+    rows.extend(backup.recoverable.iter().map(|range| {
+        let is_earlier = range.cluster_id != status.cluster_id;
+        let whose = is_earlier.then(|| format!(", of the earlier cluster ID {}", range.cluster_id));
+        row!["Restores to", scan::in_words(range) + &or_blank(whose)]
     }));
+    if backup.last_success_time.is_some()
+        && (spec.continuous.is_some() || backup.recoverable.is_empty())
+    {
+        rows.push(row![
+            "Restores to",
+            "more since the last snapshot, as 'backups --scan' shows"
+        ]);
+    }
     rows.extend(backup.last_drill.map(|drill| {
         let (tone, outcome) = if drill.passed {
             (Tone::Plain, "passed")
@@ -161,6 +170,13 @@ pub fn summary(cluster: &EtcdCluster, now: Timestamp) -> Vec<Vec<Cell>> {
         row![
             "Last drill",
             tone.on(format!("{outcome} {when}: {}", drill.message))
+        ]
+    }));
+    rows.extend(backup.copies.iter().map(|copy| {
+        let tone = if copy.healthy { Tone::Good } else { Tone::Bad };
+        row![
+            "Copy",
+            tone.on(format!("{}: {}: {}", copy.uri, copy.reason, copy.message))
         ]
     }));
     rows

@@ -15,11 +15,14 @@ mod kubernetes;
 mod location;
 mod maintenance;
 mod members;
+mod new_cluster;
 mod operator;
 mod output;
+mod reader;
 mod recovery;
 mod report;
 mod rotation;
+mod scan;
 mod snapshot;
 mod status;
 mod target;
@@ -94,7 +97,14 @@ async fn dispatch(Line { global, command }: Line) -> Result<ExitCode> {
         Command::Members(named) => direct::members(&find(&named).await?).await,
         Command::Report(args) => report::run(&find(&args.named).await?, &args).await,
         Command::Backup(args) => backups::take(&find(&args.named).await?, &args).await,
-        Command::Backups(named) => backups::list(&find(&named).await?).await,
+        Command::Backups(args) if args.scan || args.from.is_some() => scan::run(kube, &args).await,
+        Command::Backups(args) => backups::list(&find(&args.named).await?).await,
+        Command::Restore(args) if args.into.is_some() && args.from.is_some() => {
+            match Target::find_if_any(kube, args.named.cluster.as_deref()).await? {
+                Some(target) => recovery::restore(&target, &args).await,
+                None => new_cluster::from_backup_alone(kube, &args).await,
+            }
+        }
         Command::Restore(args) => recovery::restore(&find(&args.named).await?, &args).await,
         Command::Recover(args) => recovery::recover(&find(&args.named).await?, &args).await,
         Command::Restart { named, wait } => maintenance::restart(&find(&named).await?, &wait).await,

@@ -4,9 +4,12 @@ use k8s_openapi::api::apps::v1::Deployment;
 use k8s_openapi::api::core::v1::Container;
 use kube::api::ListParams;
 use kube::{Api, ResourceExt};
+use plan::{Images, Site};
 
 use crate::keys::flag;
 use crate::kubernetes::{Kubernetes, call};
+
+pub const DEFAULT_REPOSITORY: &str = "quay.io/coreos/etcd";
 
 pub struct Operator(pub Deployment);
 
@@ -45,6 +48,30 @@ impl Operator {
     pub fn container(&self) -> Option<&Container> {
         let all = &self.0.spec.as_ref()?.template.spec.as_ref()?.containers;
         all.iter().find(|it| it.name == "manager").or(all.first())
+    }
+
+    /// What it builds Pods from.
+    pub fn images_and_site(&self) -> (Images, Site) {
+        let text = |flag| self.setting(flag).map(String::from);
+        let repository = self
+            .setting("etcd-image-repository")
+            .unwrap_or(DEFAULT_REPOSITORY);
+        let images = Images {
+            etcd_repository: repository.trim_end_matches('/').into(),
+            operator: text("operator-image"),
+        };
+        let usual = Site::default();
+        let site = Site {
+            user: text("pod-user").map_or(usual.user, |it| it.parse().ok()),
+            group: text("pod-group").map_or(usual.group, |it| it.parse().ok()),
+            priority_class: text("pod-priority-class"),
+            service_account: text("pod-service-account"),
+            when_deleted: text("default-when-deleted")
+                .and_then(|it| it.parse().ok())
+                .unwrap_or(usual.when_deleted),
+            ..usual
+        };
+        (images, site)
     }
 
     /// A flag that is not empty, or else the variable of that name.

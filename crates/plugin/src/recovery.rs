@@ -1,26 +1,23 @@
-//! `restore` and `recover`: an EtcdRecovery, or a new cluster that starts from a backup.
+//! `restore` and `recover`: what to go back to, and the EtcdRecovery that does it in place.
 
 use anyhow::{Result, bail, ensure};
 use api::{
-    Bootstrap, ClientAuth, ClientTls, ConditionType, EtcdCluster, EtcdClusterSpec, EtcdRecovery,
-    EtcdRecoverySpec, EtcdSnapshot, FromSurvivor, LocalRef, ManagedClientTls, ManagedTls, Medium,
-    PeerTls, Restore, RestoreTarget,
+    ConditionType, EtcdCluster, EtcdRecovery, EtcdRecoverySpec, EtcdSnapshot, FromSurvivor,
+    LocalRef, Medium, RecoverableRange, Restore, RestoreTarget,
 };
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
 use kube::ResourceExt;
-use kube::api::ListParams;
 
 use crate::args::{self, Wait};
 use crate::follow::{self, Follower};
-use crate::location;
 use crate::output::{self, or_blank};
 use crate::target::{Target, reported};
 use crate::terminal::{confirm, tell};
+use crate::{location, new_cluster};
 
 pub async fn restore(target: &Target<'_>, args: &args::Restore) -> Result<()> {
     let from = source(target, args).await?;
     if let Some(name) = &args.into {
-        return into_new(target, name, from, &args.wait).await;
+        return new_cluster::like(target, name, from, args).await;
     }
     let point = if from.target == RestoreTarget::default() && from.source.is_none() {
         "the latest state in its backups".into()
@@ -65,17 +62,51 @@ pub async fn recover(target: &Target<'_>, args: &args::Recover) -> Result<()> {
     in_place(target, spec, &stakes, &args.wait).await
 }
 
-async fn source(target: &Target<'_>, args: &args::Restore) -> Result<Restore> {
-    let backup = target.cluster()?.spec.backup.as_ref();
-    let mut from = Restore {
+/// What the flags alone say.
+pub fn asked(args: &args::Restore) -> Restore {
+    Restore {
         target: RestoreTarget {
             time: or_blank(args.time),
             revision: args.revision,
             cluster_id: or_blank(args.cluster_id),
         },
         identity_secret_ref: args.identity_secret.clone().map(|name| LocalRef { name }),
+        skip_hash_check: args.skip_hash_check,
         ..Restore::default()
+    }
+}
+
+/// The cluster ID to go back to, if the target lies before all that the `newest` one reaches.
+/// `ranges` come oldest first.
+pub fn earlier_history(
+    ranges: &[RecoverableRange],
+    newest: &str,
+    args: &args::Restore,
+) -> Option<String> {
+    let has_begun = |range: &&RecoverableRange| match (args.time, args.revision) {
+        (Some(time), _) => range.from.parse().is_ok_and(|from| time >= from),
+        (_, Some(revision)) => revision >= range.from_revision,
+        (None, None) => false,
     };
+    let range = ranges.iter().rfind(has_begun)?;
+    let is_within = match (args.time, args.revision) {
+        (Some(time), _) => range.to.parse().is_ok_and(|to| time <= to),
+        (_, revision) => revision <= Some(range.to_revision),
+    };
+    // Without that, a target after the range may be the newest history's, whose start was pruned.
+    let is_earlier = args.cluster_id.is_none() && range.cluster_id != newest && is_within;
+    is_earlier.then(|| {
+        tell(format!(
+            "That lies in the backups of the earlier cluster ID {}.",
+            range.cluster_id
+        ));
+        range.cluster_id.clone()
+    })
+}
+
+async fn source(target: &Target<'_>, args: &args::Restore) -> Result<Restore> {
+    let backup = target.cluster()?.spec.backup.as_ref();
+    let mut from = asked(args);
     if let Some(name) = &args.snapshot {
         let snapshot: EtcdSnapshot = target.kube.get(name).await?;
         let origin = &snapshot.spec.cluster_ref.name;
@@ -101,6 +132,12 @@ async fn source(target: &Target<'_>, args: &args::Restore) -> Result<Restore> {
             .or(encryption.and_then(|it| it.identity_secret_ref));
     } else if let Some(url) = &args.from {
         from.source = Some(location::parse(url, &args.store, backup)?);
+    } else {
+        let status = reported(target.cluster()?);
+        let ranges = status.backup.unwrap_or_default().recoverable;
+        if let Some(id) = earlier_history(&ranges, &status.cluster_id, args) {
+            from.target.cluster_id = id;
+        }
     }
     ensure!(
         from.source.is_some() || backup.is_some(),
@@ -177,111 +214,4 @@ async fn in_place(
         }
         page
     })
-}
-
-/// The original's spec, less what cannot serve two clusters.
-fn copy_of(original: &EtcdClusterSpec, from: Restore) -> EtcdClusterSpec {
-    let mut spec = EtcdClusterSpec {
-        bootstrap: Some(Bootstrap {
-            restore: Some(from),
-            join: None,
-        }),
-        advertise: None,
-        external_members: None,
-        backup: None,
-        suspend: false,
-        replicas: original.replicas.max(1),
-        ..original.clone()
-    };
-    spec.repair.on_quorum_loss = None;
-    spec.settings.storage.medium = Medium::default();
-    // The user's own certificates name the original.
-    if let Some(tls) = &mut spec.tls {
-        if let Some(client) = tls
-            .client
-            .as_mut()
-            .filter(|it| it.server_secret_ref.is_some())
-        {
-            let managed = ManagedClientTls {
-                client_auth: (!client.requires_certificates()).then_some(ClientAuth::None),
-                ..ManagedClientTls::default()
-            };
-            *client = ClientTls {
-                managed: Some(managed),
-                ..ClientTls::default()
-            };
-        }
-        if let Some(peer) = tls.peer.as_mut().filter(|it| it.secret_ref.is_some()) {
-            *peer = PeerTls {
-                managed: Some(ManagedTls::default()),
-                ..PeerTls::default()
-            };
-        }
-    }
-    spec
-}
-
-async fn into_new(target: &Target<'_>, name: &str, mut from: Restore, wait: &Wait) -> Result<()> {
-    let (original, kube) = (target.cluster()?, target.kube);
-    if from.source.is_none() && from.target.cluster_id.is_empty() {
-        from.target.cluster_id = reported(original).cluster_id;
-    }
-    let from = from.completed(original.spec.backup.as_ref(), &kube.namespace, &target.name);
-    // The operator would take them up, and restore nothing.
-    let selector = format!("{}={name}", api::names::CLUSTER_LABEL);
-    let volumes: Vec<PersistentVolumeClaim> =
-        kube.list(&ListParams::default().labels(&selector)).await?;
-    ensure!(
-        volumes.is_empty(),
-        "a cluster named {name} has volumes here; choose another name, or delete that cluster and then: kubectl delete pvc {} -l {selector}",
-        kube.flags()
-    );
-    let spec = copy_of(&original.spec, from.clone());
-    let created = kube.create(&EtcdCluster::new(name, spec)).await?;
-    let mut line = format!(
-        "Created EtcdCluster {name} like {}, without spec.backup",
-        target.name
-    );
-    if created.spec.tls != original.spec.tls {
-        line += " and with managed certificates";
-    }
-    if !wait.wait {
-        return output::result(target.global(), &created, line);
-    }
-    tell(line);
-    let new = Target {
-        kube,
-        name: name.into(),
-        object: Ok(created),
-        pod: None,
-    };
-    let mut follower = Follower::start(&new, wait).await;
-    let done = follower.until_running(async |_| Ok(true)).await?;
-    output::result(
-        target.global(),
-        &done,
-        format!("{name} runs with the data of {from}"),
-    )
-}
-
-#[cfg(test)]
-mod tests {
-    use serde_json::{from_value, json};
-
-    use super::*;
-
-    #[test]
-    fn a_copy_shares_no_backup_folder_and_no_certificate_with_its_original() {
-        let original = json!({
-            "version": "3.6.18", "replicas": 0, "suspend": true,
-            "backup": {"destination": {"pvc": {"claimName": "b"}}, "folder": "shared"},
-            "repair": {"onQuorumLoss": "RestoreLatestBackup"},
-            "tls": {"client": {"serverSecretRef": {"name": "s"}}, "peer": {"secretRef": {"name": "p"}}},
-        });
-        let copy = copy_of(&from_value(original).unwrap(), Restore::default());
-        assert_eq!((copy.replicas, copy.suspend), (1, false));
-        assert_eq!((&copy.backup, copy.repair.on_quorum_loss), (&None, None));
-        let tls = json!({"client": {"managed": {"clientAuth": "None"}}, "peer": {"managed": {}}});
-        assert_eq!(json!(copy.tls), tls);
-    }
 }

@@ -96,6 +96,19 @@ impl<'a> Target<'a> {
         })
     }
 
+    /// As `find`, but a namespace may have no cluster, or none of that name.
+    pub async fn find_if_any(kube: &'a Kubernetes, named: Option<&str>) -> Result<Option<Self>> {
+        let is_there = match named {
+            _ if kube.global.pod.is_some() => true,
+            Some(name) => !matches!(kube.find::<EtcdCluster>(name).await, Ok(None)),
+            None => !cluster_names(kube).await?.is_empty(),
+        };
+        match is_there {
+            true => Self::find(kube, named).await.map(Some),
+            false => Ok(None),
+        }
+    }
+
     /// An etcd that this operator does not run.
     fn stray(kube: &'a Kubernetes, pod: Pod) -> Self {
         let name = pod.name_any();

@@ -30,7 +30,7 @@ pub const DRILL_SECONDS: i64 = 12 * 3600;
 const HEALTH_PORT: i32 = 8081;
 const SPOOL_VOLUME: &str = "log-spool";
 const SPOOL_DIR: &str = "/var/spool/change-log";
-const SCRATCH_VOLUME: &str = "scratch";
+pub(crate) const SCRATCH_VOLUME: &str = "scratch";
 
 /// Whose data a backup holds.
 #[derive(Clone, Debug, Default)]
@@ -47,7 +47,9 @@ pub struct Storing<'a> {
     pub compression: Option<Compression>,
     pub encryption: Option<&'a Encryption>,
     /// Set for what a schedule asks for.
-    pub retention: Option<&'a Retention>,
+    pub retention: Option<Retention>,
+    /// It is only to keep replays short.
+    pub is_extra: bool,
     pub template: &'a Template,
     pub history: History,
 }
@@ -57,9 +59,8 @@ impl Storing<'_> {
         let recipients = self
             .encryption
             .map(|it| Vec::from_iter(it.recipients.iter().map(|key| key.trim())).join(","));
-        let max_age = self
-            .retention
-            .and_then(|it| api::parse_duration(it.max_age.as_ref()?));
+        let retention = self.retention.as_ref();
+        let max_age = retention.and_then(|it| api::parse_duration(it.max_age.as_ref()?));
         let ancestors = Vec::from_iter(self.history.ancestors.iter().map(Id::to_string));
         let variables = [
             optional(env::CLUSTER_ID, self.history.id),
@@ -67,8 +68,9 @@ impl Storing<'_> {
             optional(env::IN_FOLDER, self.in_folder.then_some(true)),
             optional(env::COMPRESSION, self.compression),
             optional(env::RECIPIENTS, recipients),
-            optional(env::SCHEDULED, self.retention.map(|_| true)),
-            optional(env::KEEP_COUNT, self.retention.and_then(|it| it.count)),
+            optional(env::SCHEDULED, retention.map(|_| true)),
+            optional(env::EXTRA, self.is_extra.then_some(true)),
+            optional(env::KEEP_COUNT, retention.and_then(|it| it.count)),
             optional(env::KEEP_SECONDS, max_age.map(|it| it.as_secs())),
         ];
         variables.into_iter().flatten()
@@ -212,11 +214,13 @@ impl SnapshotJob<'_> {
             (names::CLUSTER_LABEL, cluster),
             (names::SNAPSHOT_LABEL, &uid),
         ]);
+        let mut metadata = pod_metadata(&self.storing.full_template(self.cluster), labels.clone());
+        store::ask_for_identity(&mut metadata, Some(&self.storing.destination));
         Job {
             metadata: ObjectMeta {
                 name: Some(names::snapshot_job(&name)),
                 namespace: self.snapshot.namespace(),
-                labels: Some(labels.clone()),
+                labels: Some(labels),
                 annotations: Some(map([(
                     names::GENERATION_ANNOTATION,
                     &generation.to_string(),
@@ -230,10 +234,7 @@ impl SnapshotJob<'_> {
                 ttl_seconds_after_finished: Some(600),
                 pod_failure_policy: Some(fail_on_permanent_errors()),
                 template: PodTemplateSpec {
-                    metadata: Some(pod_metadata(
-                        &self.storing.full_template(self.cluster),
-                        labels,
-                    )),
+                    metadata: Some(metadata),
                     spec: Some(self.storing.pod_spec(spec, agent, cluster, self.cluster)),
                 },
                 ..JobSpec::default()
@@ -257,11 +258,13 @@ fn fail_on_permanent_errors() -> PodFailurePolicy {
     }
 }
 
-/// The two Pods that `spec.backup` runs for the cluster itself.
+/// The two Pods that `spec.backup` runs for each of its stores.
 pub struct BackupPods<'a> {
     pub parent: Parent<'a>,
     pub cluster: &'a EtcdClusterSpec,
     pub backup: &'a Backup,
+    /// As in [`api::Place`].
+    pub copy: &'a str,
     pub history: History,
     pub operator_image: &'a str,
     pub site: &'a Site,
@@ -316,7 +319,8 @@ impl BackupPods<'_> {
             in_folder: true,
             compression: self.backup.compression,
             encryption: self.backup.encryption.as_ref(),
-            retention: Some(&self.backup.retention),
+            retention: Some(self.backup.retention.clone()),
+            is_extra: false,
             template: &self.backup.pod_template,
             history: self.history.clone(),
         };
@@ -413,6 +417,7 @@ impl BackupPods<'_> {
     fn pod(&self, name: String, spec: PodSpec) -> Pod {
         let labels = map([(names::BACKUP_LABEL, self.parent.name)]);
         let mut metadata = pod_metadata(&self.template(), labels);
+        store::ask_for_identity(&mut metadata, Some(&self.backup.destination));
         let digest = names::digest(&serde_json::json!([metadata, spec]).to_string());
         let history = self.history.id.map(String::from).unwrap_or_default();
         metadata.annotations.get_or_insert_default().extend(map([
@@ -428,7 +433,7 @@ impl BackupPods<'_> {
         ]));
         Pod {
             metadata: ObjectMeta {
-                name: Some(name),
+                name: Some(names::for_copy(name, self.copy)),
                 namespace: Some(self.parent.namespace.into()),
                 owner_references: Some(vec![self.parent.owner()]),
                 ..metadata

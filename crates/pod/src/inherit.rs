@@ -84,12 +84,7 @@ pub fn for_agent(settings: &MemberSettings, own: &Template, store: &Location) ->
         // A volume decides for itself which nodes can mount it, and its files keep their owner.
         context.retain(|name, _| !["runAsUser", "runAsGroup", "fsGroup"].contains(&name.as_str()));
     }
-    // Without a Secret, the store knows the agent by its ServiceAccount.
-    let is_known_by_account = store
-        .s3
-        .as_ref()
-        .is_some_and(|it| it.credentials_secret_ref.is_none());
-    if is_known_by_account || own.spec.contains_key("serviceAccount") {
+    if store.uses_workload_identity() || own.spec.contains_key("serviceAccount") {
         spec.retain(|name, _| !name.starts_with("serviceAccount"));
     }
     // These two must agree with the class.

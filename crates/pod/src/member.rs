@@ -160,7 +160,9 @@ impl Member<'_> {
         if let Some(route) = restore.and_then(|it| it.route) {
             spec = route.add_to_member(spec);
         }
-        crate::store::use_account(&mut spec, restore.and_then(|it| it.from.source.as_ref()));
+        let source = restore.and_then(|it| it.from.source.as_ref());
+        crate::store::use_account(&mut spec, source);
+        crate::store::ask_for_identity(&mut metadata, source);
         Pod {
             metadata,
             spec: Some(spec),

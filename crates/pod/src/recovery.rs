@@ -84,6 +84,7 @@ impl RecoveryTask<'_> {
         let mut pod = self.pod(names::restore_task(self.member.name), spec, route);
         if let (Source::Backup(from), Some(spec)) = (source, &mut pod.spec) {
             store::use_account(spec, from.source.as_ref());
+            store::ask_for_identity(&mut pod.metadata, from.source.as_ref());
         }
         pod
     }

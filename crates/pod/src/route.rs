@@ -1,6 +1,6 @@
 //! What a restore takes from `backup.podTemplate`, so that it reaches whatever a drill does.
 
-use api::{AdditionalMetadata, Backup, Restore, S3Location, Template};
+use api::{AdditionalMetadata, Backup, Location, Restore, Template};
 use k8s_openapi::api::core::v1::{PodSpec, Volume};
 use serde_json::{Map, Value, json};
 
@@ -12,16 +12,16 @@ use crate::template;
 #[derive(Clone, Copy, Debug)]
 pub struct Route<'a> {
     template: &'a Template,
-    store: &'a S3Location,
+    store: &'a Location,
 }
 
 impl<'a> Route<'a> {
     /// There is none into another bucket, where the backups' proxy or account could be in the way.
     pub fn of(restore: &'a Restore, backup: Option<&'a Backup>) -> Option<Self> {
-        let (store, backup) = (restore.source.as_ref()?.s3.as_ref()?, backup?);
+        let (store, backup) = (restore.source.as_ref()?, backup?);
         let template = &backup.pod_template;
-        let own = backup.destination.s3.as_ref()?;
-        let is_same_bucket = (&own.endpoint, &own.bucket) == (&store.endpoint, &store.bucket);
+        let is_same_bucket =
+            store.pvc.is_none() && backup.stores().any(|it| it.shares_holder_with(store));
         is_same_bucket.then_some(Self { template, store })
     }
 
@@ -58,7 +58,7 @@ impl<'a> Route<'a> {
     }
 
     fn fields(&self, containers: &str, network: &[&str]) -> Map<String, Value> {
-        let needs_account = self.store.credentials_secret_ref.is_none();
+        let needs_account = self.store.uses_workload_identity();
         let mut fields = self.template.spec.clone();
         fields.retain(|name, _| {
             network.contains(&name.as_str())

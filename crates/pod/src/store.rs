@@ -3,6 +3,7 @@
 use api::{LocalRef, Location, Restore};
 use backup::env;
 use k8s_openapi::api::core::v1::{Container, EnvVar, PodSpec};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
 use crate::hardening::{from_secret, literal, mount};
 use crate::member::claim_volume;
@@ -28,12 +29,7 @@ pub fn connect(spec: &mut PodSpec, agent: &mut Container, location: &Location, a
         if let Some(secret) = &s3.credentials_secret_ref {
             let keys = [env::ACCESS_KEY_ID, env::SECRET_ACCESS_KEY];
             variables.extend(keys.map(|key| from_secret(key, secret, key)));
-            let mut token = from_secret(env::SESSION_TOKEN, secret, env::SESSION_TOKEN);
-            let sources = token.value_from.iter_mut();
-            for key in sources.flat_map(|it| &mut it.secret_key_ref) {
-                key.optional = Some(true);
-            }
-            variables.push(token);
+            variables.push(if_in_secret(env::SESSION_TOKEN, secret));
         }
         if let Some(encryption) = &s3.server_side_encryption {
             variables.extend(optional(env::S3_ENCRYPTION, Some(encryption.algorithm)));
@@ -41,6 +37,28 @@ pub fn connect(spec: &mut PodSpec, agent: &mut Container, location: &Location, a
         }
         let authorities = s3.ca_secret_ref.iter();
         variables.extend(authorities.map(|secret| from_secret(env::S3_CA, secret, "ca.crt")));
+    } else if let Some(gcs) = &location.gcs {
+        variables.extend([
+            literal(env::KIND, "gcs"),
+            literal(env::GCS_ENDPOINT, &gcs.endpoint),
+            literal(env::GCS_BUCKET, &gcs.bucket),
+            literal(env::GCS_KEY, &gcs.key),
+        ]);
+        let secret = gcs.credentials_secret_ref.iter();
+        variables
+            .extend(secret.map(|it| from_secret(env::GCS_CREDENTIALS, it, "credentials.json")));
+    } else if let Some(azure) = &location.azure {
+        variables.extend([
+            literal(env::KIND, "azure"),
+            literal(env::AZURE_ENDPOINT, &azure.endpoint),
+            literal(env::AZURE_ACCOUNT, &azure.account),
+            literal(env::AZURE_CONTAINER, &azure.container),
+            literal(env::AZURE_KEY, &azure.key),
+        ]);
+        if let Some(secret) = &azure.credentials_secret_ref {
+            let keys = [env::AZURE_ACCOUNT_KEY, env::AZURE_SIGNATURE];
+            variables.extend(keys.map(|key| if_in_secret(key, secret)));
+        }
     } else if let Some(pvc) = &location.pvc {
         let path = attach(spec, agent, &pvc.claim_name, access);
         variables.extend([
@@ -52,11 +70,28 @@ pub fn connect(spec: &mut PodSpec, agent: &mut Container, location: &Location, a
     agent.env.get_or_insert_default().extend(variables);
 }
 
+fn if_in_secret(key: &str, secret: &LocalRef) -> EnvVar {
+    let mut variable = from_secret(key, secret, key);
+    let sources = variable.value_from.iter_mut();
+    for key in sources.flat_map(|it| &mut it.secret_key_ref) {
+        key.optional = Some(true);
+    }
+    variable
+}
+
 /// Comes after any template, since the store accepts only the account that it names.
 pub fn use_account(spec: &mut PodSpec, location: Option<&Location>) {
-    let account = location.and_then(|it| Some(&it.s3.as_ref()?.service_account_name));
+    let account = location.and_then(|it| Some(it.bucket()?.service_account));
     if let Some(account) = account.filter(|name| !name.is_empty()) {
-        spec.service_account_name = Some(account.clone());
+        spec.service_account_name = Some(account.into());
+    }
+}
+
+/// Azure's webhook gives a token only to a Pod that asks for one.
+pub fn ask_for_identity(metadata: &mut ObjectMeta, location: Option<&Location>) {
+    if location.is_some_and(|it| it.azure.is_some() && it.uses_workload_identity()) {
+        let labels = metadata.labels.get_or_insert_default();
+        labels.insert("azure.workload.identity/use".into(), "true".into());
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use api::{Backup, Continuous, OnQuorumLoss, SnapshotPhase, Verify, Version, names};
+use api::{Backup, BackupCopy, Continuous, OnQuorumLoss, SnapshotPhase, Verify, Version, names};
 use backup::{Drill, Report};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use plan::{Action, Edit, Kind, SnapshotView, Trouble};
@@ -18,6 +18,11 @@ pub enum Backups {
     /// Whether there is a `spec.backup`, with drills, the change log and automatic restores.
     Ask(bool),
     StoreDown(bool),
+    /// Whether `spec.backup` has a copy, in a bucket of the same name on another server.
+    Copy(bool),
+    CopyDown(bool),
+    /// Clients make this many revisions.
+    Write(u64),
     MoveFolder,
     /// The schedules are daily.
     SkipDays(i64),
@@ -29,7 +34,8 @@ pub enum Backups {
 
 impl Backups {
     pub(crate) fn random(rng: &mut fastrand::Rng) -> Self {
-        match rng.u32(..12) {
+        match rng.u32(..14) {
+            12 | 13 => Self::Copy(rng.u8(..3) > 0),
             0 => Self::Ask(rng.bool()),
             1 | 2 => Self::StoreDown(true),
             3 => Self::StoreDown(false),
@@ -60,6 +66,30 @@ impl World {
                 });
             }
             Backups::StoreDown(on) => self.store_is_down = on,
+            Backups::CopyDown(on) => self.copy_is_down = on,
+            Backups::Copy(on) => {
+                let mut copy = BackupCopy {
+                    location: crate::events::store(),
+                    retention: None,
+                };
+                copy.location
+                    .s3
+                    .iter_mut()
+                    .for_each(|it| it.endpoint = "elsewhere".into());
+                let copies = Vec::from_iter(on.then_some(copy));
+                self.edit_spec(|spec| {
+                    spec.backup
+                        .iter_mut()
+                        .for_each(|it| it.copies.clone_from(&copies))
+                });
+            }
+            Backups::Write(revisions) => {
+                self.groups
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.commit += revisions);
+                self.replicate();
+            }
             Backups::MoveFolder => {
                 let folder = self.version.to_string();
                 self.edit_spec(|spec| {
@@ -88,9 +118,11 @@ impl World {
             }
         }
         for index in 0..self.objects.agents.len() {
-            let (is_down, now) = (self.store_is_down, self.now());
             let mut agent = (*self.objects.agents[index]).clone();
-            if agent.pod.meta.name == names::drill(NAME) && agent.report.is_none() {
+            let is_of_copy =
+                ![names::drill(NAME), names::change_log(NAME)].contains(&agent.pod.meta.name);
+            let (is_down, now) = (self.is_down(is_of_copy), self.now());
+            if agent.pod.meta.name.starts_with(&names::drill(NAME)) && agent.report.is_none() {
                 agent.pod.trouble = Some(Trouble::Ended(String::new()));
                 agent.pod.node = Some((NODES - 1).to_string());
                 agent.report = Some(match is_down {
@@ -109,6 +141,14 @@ impl World {
         }
     }
 
+    fn is_down(&self, is_copy: bool) -> bool {
+        if is_copy {
+            self.copy_is_down
+        } else {
+            self.store_is_down
+        }
+    }
+
     fn take_snapshot(&mut self, index: usize) {
         let serving = self.sandboxes.values().filter(|it| {
             self.reachable(it)
@@ -118,16 +158,24 @@ impl World {
         let mut snapshot = (*self.objects.snapshots[index]).clone();
         snapshot.meta.version = self.next_version();
         (snapshot.phase, snapshot.ended) = (Some(SnapshotPhase::Failed), self.now());
-        if source.is_some() && !self.store_is_down {
+        if source.is_some() && !self.is_down(!snapshot.copy.is_empty()) {
             (snapshot.phase, snapshot.etcd_version) = (Some(SnapshotPhase::Complete), source);
             snapshot.taken = Some(self.now());
-            let earlier = self
-                .objects
-                .snapshots
-                .iter()
-                .rev()
-                .filter(|it| it.is_complete() && it.folder == snapshot.folder);
-            let oldest = earlier.take(KEPT - 1).map(|it| it.time()).min();
+            snapshot.revision = self
+                .running()
+                .map(|it| it.data.index as i64)
+                .max()
+                .unwrap_or(0);
+            let earlier = self.objects.snapshots.iter().rev().filter(|it| {
+                it.is_complete()
+                    && it.folder == snapshot.folder
+                    && it.copy == snapshot.copy
+                    && !it.is_extra
+            });
+            let oldest = earlier
+                .take(KEPT - usize::from(!snapshot.is_extra))
+                .map(|it| it.time())
+                .min();
             snapshot.left.oldest_scheduled = Some(Time(oldest.unwrap_or(self.now())));
             self.snapshots_taken += 1;
         }
@@ -186,13 +234,20 @@ impl World {
         };
         let mut conditions = cluster.status.iter().flat_map(|it| &it.conditions);
         // A drill that has gone from a node that is being drained is not repeated.
-        let least_agents = 2 - usize::from(self.cordoned.contains_key(&(NODES - 1).to_string()));
+        let stores = cluster.spec.backup.iter().flat_map(Backup::stores).count();
+        let least_agents =
+            stores * (2 - usize::from(self.cordoned.contains_key(&(NODES - 1).to_string())));
         let (snapshots, agents) = (&self.objects.snapshots, &self.objects.agents);
         snapshots.iter().any(is_usable)
             && snapshots
                 .iter()
                 .all(|it| it.folder.ends_with(&id) && it.is_finished())
-            && snapshots.iter().filter(|it| it.is_complete()).count() <= KEPT + 1
+            && snapshots
+                .iter()
+                .filter(|it| it.is_complete() && !it.is_extra)
+                .count()
+                <= stores * (KEPT + 1)
+            && agents.len() <= stores * 2
             && agents.iter().filter(|it| it.folder.ends_with(&id)).count() >= least_agents
             && conditions.any(|it| it.type_ == "BackupHealthy" && it.reason == "Verified")
     }

@@ -119,7 +119,7 @@ pub fn store() -> Location {
     };
     Location {
         s3: Some(s3),
-        pvc: None,
+        ..Location::default()
     }
 }
 

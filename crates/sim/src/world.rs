@@ -179,6 +179,7 @@ pub struct World {
     pub a_no_op_wakes_them: bool,
     pub has_disruption_slot: bool,
     pub store_is_down: bool,
+    pub copy_is_down: bool,
     pub snapshots_taken: usize,
     /// By group. One that is left out has auth off.
     pub auth: BTreeMap<usize, AuthStore>,
@@ -259,6 +260,7 @@ impl World {
             a_no_op_wakes_them: false,
             has_disruption_slot: true,
             store_is_down: false,
+            copy_is_down: false,
             snapshots_taken: 0,
             auth: BTreeMap::new(),
             issued: Vec::new(),

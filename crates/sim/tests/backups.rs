@@ -57,6 +57,43 @@ fn failures_keep_the_last_good_one_and_say_when_it_is_old() {
 }
 
 #[test]
+fn a_store_that_fails_holds_up_no_other() {
+    let start = backed_up().after(&[Backup(Copy(true))]).settle();
+    assert!(start.has_converged());
+    let times = |sim: &Sim| {
+        let status = sim.status().backup.unwrap();
+        [
+            status.last_success_time,
+            status.copies[0].last_success_time.clone(),
+        ]
+    };
+    let before = times(&start);
+    for (index, outage) in [StoreDown(true), CopyDown(true)].into_iter().enumerate() {
+        let sim = start
+            .clone()
+            .after(&[Backup(outage), Backup(SkipDays(1))])
+            .run_for(60);
+        let (after, copy) = (times(&sim), sim.status().backup.unwrap().copies.remove(0));
+        assert!(after[index] == before[index] && after[1 - index] > before[1 - index]);
+        assert_eq!(copy.healthy, index == 0, "{copy:?}");
+        assert!(["BackupOld", "SnapshotFailed"].contains(&&*health(&sim)));
+    }
+    let end = start.after(&[Backup(Copy(false))]).settle();
+    assert!(end.has_converged() && end.status().backup.unwrap().copies.is_empty());
+    assert_eq!(end.snapshot_objects(), 1);
+}
+
+#[test]
+fn a_long_log_gets_an_extra_snapshot_that_pushes_no_other_out() {
+    let sim = backed_up().after(&[Backup(Write(500_000))]).settle();
+    assert_eq!(sim.snapshots_taken(), 1);
+    let first = sim.status().backup.unwrap().recoverable_from;
+    let sim = (0..3).fold(sim, |sim, _| sim.after(&[Backup(Write(700_000))]).settle());
+    assert_eq!((sim.snapshots_taken(), sim.snapshot_objects()), (4, 4));
+    assert_eq!(sim.status().backup.unwrap().recoverable_from, first);
+}
+
+#[test]
 fn a_version_changes_only_after_a_fresh_snapshot() {
     for (index, version) in [(0, "3.5.37"), (2, "3.7.5")] {
         let sim = backed_up();

@@ -3,15 +3,18 @@
 use std::collections::BTreeSet;
 use std::fs::{self, DirEntry, Metadata, Permissions};
 use std::io::{self, ErrorKind, Write};
+use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use async_trait::async_trait;
 use bytes::Bytes;
 
-use crate::folder::{Entry, Page};
-use crate::volume::{Download, FILE_MODE, PARTIAL_PREFIX, off_thread, owner_file, sync};
-use crate::{Error, Result};
+use crate::store::{IsOurs, Page, Store};
+use crate::volume::{self, FILE_MODE, PARTIAL_PREFIX, off_thread, owner_file, sync};
+use crate::{Destination, Download, Entry, Error, Result};
 
 /// A directory has no order, so each page reads all of its names.
 const PAGE_FILES: usize = if cfg!(test) { 7 } else { 20_000 };
@@ -28,8 +31,19 @@ impl Directory {
         self.0.join(name)
     }
 
-    pub async fn page(&self, after: &str) -> Result<Page> {
-        let after = after.to_owned();
+    async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let path = self.0.clone();
+        off_thread(move || work(&path).map_err(|error| Error::reading(&path, &error))).await
+    }
+}
+
+#[async_trait]
+impl Store for Directory {
+    async fn page(&self, after: &str, token: Option<&str>) -> Result<Page> {
+        let after = token.unwrap_or(after).to_owned();
         self.read(move |directory| {
             let mut names = BTreeSet::new();
             for entry in entries(directory)? {
@@ -58,7 +72,7 @@ impl Directory {
         .await
     }
 
-    pub async fn folders(&self) -> Result<Vec<String>> {
+    async fn folders(&self) -> Result<Vec<String>> {
         self.read(|directory| {
             let mut names = Vec::new();
             for entry in entries(directory)? {
@@ -76,24 +90,24 @@ impl Directory {
         .await
     }
 
-    pub async fn find(&self, name: &str) -> Result<Option<Download>> {
+    async fn find(&self, name: &str) -> Result<Option<Download>> {
         let path = self.path(name);
         match tokio::fs::metadata(&path).await {
             Ok(found) if found.is_dir() => Ok(None),
             Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::InvalidFilename) => {
                 Ok(None)
             }
-            _ => Download::open(&path).await.map(Some),
+            _ => self.download(name).await.map(Some),
         }
     }
 
-    pub async fn owner(&self, name: &str) -> Result<Option<String>> {
+    async fn owner(&self, name: &str) -> Result<Option<String>> {
         let file = owner_file(&self.path(name));
         let owner = self.read(move |_| unless_absent(fs::read(file))).await?;
         Ok(owner.map(|owner| String::from_utf8_lossy(owner.trim_ascii()).into()))
     }
 
-    pub async fn put(&self, name: &str, content: Bytes) -> Result<()> {
+    async fn put(&self, name: &str, content: Bytes) -> Result<()> {
         let (directory, path) = (self.0.clone(), self.path(name));
         off_thread(move || {
             let write = || {
@@ -112,7 +126,7 @@ impl Directory {
         .await
     }
 
-    pub async fn delete(&self, names: &[String]) -> Result<()> {
+    async fn delete(&self, names: &[String]) -> Result<()> {
         let paths: Vec<_> = names.iter().map(|name| self.path(name)).collect();
         let directory = self.0.clone();
         off_thread(move || {
@@ -127,7 +141,8 @@ impl Directory {
         .await
     }
 
-    pub async fn remove_partial_files(&self, before: SystemTime) -> Result<()> {
+    /// A partial file has a name of our own making.
+    async fn discard_uploads(&self, before: SystemTime, _: IsOurs) -> Result<()> {
         let stale = self.read(move |directory| {
             let mut stale = Vec::new();
             for entry in entries(directory)? {
@@ -144,12 +159,34 @@ impl Directory {
         self.delete(&stale.await?).await
     }
 
-    async fn read<T: Send + 'static>(
-        &self,
-        work: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
-    ) -> Result<T> {
-        let path = self.0.clone();
-        off_thread(move || work(&path).map_err(|error| Error::reading(&path, &error))).await
+    fn child(&self, name: &str) -> Arc<dyn Store> {
+        Arc::new(Self(self.path(name)))
+    }
+
+    fn uri(&self, name: &str) -> String {
+        format!("file://{}", self.path(name).display())
+    }
+
+    async fn download(&self, name: &str) -> Result<Download> {
+        let opened = volume::Download::open(&self.path(name)).await;
+        opened.map(Download::Volume)
+    }
+
+    async fn find_part(&self, name: &str, range: Range<u64>) -> Result<Option<Download>> {
+        let mut found = self.find(name).await?;
+        if let Some(Download::Volume(file)) = &mut found {
+            file.skip_to(range.start).await?;
+        }
+        Ok(found)
+    }
+
+    async fn is_gone(&self, name: &str) -> Result<bool> {
+        Ok(self.find(name).await?.is_none())
+    }
+
+    async fn destination(&self, name: &str, owner: &str) -> Result<Destination> {
+        let checked = volume::Destination::check(&self.path(name), owner).await;
+        checked.map(Destination::Volume)
     }
 }
 

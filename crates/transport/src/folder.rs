@@ -1,25 +1,22 @@
-//! The files under an S3 prefix or in a directory of a volume.
+//! The files under a prefix of a bucket, or in a directory of a volume.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use bytes::Bytes;
 
 use crate::directory::Directory;
-use crate::s3::{self, Bucket, Prefix};
-use crate::{Destination, Download, Error, Result, volume};
+use crate::s3::{Bucket, Prefix};
+use crate::store::{Page, Store};
+use crate::{Destination, Download, Error, Result};
 
 /// A folder that does not exist is empty. A bucket that does not exist is an error, as is any
 /// listing that is refused or fails.
 #[derive(Clone)]
-pub struct Folder(Place);
-
-#[derive(Clone)]
-enum Place {
-    S3(Prefix),
-    Volume(Directory),
-}
+pub struct Folder(pub(crate) Arc<dyn Store>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
@@ -28,35 +25,23 @@ pub struct Entry {
     pub modified: Option<SystemTime>,
 }
 
-/// Part of a listing, and what to ask with for the next part.
-pub(crate) struct Page {
-    pub files: Vec<Entry>,
-    pub next: Option<String>,
-}
-
 impl Folder {
     /// `prefix` is taken as it is, and given a final slash unless it is empty.
     pub fn s3(bucket: &Bucket, prefix: &str) -> Self {
-        Self(Place::S3(Prefix::new(bucket, prefix)))
+        Self(Arc::new(Prefix::new(bucket, prefix)))
     }
 
     pub fn volume(path: impl Into<PathBuf>) -> Self {
-        Self(Place::Volume(Directory::new(path.into())))
+        Self(Arc::new(Directory::new(path.into())))
     }
 
     pub fn child(&self, name: &str) -> Self {
-        match &self.0 {
-            Place::S3(prefix) => Self::s3(&prefix.bucket, &(prefix.key(name) + "/")),
-            Place::Volume(directory) => Self::volume(directory.path(name)),
-        }
+        Self(self.0.child(name))
     }
 
     /// Of the file `name`, or of the folder itself if that is empty.
     pub fn uri(&self, name: &str) -> String {
-        match &self.0 {
-            Place::S3(prefix) => prefix.uri(name),
-            Place::Volume(directory) => format!("file://{}", directory.path(name).display()),
-        }
+        self.0.uri(name)
     }
 
     /// The files whose names sort after `after`, in the order of their names' bytes.
@@ -73,10 +58,7 @@ impl Folder {
 
     /// The names of the folders right below this one, sorted.
     pub async fn folders(&self) -> Result<Vec<String>> {
-        let mut names = match &self.0 {
-            Place::S3(prefix) => prefix.folders().await?,
-            Place::Volume(directory) => directory.folders().await?,
-        };
+        let mut names = self.0.folders().await?;
         names.sort();
         names.dedup();
         Ok(names)
@@ -96,81 +78,53 @@ impl Folder {
 
     /// Up to `bytes` from the start of a file, or `None` if there is no such file.
     pub async fn get_start(&self, name: &str, bytes: usize) -> Result<Option<Bytes>> {
-        let Some(mut download) = self.find(name).await? else {
-            return Ok(None);
-        };
-        let mut content = Vec::new();
-        while content.len() < bytes
-            && let Some(piece) = download.read().await?
-        {
-            content.extend_from_slice(&piece[..piece.len().min(bytes - content.len())]);
+        match self.find(name).await? {
+            Some(download) => first_bytes(download, bytes).await.map(Some),
+            None => Ok(None),
         }
-        Ok(Some(content.into()))
+    }
+
+    /// Some bytes of a file, or fewer if it ends among them. `None` if there is no such file.
+    pub async fn get_part(&self, name: &str, range: Range<u64>) -> Result<Option<Bytes>> {
+        let bytes = range.end.saturating_sub(range.start) as usize;
+        match self.0.find_part(name, range).await? {
+            Some(download) => first_bytes(download, bytes).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// Stores a file in one step, in place of any of that name.
     pub async fn put(&self, name: &str, content: Bytes) -> Result<()> {
-        match &self.0 {
-            Place::S3(prefix) => prefix.put(name, content).await,
-            Place::Volume(directory) => directory.put(name, content).await,
-        }
+        self.0.put(name, content).await
     }
 
     /// As `download`, but `None` if there is no such file.
     pub async fn find(&self, name: &str) -> Result<Option<Download>> {
-        Ok(match &self.0 {
-            Place::S3(prefix) => prefix.find(name).await?.map(Box::new).map(Download::S3),
-            Place::Volume(directory) => directory.find(name).await?.map(Download::Volume),
-        })
+        self.0.find(name).await
     }
 
     /// Whether reading the file says that there is none. Unlike `find`, it trusts no listing.
     pub async fn is_gone(&self, name: &str) -> Result<bool> {
-        match &self.0 {
-            Place::S3(prefix) => prefix.is_gone(name).await,
-            Place::Volume(directory) => Ok(directory.find(name).await?.is_none()),
-        }
+        self.0.is_gone(name).await
     }
 
     pub async fn download(&self, name: &str) -> Result<Download> {
-        Ok(match &self.0 {
-            Place::S3(prefix) => {
-                let opened = s3::Download::open(&prefix.bucket, &prefix.key(name)).await?;
-                Download::S3(Box::new(opened))
-            }
-            Place::Volume(directory) => {
-                Download::Volume(volume::Download::open(&directory.path(name)).await?)
-            }
-        })
+        self.0.download(name).await
     }
 
     /// The place for a streamed upload. Refuses a file that `owner` did not store.
     pub async fn destination(&self, name: &str, owner: &str) -> Result<Destination> {
-        Ok(match &self.0 {
-            Place::S3(prefix) => {
-                let key = prefix.key(name);
-                Destination::S3(s3::Destination::check(&prefix.bucket, &key, owner).await?)
-            }
-            Place::Volume(directory) => {
-                Destination::Volume(volume::Destination::check(&directory.path(name), owner).await?)
-            }
-        })
+        self.0.destination(name, owner).await
     }
 
     /// Who stored the file, if that was through a [`Destination`].
     pub async fn owner(&self, name: &str) -> Result<Option<String>> {
-        match &self.0 {
-            Place::S3(prefix) => prefix.owner(name).await,
-            Place::Volume(directory) => directory.owner(name).await,
-        }
+        self.0.owner(name).await
     }
 
     /// Deletes files in no set order. One that is already gone is no error.
     pub async fn delete(&self, names: &[String]) -> Result<()> {
-        match &self.0 {
-            Place::S3(prefix) => prefix.delete(names).await,
-            Place::Volume(directory) => directory.delete(names).await,
-        }
+        self.0.delete(names).await
     }
 
     /// Discards the unfinished uploads of snapshots that `is_ours` names and that began `before`.
@@ -179,26 +133,23 @@ impl Folder {
         before: SystemTime,
         is_ours: fn(&str) -> bool,
     ) -> Result<()> {
-        match &self.0 {
-            Place::S3(prefix) => {
-                let is_stale = |name: &str, began: Option<SystemTime>| {
-                    is_ours(name) && began.is_some_and(|began| began < before)
-                };
-                prefix.abort_uploads("", is_stale).await
-            }
-            // A partial file has a name of our own making.
-            Place::Volume(directory) => directory.remove_partial_files(before).await,
-        }
+        self.0.discard_uploads(before, is_ours).await
     }
 
     /// Discards the other uploads to a file that has just been stored, which can only be in vain.
     pub async fn discard_rivals(&self, name: &str) -> Result<()> {
-        match &self.0 {
-            Place::S3(prefix) => prefix.abort_uploads(name, |it, _| it == name).await,
-            // Checking a destination has done it.
-            Place::Volume(_) => Ok(()),
-        }
+        self.0.discard_rivals(name).await
     }
+}
+
+async fn first_bytes(mut download: Download, bytes: usize) -> Result<Bytes> {
+    let mut content = Vec::new();
+    while content.len() < bytes
+        && let Some(piece) = download.read().await?
+    {
+        content.extend_from_slice(&piece[..piece.len().min(bytes - content.len())]);
+    }
+    Ok(content.into())
 }
 
 /// A listing that holds one page in memory, or all of them if the store does not sort its answers.
@@ -246,9 +197,6 @@ impl Files {
     }
 
     async fn read(&self, token: Option<&str>) -> Result<Page> {
-        match &self.folder.0 {
-            Place::S3(prefix) => prefix.page(&self.after, token).await,
-            Place::Volume(directory) => directory.page(token.unwrap_or(&self.after)).await,
-        }
+        self.folder.0.page(&self.after, token).await
     }
 }

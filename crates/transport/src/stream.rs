@@ -1,15 +1,16 @@
-//! One interface over both kinds of store.
+//! One interface over all kinds of store.
 
 use std::path::Path;
 use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use crate::{Result, s3, volume};
+use crate::{Result, blob, s3, volume};
 
 /// A place that holds nothing yet, or only what the same owner stored before.
 pub enum Destination {
     S3(s3::Destination),
+    Blob(blob::Destination),
     Volume(volume::Destination),
 }
 
@@ -18,6 +19,7 @@ impl Destination {
     pub async fn begin(self, size: u64) -> Result<Upload> {
         Ok(match self {
             Self::S3(object) => Upload::S3(Box::new(object.begin(size))),
+            Self::Blob(object) => Upload::Blob(Box::new(object.begin(size))),
             Self::Volume(file) => Upload::Volume(Box::new(file.begin().await?)),
         })
     }
@@ -28,6 +30,7 @@ impl Destination {
 /// After a call has failed or been cancelled, only `abort` is of use.
 pub enum Upload {
     S3(Box<s3::Upload>),
+    Blob(Box<blob::Upload>),
     Volume(Box<volume::Upload>),
 }
 
@@ -35,6 +38,7 @@ impl Upload {
     pub async fn write(&mut self, data: &[u8]) -> Result<()> {
         match self {
             Self::S3(upload) => upload.write(data).await,
+            Self::Blob(upload) => upload.write(data).await,
             Self::Volume(upload) => upload.write(data).await,
         }
     }
@@ -42,6 +46,7 @@ impl Upload {
     pub async fn finish(&mut self) -> Result<()> {
         match self {
             Self::S3(upload) => upload.finish().await,
+            Self::Blob(upload) => upload.finish().await,
             Self::Volume(upload) => upload.finish().await,
         }
     }
@@ -50,6 +55,7 @@ impl Upload {
     pub async fn abort(self) {
         match self {
             Self::S3(upload) => upload.abort().await,
+            Self::Blob(upload) => upload.abort().await,
             Self::Volume(upload) => drop(upload),
         }
     }
@@ -57,6 +63,7 @@ impl Upload {
 
 pub enum Download {
     S3(Box<s3::Download>),
+    Blob(Box<blob::Download>),
     Volume(volume::Download),
 }
 
@@ -64,6 +71,7 @@ impl Download {
     pub fn size(&self) -> u64 {
         match self {
             Self::S3(download) => download.size(),
+            Self::Blob(download) => download.size(),
             Self::Volume(download) => download.size(),
         }
     }
@@ -72,6 +80,7 @@ impl Download {
     pub fn modified(&self) -> Option<SystemTime> {
         match self {
             Self::S3(download) => download.modified(),
+            Self::Blob(download) => download.modified(),
             Self::Volume(download) => download.modified(),
         }
     }
@@ -79,7 +88,7 @@ impl Download {
     /// Where the data can be read in place, which saves a copy.
     pub fn local_path(&self) -> Option<&Path> {
         match self {
-            Self::S3(_) => None,
+            Self::S3(_) | Self::Blob(_) => None,
             Self::Volume(download) => Some(download.path()),
         }
     }
@@ -88,6 +97,7 @@ impl Download {
     pub async fn read(&mut self) -> Result<Option<Bytes>> {
         match self {
             Self::S3(download) => download.read().await,
+            Self::Blob(download) => download.read().await,
             Self::Volume(download) => download.read().await,
         }
     }

@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use bytes::{Bytes, BytesMut};
 use tempfile::{NamedTempFile, TempPath};
 use tokio::fs::File;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, BufWriter};
+use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt, BufWriter};
 
 use crate::{Error, Result};
 
@@ -193,6 +193,13 @@ impl Download {
 
     pub(crate) fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub(crate) async fn skip_to(&mut self, offset: u64) -> Result<()> {
+        let moved = self.file.seek(io::SeekFrom::Start(offset)).await;
+        moved
+            .map(drop)
+            .map_err(|it| Error::reading(&self.path, &it))
     }
 
     pub(crate) async fn read(&mut self) -> Result<Option<Bytes>> {

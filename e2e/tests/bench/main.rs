@@ -10,6 +10,7 @@ mod figures;
 mod fleet;
 mod floor;
 mod heal;
+mod history;
 mod large;
 mod machine;
 mod process;

@@ -65,6 +65,36 @@ const TARGETS: &[(&str, Option<&str>, f64)] = &[
     ("snapshot at 2048 MiB, MiB", None, 64.0),
     ("change-log at 2048 MiB, MiB", None, 64.0),
     ("restore-agent at 2048 MiB, MiB", None, 64.0),
+    (
+        "simulated 365 days: find a time, ms",
+        Some("simulated 1 days: find a time, ms"),
+        2.0,
+    ),
+    (
+        "simulated 365 days: find a time, MiB",
+        Some("simulated 1 days: find a time, MiB"),
+        2.0,
+    ),
+    (
+        "simulated 365 days: find a revision, ms",
+        Some("simulated 1 days: find a revision, ms"),
+        2.0,
+    ),
+    (
+        "simulated 365 days: find a revision, MiB",
+        Some("simulated 1 days: find a revision, MiB"),
+        2.0,
+    ),
+    (
+        "simulated 365 days: find the latest state, ms",
+        Some("simulated 1 days: find the latest state, ms"),
+        2.0,
+    ),
+    (
+        "simulated 365 days: find the latest state, MiB",
+        Some("simulated 1 days: find the latest state, MiB"),
+        2.0,
+    ),
     ("idle, MiB", Some("peer: idle, MiB"), 0.5),
     ("beside unrelated objects, MiB", Some("idle, MiB"), 1.1),
     ("writes in a minute at rest", None, 0.0),

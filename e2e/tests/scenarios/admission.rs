@@ -201,7 +201,7 @@ async fn bad_specs_are_refused_with_the_fix() {
         ),
         (
             backup(json!({"destination": {"pvc": {"claimName": "c"}}, "continuous": {}})),
-            "needs S3",
+            "needs a bucket",
         ),
         (
             backup(json!({"encryption": {"recipients": ["ssh-rsa AAAA"]}})),
@@ -230,7 +230,25 @@ async fn bad_specs_are_refused_with_the_fix() {
             towards(json!({"target": {"revision": 7}, "ifNoBackup": "StartEmpty"})),
             "expects a backup",
         ),
-        (restore(json!({})), "exactly one of s3 and pvc"),
+        (restore(json!({})), "exactly one of s3, gcs, azure and pvc"),
+        (
+            restore(json!({"gcs": {"bucket": "gs://backups", "key": "k"}})),
+            "only the bucket's name",
+        ),
+        (
+            restore(json!({"gcs": {"bucket": "backups"}})),
+            "set gcs.key",
+        ),
+        (
+            restore(
+                json!({"azure": {"account": "acme.blob.core.windows.net", "container": "c", "key": "k"}}),
+            ),
+            "only the account's name",
+        ),
+        (
+            restore(json!({"azure": {"account": "acme", "container": "c/etcd", "key": "k"}})),
+            "only the container's name",
+        ),
         (restore(json!({"s3": s3})), "set s3.key"),
         (
             restore(json!({"pvc": {"claimName": "c"}})),

@@ -30,6 +30,7 @@ mod recovery;
 mod scale;
 mod snapshots;
 mod space;
+mod stores;
 mod templates;
 mod tenants;
 mod tls;

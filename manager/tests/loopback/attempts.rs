@@ -17,6 +17,7 @@ async fn nothing_counts_or_stays_when_the_agent_or_the_source_is_killed() {
     let shelves = [Shelf::S3(minio), Shelf::volume()];
     let is_uploading = |shelf: &Shelf, name: &str| match shelf {
         Shelf::S3(minio) => minio.is_uploading(&cluster.path(&format!("{name}.db.zst"))),
+        Shelf::Cloud(_) => unreachable!(),
         Shelf::Volume(volume) => {
             volume.path().join(cluster.history()).exists()
                 && shelf

@@ -1,10 +1,11 @@
-//! Runs the built binary, and the simulator's model, against real etcd and MinIO on loopback.
+//! Runs the built binary, and the simulator's model, against real etcd and stores on loopback.
 //!
 //! Needs `curl`, and the `ETCD_BINARIES` and `minio` that `hack/env.sh` points to.
 
 #![expect(clippy::unwrap_used, reason = "fixtures fail by panicking too")]
 
 mod cluster;
+mod emulator;
 mod etcd;
 mod gateway;
 mod minio;
@@ -15,6 +16,8 @@ mod shelf;
 
 mod attempts;
 mod awkward;
+mod clouds;
+mod conformance;
 mod contract;
 mod damage;
 mod divergence;
@@ -31,3 +34,4 @@ mod survivor;
 mod volume;
 mod voters;
 mod watch;
+mod years;

@@ -194,7 +194,7 @@ impl Minio {
     }
 }
 
-fn elements(xml: &str, name: &str) -> Vec<String> {
+pub fn elements(xml: &str, name: &str) -> Vec<String> {
     let text = |rest: &str| rest.split('<').next().unwrap().to_owned();
     xml.split(&format!("<{name}>")).skip(1).map(text).collect()
 }

@@ -97,13 +97,6 @@ pub async fn prunes(shelf: &Shelf, etcd: &mut Etcd) {
 }
 
 #[tokio::test]
-async fn only_what_the_schedule_stored_is_pruned_on_s3_and_on_a_volume() {
-    let (minio, mut etcd) = tokio::join!(Minio::start(), Etcd::start("3.6"));
-    prunes(&Shelf::S3(minio), &mut etcd).await;
-    prunes(&Shelf::volume(), &mut etcd).await;
-}
-
-#[tokio::test]
 async fn trouble_with_pruning_is_reported_and_fails_nothing() {
     let (minio, mut etcd) = tokio::join!(Minio::start(), Etcd::start("3.6"));
     let refusing = |target: &'static str| {

@@ -71,6 +71,22 @@ impl Run {
         self
     }
 
+    pub fn without(mut self, variable: &str) -> Self {
+        self.command.env_remove(variable);
+        self
+    }
+
+    /// What it prints for `kubectl etcd`.
+    #[track_caller]
+    pub fn answer(subcommand: &str, set_up: impl FnOnce(Self) -> Self) -> serde_json::Value {
+        let mut run = Self::of(MANAGER, subcommand);
+        // Such an agent takes no termination log.
+        run.command = Command::new(MANAGER);
+        run.command.arg(subcommand).env_clear();
+        let output = set_up(run).command.output().unwrap();
+        serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"))
+    }
+
     pub fn s3(self, minio: &Minio, key: &str) -> Self {
         self.with(env::KIND, "s3")
             .with(env::S3_ENDPOINT, &minio.url)

@@ -1,4 +1,4 @@
-//! A store of either kind, and what tests of backup folders share.
+//! A store of any kind, and what tests of backup folders share.
 
 use std::fs;
 use std::path::Path;
@@ -7,6 +7,7 @@ use std::process::Command;
 use backup::{ClusterId, Manifest, env};
 use tempfile::TempDir;
 
+use crate::emulator::Emulator;
 use crate::etcd::{Etcd, Seed};
 use crate::minio::Minio;
 use crate::run::Run;
@@ -16,6 +17,7 @@ pub const FOLDER: &str = "team/etcd";
 
 pub enum Shelf {
     S3(Minio),
+    Cloud(Emulator),
     Volume(TempDir),
 }
 
@@ -27,6 +29,7 @@ impl Shelf {
     pub fn at(&self, run: Run, path: &str) -> Run {
         match self {
             Self::S3(minio) => run.s3(minio, path),
+            Self::Cloud(store) => store.through(&store.url, run, path),
             Self::Volume(volume) => run.volume(volume, path),
         }
     }
@@ -43,6 +46,7 @@ impl Shelf {
     pub fn read(&self, path: &str) -> Vec<u8> {
         match self {
             Self::S3(minio) => minio.get(path),
+            Self::Cloud(store) => store.get(path),
             Self::Volume(volume) => fs::read(volume.path().join(path)).unwrap(),
         }
     }
@@ -50,6 +54,7 @@ impl Shelf {
     pub fn write(&self, path: &str, content: &[u8]) {
         match self {
             Self::S3(minio) => minio.put_bytes(path, content),
+            Self::Cloud(store) => store.put_bytes(path, content),
             Self::Volume(volume) => {
                 let path = volume.path().join(path);
                 fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -61,20 +66,26 @@ impl Shelf {
     pub fn remove(&self, path: &str) {
         match self {
             Self::S3(minio) => minio.delete(path),
+            Self::Cloud(store) => store.delete(path),
             Self::Volume(volume) => fs::remove_file(volume.path().join(path)).unwrap(),
         }
     }
 
     /// The files right in `folder`, but for those that name an owner.
     pub fn files(&self, folder: &str) -> Vec<String> {
-        let mut names: Vec<_> = match self {
-            Self::S3(minio) => {
-                let (keys, prefix) = (minio.keys(), format!("{folder}/"));
-                let below = keys.iter().filter_map(|key| key.strip_prefix(&prefix));
-                below.map(String::from).collect()
-            }
+        let below = |keys: Vec<String>| {
+            let prefix = format!("{folder}/");
+            Vec::from_iter(
+                keys.iter()
+                    .filter_map(|key| Some(key.strip_prefix(&prefix)?.to_owned())),
+            )
+        };
+        let mut names = match self {
+            Self::S3(minio) => below(minio.keys()),
+            Self::Cloud(store) => below(store.keys()),
             Self::Volume(volume) => {
                 let path = volume.path().join(folder);
+                fs::create_dir_all(&path).unwrap();
                 let mut names = crate::process::names_in(&path);
                 names.retain(|name| path.join(name).is_file());
                 names

@@ -3,13 +3,13 @@
 use std::time::SystemTime;
 
 use backup::{
-    ClusterId, LOG_FOLDER, Lineage, MAX_MANIFEST_BYTES, Manifest, ManifestError, manifest_file,
-    snapshot_of_manifest,
+    Base, ClusterId, LOG_FOLDER, Lineage, MAX_MANIFEST_BYTES, Manifest, ManifestError, Range,
+    Timeline, manifest_file, snapshot_of_manifest,
 };
 use futures::{StreamExt, stream};
 use transport::{Entry, Error, Folder, Result};
 
-use super::Stored;
+use super::{Stored, log_runs};
 
 const READS_AT_ONCE: usize = 16;
 
@@ -25,6 +25,8 @@ pub struct History {
     pub last_withheld: Option<SystemTime>,
     /// Everything right in the folder, sorted by name.
     pub files: Vec<Entry>,
+    /// It has only some of the manifests, and none of the files.
+    pub is_partial: bool,
 }
 
 impl History {
@@ -41,7 +43,7 @@ impl History {
     }
 
     /// Reads a folder whose name does not say whose snapshots it holds, as one history each.
-    pub(super) async fn read_loose(folder: &Folder) -> Result<Vec<Self>> {
+    pub async fn read_loose(folder: &Folder) -> Result<Vec<Self>> {
         let all = Self::of_any_cluster(folder).await?;
         let mut ids: Vec<_> = all.manifests.iter().map(|it| it.cluster_id).collect();
         if ids.is_empty() {
@@ -58,6 +60,7 @@ impl History {
                 unusable: all.unusable.clone(),
                 last_withheld: all.last_withheld,
                 files: all.files.clone(),
+                is_partial: false,
             }
         };
         Ok(ids.into_iter().map(history).collect())
@@ -111,11 +114,26 @@ impl History {
             unusable,
             last_withheld,
             files,
+            is_partial: false,
         })
     }
 
     pub fn lineage(&self) -> Lineage {
         Lineage::of(self.id, &self.manifests)
+    }
+
+    pub fn lists(&self, file: &str) -> bool {
+        self.files
+            .binary_search_by(|it| (*it.name).cmp(file))
+            .is_ok()
+    }
+
+    /// What can be restored, if the files are as their names say.
+    pub async fn ranges(&self) -> Result<Vec<Range>> {
+        let whole = self.manifests.iter().filter(|it| self.lists(&it.file));
+        let floor = self.manifests.first().map_or(0, |it| it.min_revision);
+        let runs = log_runs(&self.log(), floor).await?;
+        Ok(Timeline::new(whole.map(Base::from).collect(), runs).ranges(self.id))
     }
 
     pub fn log(&self) -> Folder {

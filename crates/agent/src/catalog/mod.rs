@@ -1,6 +1,8 @@
 //! What the source of a restore holds: one file, a history, or provably nothing.
 
 mod history;
+mod log_files;
+mod shortlist;
 
 use std::time::SystemTime;
 
@@ -9,9 +11,11 @@ use backup::{
 };
 use transport::{Download, Error, Folder, Result};
 
+use crate::restore::Target;
 use crate::store::{Lookup, StoreArgs};
 use history::no_manifest;
 pub use history::{History, read_manifest};
+pub use log_files::{LogFile, list_bundles, list_log, log_runs};
 
 /// A tree of empty folders that is larger than this does not count as empty.
 const MAX_EMPTY_FOLDERS: usize = 1_000;
@@ -32,8 +36,12 @@ pub struct Stored {
     pub manifest: Option<Manifest>,
 }
 
-/// `wanted` chooses among the histories of a backup folder.
-pub async fn find(store: &StoreArgs, wanted: Option<ClusterId>) -> Result<Found> {
+/// `wanted` chooses among the histories of a backup folder. With `near`, the history may be partial.
+pub async fn find(
+    store: &StoreArgs,
+    wanted: Option<ClusterId>,
+    near: Option<Target>,
+) -> Result<Found> {
     let Lookup {
         folder,
         name,
@@ -48,7 +56,10 @@ pub async fn find(store: &StoreArgs, wanted: Option<ClusterId>) -> Result<Found>
         other => other,
     };
     let is_file = looks_like_file(&name);
-    match (in_folder(&store.folder().await?, wanted).await, download) {
+    match (
+        in_folder(&store.folder().await?, wanted, near).await,
+        download,
+    ) {
         (Ok(found @ Found::History(_)), _) => Ok(found),
         (Err(error), _) if !is_file => Err(error),
         (Ok(empty), Ok(None)) if !is_file => Ok(empty),
@@ -112,7 +123,11 @@ async fn manifest_beside(folder: &Folder, file: &str) -> Result<Option<Manifest>
     }
 }
 
-async fn in_folder(folder: &Folder, wanted: Option<ClusterId>) -> Result<Found> {
+async fn in_folder(
+    folder: &Folder,
+    wanted: Option<ClusterId>,
+    near: Option<Target>,
+) -> Result<Found> {
     let mut histories = Vec::new();
     let ids = history_ids(folder).await?;
     // Trouble with the others is no reason to refuse the one that is asked for.
@@ -122,7 +137,12 @@ async fn in_folder(folder: &Folder, wanted: Option<ClusterId>) -> Result<Found> 
         .into_iter()
         .filter(|id| !is_there || wanted == Some(*id))
     {
-        match History::read(&folder.child(&id.to_string()), id).await {
+        let own = folder.child(&id.to_string());
+        let read = match near {
+            Some(target) => History::read_near(&own, id, target).await,
+            None => History::read(&own, id).await,
+        };
+        match read {
             Err(error @ Error::Permanent(_)) => withheld.push((id, error)),
             history => histories.push(history?),
         }

@@ -4,6 +4,7 @@ mod backlog;
 mod buffer;
 mod follower;
 mod health;
+mod merge;
 mod resume;
 mod session;
 mod spool;
@@ -28,6 +29,7 @@ use crate::snapshot::source::parse_endpoints;
 use crate::store::StoreArgs;
 use buffer::Buffer;
 use follower::Follower;
+use merge::Merger;
 use spool::Spool;
 
 const FLUSH_MILLISECONDS: std::ops::RangeInclusive<u64> = 10..=3_600_000;
@@ -50,6 +52,10 @@ pub struct ChangeLogArgs {
     /// How long a change may wait before it is stored [default: 1000]
     #[arg(long, env = env::FLUSH_MILLISECONDS)]
     flush_milliseconds: Option<String>,
+    /// How much of the log is merged into one file
+    #[arg(long, env = env::BUNDLE_SECONDS, default_value_t = 600)]
+    #[arg(value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    bundle_seconds: u64,
     /// A folder of its own, where up to 512 MiB of changes wait while the store is down [default: none]
     #[arg(long, env = env::SPOOL_DIR)]
     spool_dir: Option<String>,
@@ -116,6 +122,7 @@ async fn run(args: &ChangeLogArgs) -> Result<()> {
     tokio::select! {
         outcome = follow_and_flush => outcome,
         outcome = store(&buffer, &log, &options.encoding, flush_interval) => outcome,
+        never = Merger::new(&log, Duration::from_secs(args.bundle_seconds)).run() => match never {},
     }
 }
 

@@ -1,10 +1,10 @@
 //! Where the log goes on, by names and manifests alone: it cannot decrypt what it has stored.
 
-use backup::{ClusterId, Manifest, SegmentName};
+use backup::{ClusterId, Manifest, Timeline};
 use transport::{Folder, Result};
 
 use super::backlog::Mark;
-use crate::catalog::History;
+use crate::catalog::{History, log_runs};
 
 fn mark(manifest: &Manifest) -> Mark {
     Mark {
@@ -25,6 +25,9 @@ pub async fn position(history: &Folder, id: ClusterId) -> Result<Option<Mark>> {
     let history = History::read(history, id).await?;
     let mut floors: Vec<_> = history.manifests.iter().map(mark).collect();
     floors.dedup_by_key(|it| it.revision);
+    if history.log().files(None).next().await?.is_none() {
+        return Ok(floors.pop());
+    }
     // The log may have stopped before the newest snapshot. Going on from there leaves no gap.
     for floor in floors.iter().rev() {
         if let Some(revision) = unbroken_end(&history.log(), floor.revision).await? {
@@ -37,16 +40,6 @@ pub async fn position(history: &Folder, id: ClusterId) -> Result<Option<Mark>> {
 /// How far the log leads on from `floor`, if any of it lies at or beyond that. It stops at a lost
 /// segment, so that the hole is filled again or a snapshot is taken.
 async fn unbroken_end(log: &Folder, floor: i64) -> Result<Option<i64>> {
-    let mut files = log.files(Some(&SegmentName::before_all_that_reach(floor)));
-    let mut end = None;
-    while let Some(file) = files.next().await? {
-        if let Some(name) = SegmentName::parse(&file.name).filter(|it| it.last >= floor) {
-            let end = end.get_or_insert(floor);
-            if name.first - 1 > *end {
-                break;
-            }
-            *end = name.last.max(*end);
-        }
-    }
-    Ok(end)
+    let runs = log_runs(log, floor).await?;
+    Ok((!runs.is_empty()).then(|| Timeline::new(Vec::new(), runs).reach(floor)))
 }

@@ -44,6 +44,19 @@ impl SourceArgs {
         Etcdutl::at(Path::new(path)).await
     }
 
+    pub fn request<'a>(&self, target: Target, data_dir: &'a DataDir) -> Result<Request<'a>> {
+        // Never a flag, which other processes can see.
+        let identities = std::env::var(env::IDENTITY).unwrap_or_default();
+        Ok(Request {
+            target,
+            cluster_id: self.history.read()?,
+            identities: Identities::parse(&identities)?,
+            data_dir,
+            may_lack_hash: switch(&self.skip_hash_check, env::SKIP_HASH_CHECK)?,
+            unusable: OnceLock::new(),
+        })
+    }
+
     /// The inner error is the URI of a source that provably holds nothing.
     pub async fn origin(
         &self,
@@ -51,19 +64,10 @@ impl SourceArgs {
         etcdutl: &Etcdutl,
         data_dir: &DataDir,
     ) -> Result<std::result::Result<Origin, String>> {
-        // Never a flag, which other processes can see.
-        let identities = std::env::var(env::IDENTITY).unwrap_or_default();
-        let request = Request {
-            target,
-            cluster_id: self.history.read()?,
-            identities: Identities::parse(&identities)?,
-            data_dir,
-            may_lack_hash: switch(&self.skip_hash_check, env::SKIP_HASH_CHECK)?,
-            unusable: OnceLock::new(),
-        };
+        let request = self.request(target, data_dir)?;
         let can_bump =
             |uri| backup::check_can_bump(etcdutl.version).map_err(|why| refused(uri, why));
-        match catalog::find(&self.store, request.cluster_id).await? {
+        match catalog::find(&self.store, request.cluster_id, Some(target)).await? {
             Found::File(stored) => {
                 can_bump(&stored.uri)?;
                 request.in_file(*stored).await.map(Ok)

@@ -1,29 +1,26 @@
 //! Reads the change log of a history, and says what it offers when it lacks what was asked for.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
+use std::ops::Range;
 
 use backup::{
-    Base, ClusterId, MAX_SEGMENT_BYTES, Manifest, Segment, SegmentName, Timeline, Window,
+    BUNDLE_FOLDER, Base, Bundle, BundleName, ClusterId, MAX_BUNDLE_HEAD_BYTES, MAX_SEGMENT_BYTES,
+    Manifest, Segment, SegmentName, Timeline, Window,
 };
 use bytes::Bytes;
-use tokio::task::JoinHandle;
 use transport::{Error, Folder, Result};
 
-use super::target::{Target, milliseconds, timestamp};
-use crate::catalog::History;
+use super::target::{Target, timestamp};
+use crate::catalog::{History, LogFile, list_bundles, list_log};
 use crate::codec::{Encoding, Identities};
 
-/// Fetched ahead: 16 small segments or 2 large ones, and so 8 MiB, or 20 MiB at the very most.
-const READ_AHEAD: usize = 16;
-const LARGE_WEIGHT: usize = 8;
 const LARGE_BYTES: u64 = 512 << 10;
 /// A store that restarts must not cost a replay of hours.
 const RETRIES: u32 = 40;
 const RETRY_PAUSE: std::time::Duration = std::time::Duration::from_secs(3);
+const DELETED: &str = "it has just been deleted";
 const WINDOWS_SHOWN: usize = 8;
-/// Two runs of the log can overlap, so the first segment past a target need not be the last word.
-const LISTED_PAST_TARGET: usize = 500;
 
 /// How far to list the log, which may go on for months after a target.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +37,13 @@ pub struct Log {
     folder: Folder,
     identities: Identities,
     large: BTreeSet<SegmentName>,
+    /// Those that stand in the timeline as one segment each.
+    closed: Vec<BundleName>,
+    opened: BTreeSet<BundleName>,
+    /// Where the segments of the opened ones are.
+    packed: BTreeMap<SegmentName, (BundleName, Range<u64>)>,
+    /// The clusters whose backups go further back.
+    ancestors: Vec<ClusterId>,
     /// Why a segment was last discarded.
     damage: Option<String>,
 }
@@ -55,70 +59,142 @@ impl Log {
     ) -> Result<Self> {
         let folder = history.log();
         let floor = snapshots.first().map_or(0, |it| it.min_revision);
-        let mut files = folder.files(Some(&SegmentName::before_all_that_reach(floor)));
-        let (mut segments, mut large) = (Vec::new(), BTreeSet::new());
-        let is_past = |it: SegmentName| match target {
-            Target::Latest => false,
-            Target::Revision(revision) => it.first > revision,
-            Target::Time(time) => it.time > time,
+        let (mut segments, mut large, mut closed) = (Vec::new(), BTreeSet::new(), Vec::new());
+        let is_past = |it: SegmentName| match (target, extent) {
+            (Target::Latest, _) | (_, Extent::All) => false,
+            (Target::Revision(revision), _) => it.first > revision,
+            (Target::Time(time), _) => it.time > time,
         };
-        let mut past = 0;
-        while (extent == Extent::All || past < LISTED_PAST_TARGET)
-            && let Some(file) = files.next().await?
-        {
-            let name = SegmentName::parse(&file.name);
-            past = if name.is_some_and(is_past) {
-                past + 1
-            } else {
-                0
-            };
-            segments.extend(name);
-            large.extend(name.filter(|_| file.size > LARGE_BYTES));
-        }
-        let base = |it: &Manifest| Base {
-            lower: it.min_revision,
-            upper: it.max_revision,
-            ended: milliseconds(it.ended),
+        let note = |file| match file {
+            LogFile::Segment(name, size) => {
+                segments.push(name);
+                large.extend((size > LARGE_BYTES).then_some(name));
+            }
+            LogFile::Bundle(name) => {
+                segments.push(name.span);
+                closed.push(name);
+            }
         };
+        list_log(&folder, floor, is_past, note).await?;
         Ok(Self {
-            timeline: Timeline::new(snapshots.iter().map(base).collect(), segments),
+            timeline: Timeline::new(snapshots.iter().map(Base::from).collect(), segments),
             target,
             history_uri: history.folder.uri(""),
             cluster_id: history.id,
             folder,
             identities: identities.clone(),
             large,
+            closed,
+            opened: BTreeSet::new(),
+            packed: BTreeMap::new(),
+            ancestors: history.lineage().ancestors,
             damage: None,
         })
     }
 
     pub fn uri(&self, name: SegmentName) -> String {
-        self.folder.uri(&name.to_string())
+        match self.packed.get(&name) {
+            Some((bundle, _)) => format!("{name} in {}", self.bundles().uri(&bundle.to_string())),
+            None => self.folder.uri(&name.to_string()),
+        }
+    }
+
+    pub fn is_large(&self, name: SegmentName) -> bool {
+        self.large.contains(&name)
+    }
+
+    fn bundles(&self) -> Folder {
+        self.folder.child(BUNDLE_FOLDER)
     }
 
     pub fn fetch(&self, name: SegmentName) -> impl Future<Output = Result<Option<Bytes>>> + use<> {
-        let folder = self.folder.clone();
-        let limit = Encoding::upper_bound(MAX_SEGMENT_BYTES as u64) as usize;
-        async move {
-            for _ in 0..RETRIES {
-                match folder.get(&name.to_string(), limit).await {
-                    Err(Error::Retryable(why)) => tracing::warn!("trying again, since {why}"),
-                    result => return result,
+        let (folder, bundles) = (self.folder.clone(), self.bundles());
+        let place = self.packed.get(&name).cloned();
+        let limit = Encoding::upper_bound(MAX_SEGMENT_BYTES as u64);
+        patiently(move || {
+            let (folder, bundles, place) = (folder.clone(), bundles.clone(), place.clone());
+            async move {
+                match place {
+                    Some((bundle, Range { start, end })) => {
+                        let part = start..end.min(start.saturating_add(limit));
+                        bundles.get_part(&bundle.to_string(), part).await
+                    }
+                    None => folder.get(&name.to_string(), limit as usize).await,
                 }
-                tokio::time::sleep(RETRY_PAUSE).await;
             }
-            folder.get(&name.to_string(), limit).await
+        })
+    }
+
+    /// If `name` stands for a bundle, puts its segments in its place and returns true.
+    pub async fn unpack(&mut self, name: SegmentName) -> Result<bool> {
+        let Some(index) = self.closed.iter().position(|it| it.span == name) else {
+            return Ok(false);
+        };
+        let bundle = self.closed.swap_remove(index);
+        self.timeline.discard(name);
+        self.open_bundle(bundle).await?;
+        Ok(true)
+    }
+
+    async fn open_bundle(&mut self, name: BundleName) -> Result<()> {
+        self.opened.insert(name);
+        let (bundles, file) = (self.bundles(), name.to_string());
+        let unusable = |why: &dyn Display| format!("cannot use {}: {why}", bundles.uri(&file));
+        let read = match patiently(|| bundles.get_start(&file, MAX_BUNDLE_HEAD_BYTES)).await {
+            Ok(Some(head)) => Bundle::parse(&head, name).map_err(|why| unusable(&why)),
+            Ok(None) => Err(unusable(&DELETED)),
+            Err(Error::Permanent(words)) => Err(words),
+            Err(error) => return Err(error),
+        };
+        match read {
+            Ok(bundle) => {
+                self.timeline
+                    .add(bundle.parts().map(|(segment, _)| segment));
+                for (segment, place) in bundle.parts() {
+                    self.large
+                        .extend((place.end - place.start > LARGE_BYTES).then_some(segment));
+                    self.packed.insert(segment, (name, place));
+                }
+            }
+            Err(damage) => self.note(damage),
         }
+        Ok(())
+    }
+
+    /// Finds a segment that the running log has merged since it was listed.
+    async fn follow_into_bundle(&mut self, name: SegmentName) -> Result<bool> {
+        let list = || async {
+            let mut found = Vec::new();
+            let is_past = |it: SegmentName| it.first > name.first;
+            list_bundles(&self.folder, name.last, is_past, |it| found.push(it)).await?;
+            Ok(found)
+        };
+        for bundle in patiently(list).await? {
+            let may_hold_it = bundle.span.first <= name.first && bundle.span.time >= name.time;
+            if may_hold_it && !self.packed.contains_key(&name) && !self.opened.contains(&bundle) {
+                self.open_bundle(bundle).await?;
+            }
+        }
+        Ok(self.packed.contains_key(&name))
+    }
+
+    fn note(&mut self, damage: String) {
+        tracing::warn!("{damage}");
+        self.damage = Some(damage);
     }
 
     /// Decodes what was fetched into `content`. A segment that is of no use leaves the timeline,
     /// where another may cover for it.
-    pub fn open<'a>(
+    pub async fn open<'a>(
         &mut self,
         name: SegmentName,
         fetched: Result<Option<Bytes>>,
         content: &'a mut Vec<u8>,
     ) -> Result<Option<Segment<'a>>> {
+        let was_loose = !self.packed.contains_key(&name);
+        if matches!(fetched, Ok(None)) && was_loose && self.follow_into_bundle(name).await? {
+            return Ok(None);
+        }
         let unusable = |why: &dyn Display| format!("cannot use {}: {why}", self.uri(name));
         let damage = match fetched {
             Ok(Some(stored)) => match self.identities.decode(&stored, MAX_SEGMENT_BYTES) {
@@ -131,13 +207,13 @@ impl Log {
                 }
                 Err(why) => unusable(&why),
             },
-            Ok(None) => unusable(&"it has just been deleted"),
+            Ok(None) => unusable(&DELETED),
             Err(Error::Permanent(words)) => words,
             Err(error) => return Err(error),
         };
-        tracing::warn!("{damage}");
         self.timeline.discard(name);
-        self.damage = Some(damage);
+        self.packed.remove(&name);
+        self.note(damage);
         Ok(None)
     }
 
@@ -151,6 +227,23 @@ impl Log {
         })
     }
 
+    /// The first of those that can be fetched without opening a further bundle. There is at least one.
+    pub async fn next_segments(&mut self, from: i64, to: i64) -> Result<Vec<SegmentName>> {
+        // What has been played is not needed again.
+        self.packed.retain(|name, _| name.last > from);
+        loop {
+            let mut chain = self.chain(from, to)?;
+            let closed = BTreeSet::from_iter(self.closed.iter().map(|it| it.span));
+            match chain.iter().position(|it| closed.contains(it)) {
+                Some(0) => _ = self.unpack(chain[0]).await?,
+                first => {
+                    chain.truncate(first.unwrap_or(chain.len()));
+                    return Ok(chain);
+                }
+            }
+        }
+    }
+
     pub fn refusal(&self, why: impl Display) -> Error {
         let mut windows = self.timeline.windows();
         let count = windows.len();
@@ -162,6 +255,11 @@ impl Log {
             choices.push(format!(
                 "{} more that lie further off",
                 count - WINDOWS_SHOWN
+            ));
+        }
+        if let Some(ancestor) = self.ancestors.first() {
+            choices.push(format!(
+                "or set target.clusterID to {ancestor} for what came before"
             ));
         }
         let damage = self.damage.as_ref().map(|it| format!(" ({it})"));
@@ -183,6 +281,17 @@ impl Log {
     }
 }
 
+async fn patiently<T, F: Future<Output = Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
+    for _ in 0..RETRIES {
+        match attempt().await {
+            Err(Error::Retryable(why)) => tracing::warn!("trying again, since {why}"),
+            result => return result,
+        }
+        tokio::time::sleep(RETRY_PAUSE).await;
+    }
+    attempt().await
+}
+
 fn describe(&Window { from, to, is_exact }: &Window) -> String {
     let (first, last) = (from.revision, to.revision);
     let (since, until) = (timestamp(from.time), timestamp(to.time));
@@ -192,39 +301,5 @@ fn describe(&Window { from, to, is_exact }: &Window) -> String {
         format!("revisions {first} to {last} ({since} to {until})")
     } else {
         format!("one revision between {first} and {last} ({since})")
-    }
-}
-
-/// Fetches segments before they are needed, and hands them out in order.
-pub struct ReadAhead {
-    waiting: VecDeque<SegmentName>,
-    running: VecDeque<(SegmentName, JoinHandle<Result<Option<Bytes>>>)>,
-}
-
-impl ReadAhead {
-    pub fn new(names: Vec<SegmentName>) -> Self {
-        Self {
-            waiting: names.into(),
-            running: VecDeque::new(),
-        }
-    }
-
-    pub async fn next(&mut self, log: &Log) -> Option<(SegmentName, Result<Option<Bytes>>)> {
-        let weight = |name| {
-            if log.large.contains(&name) {
-                LARGE_WEIGHT
-            } else {
-                1
-            }
-        };
-        let mut load: usize = self.running.iter().map(|(name, _)| weight(*name)).sum();
-        while let Some(name) = (self.waiting).pop_front_if(|it| load + weight(*it) <= READ_AHEAD) {
-            load += weight(name);
-            self.running
-                .push_back((name, tokio::spawn(log.fetch(name))));
-        }
-        let (name, task) = self.running.pop_front()?;
-        let failed = |error| Error::Retryable(format!("cannot read {}: {error}", log.uri(name)));
-        Some((name, task.await.map_err(failed).flatten()))
     }
 }

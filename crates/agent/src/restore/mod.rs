@@ -9,6 +9,7 @@ mod fetch;
 mod log;
 mod loopback;
 mod point;
+mod read_ahead;
 mod replay;
 mod survivor;
 mod target;
@@ -32,7 +33,8 @@ use data_dir::DataDir;
 pub use drill::{DrillArgs, drill};
 use etcdutl::Member;
 use point::Origin;
-use target::{Target, TargetArgs};
+pub use target::Target;
+use target::TargetArgs;
 
 const DEADLINE_MINUTES: u64 = 30;
 const WRITE_BUFFER_BYTES: usize = 1 << 20;

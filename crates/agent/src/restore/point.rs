@@ -113,6 +113,29 @@ impl Request<'_> {
     }
 
     pub async fn in_history(&self, history: &History) -> Result<Origin> {
+        match self.in_known(history).await {
+            // Another snapshot may do, and a refusal should offer all that can be had.
+            Err(Error::Permanent(_)) if history.is_partial && self.unusable.get().is_none() => {
+                let whole = History::read(&history.folder, history.id).await?;
+                whole.check_manifests()?;
+                self.in_known(&whole).await
+            }
+            result => result,
+        }
+    }
+
+    /// With no target, the snapshot alone.
+    pub async fn beginning_at(&self, history: &History, snapshot: &Manifest) -> Result<Origin> {
+        match self.target {
+            Target::Latest => self.fetch_from(history, snapshot).await,
+            _ => {
+                self.among(history, std::slice::from_ref(snapshot), Extent::ToTarget)
+                    .await
+            }
+        }
+    }
+
+    async fn in_known(&self, history: &History) -> Result<Origin> {
         let mut origin = match (self.nearest(history).await, self.unusable.get()) {
             (Err(Error::Permanent(_)), Some(unusable)) => self.instead(history, unusable).await?,
             (result, _) => result?,
@@ -137,6 +160,12 @@ impl Request<'_> {
                     if self.target != Target::Latest && self.unusable.get().is_none() => {}
                 result => return result,
             }
+        }
+        if history.is_partial {
+            return Err(refused(
+                &history.folder.uri(""),
+                "no snapshot near the target will do",
+            ));
         }
         self.among(history, all, Extent::All).await
     }
@@ -252,8 +281,12 @@ async fn revision_at(log: &mut Log, time: u64) -> Result<i64> {
     let (mut search, mut content) = (log.timeline.search(time), Vec::new());
     let mut unusable = 0;
     while let Some(name) = search.wanted() {
+        if log.unpack(name).await? {
+            search = log.timeline.search(time);
+            continue;
+        }
         let fetched = log.fetch(name).await;
-        match log.open(name, fetched, &mut content)? {
+        match log.open(name, fetched, &mut content).await? {
             Some(segment) => search.read(&segment),
             None if unusable == MAX_UNUSABLE => {
                 return Err(log.refusal("the change log cannot be read there"));

@@ -42,6 +42,10 @@ pub struct SnapshotArgs {
     #[arg(long, env = env::SCHEDULED, value_name = "BOOL")]
     #[arg(num_args = 0..=1, default_missing_value = "true")]
     scheduled: Option<String>,
+    /// It is only to keep replays short, and does not count among the scheduled ones
+    #[arg(long, env = env::EXTRA, value_name = "BOOL")]
+    #[arg(num_args = 0..=1, default_missing_value = "true")]
+    extra: Option<String>,
     #[command(flatten)]
     backup: BackupArgs,
     #[command(flatten)]
@@ -79,6 +83,7 @@ async fn take(args: &SnapshotArgs) -> Result<Artifact> {
         in_folder: switch(&args.in_folder, env::IN_FOLDER)?,
         scheduled: switch(&args.scheduled, env::SCHEDULED)?,
         bridge: false,
+        extra: switch(&args.extra, env::EXTRA)?,
     };
     let Taken {
         manifest,

@@ -93,14 +93,9 @@ impl Slot<'_> {
 
     /// Reads the stored file back.
     async fn holds(&self, manifest: &Manifest) -> Result<bool> {
-        let Some(mut download) = self.folder.find(&manifest.file).await? else {
-            return Ok(false);
-        };
-        let mut checksum = Checksum::new();
-        while let Some(piece) = download.read().await? {
-            checksum.update(&piece);
-            tokio::task::yield_now().await;
+        match self.folder.find(&manifest.file).await? {
+            Some(download) => Ok(Checksum::of(download).await?.matches(manifest)),
+            None => Ok(false),
         }
-        Ok(checksum.matches(manifest))
     }
 }

@@ -33,6 +33,7 @@ pub(super) struct Order<'a> {
     pub in_folder: bool,
     pub scheduled: bool,
     pub bridge: bool,
+    pub extra: bool,
 }
 
 pub(super) struct Taken {
@@ -63,6 +64,7 @@ pub async fn take_into_history(
         in_folder: true,
         scheduled: true,
         bridge: true,
+        extra: false,
     };
     Ok(order.carry_out().await?.manifest)
 }
@@ -211,7 +213,9 @@ impl Order<'_> {
             sha256,
             database_bytes: database.size,
             scheduled: self.scheduled,
-            bridge: self.bridge,
+            // An earlier release would otherwise count it.
+            bridge: self.bridge || self.extra,
+            extra: self.extra,
             uid: self.uid.into(),
         })
     }

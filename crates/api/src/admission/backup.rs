@@ -8,11 +8,14 @@ pub fn of_cluster(spec: &mut Schema) {
     of_snapshot(backup);
     schedule(&mut backup.at("schedule"));
     schedule(&mut backup.at("verify.schedule"));
-    duration(&mut backup.at("retention.maxAge"));
-    backup.at("retention.maxAge").rule(
-        "self.matches('[1-9]')",
-        "write an age above 0; to keep every snapshot, remove maxAge",
-    );
+    location(&mut backup.at("copies.[]"));
+    for path in ["retention.maxAge", "copies.[].retention.maxAge"] {
+        duration(&mut backup.at(path));
+        backup.at(path).rule(
+            "self.matches('[1-9]')",
+            "write an age above 0; to keep every snapshot, remove maxAge",
+        );
+    }
     backup.at("folder").rule(
         "!self.matches('(^|/)[.][.]?(/|$)')",
         "write a plain path: remove '.' and '..'",
@@ -27,8 +30,8 @@ pub fn of_cluster(spec: &mut Schema) {
     };
     backup
         .rule(
-            "!has(self.continuous) || has(self.destination.s3)",
-            "the change log needs S3: set destination.s3, or remove continuous",
+            "!has(self.continuous) || !has(self.destination.pvc)",
+            "the change log needs a bucket: set destination.s3, gcs or azure, or remove continuous",
         )
         .rule(
             &format!("!has(self.verify) || {}", can_decrypt("self")),
@@ -66,16 +69,17 @@ pub fn of_snapshot(spec: &mut Schema) {
 
 pub fn restore(restore: &mut Schema) {
     location(&mut restore.at("source"));
-    restore
-        .at("source")
-        .rule(
-            "!has(self.s3) || (has(self.s3.key) && self.s3.key != '')",
-            "set s3.key to the snapshot file or the backup folder, such as backups/nightly.db",
-        )
-        .rule(
-            "!has(self.pvc) || (has(self.pvc.subPath) && self.pvc.subPath != '')",
-            "set pvc.subPath to the snapshot file or the backup folder, such as backups/nightly.db",
+    for (store, path) in [
+        ("s3", "key"),
+        ("gcs", "key"),
+        ("azure", "key"),
+        ("pvc", "subPath"),
+    ] {
+        restore.at("source").rule(
+            &format!("!has(self.{store}) || (has(self.{store}.{path}) && self.{store}.{path} != '')"),
+            &format!("set {store}.{path} to the snapshot file or the backup folder, such as backups/nightly.db"),
         );
+    }
     restore.at("target.time").rule(
         "self.matches('^([0-9]{4}-[0-9]{2}-[0-9]{2}[Tt ][0-9]{2}:[0-9]{2}(:[0-9]{2}([.][0-9]{1,9})?)?([Zz]|[+-][0-9]{2}(:?[0-9]{2})?))?$')",
         "write a time with its zone, such as 2026-12-25T09:00:00Z or 2026-12-25T10:00:00+01:00",
@@ -97,8 +101,28 @@ pub fn restore(restore: &mut Schema) {
 
 fn location(location: &mut Schema) {
     location.rule(
-        "has(self.s3) != has(self.pvc)",
-        "set exactly one of s3 and pvc",
+        "[has(self.s3), has(self.gcs), has(self.azure), has(self.pvc)].exists_one(it, it)",
+        "set exactly one of s3, gcs, azure and pvc",
+    );
+    location.at("gcs.bucket").rule(
+        "self.matches('^[a-z0-9][-a-z0-9_.]*$')",
+        "write only the bucket's name: for gs://backups/etcd, the bucket is backups and the key is etcd",
+    );
+    location.at("gcs.credentialsSecretRef").rule(
+        "self.name != ''",
+        "set name to a Secret with credentials.json",
+    );
+    location.at("azure.account").rule(
+        "self.matches('^[a-z0-9]+$')",
+        "write only the account's name: for https://acme.blob.core.windows.net, it is acme",
+    );
+    location.at("azure.container").rule(
+        "self.matches('^[a-z0-9][-a-z0-9]*$')",
+        "write only the container's name, in lower-case letters, digits and dashes, and put any folder in key",
+    );
+    location.at("azure.credentialsSecretRef").rule(
+        "self.name != ''",
+        "set name to a Secret with AZURE_STORAGE_KEY or AZURE_STORAGE_SAS_TOKEN",
     );
     location.at("s3.bucket").rule(
         "!self.contains('://') && (self.startsWith('arn:') || !self.matches('/[^/]'))",

@@ -7,6 +7,7 @@ mod read;
 mod tests;
 
 pub use name::SegmentName;
+pub(crate) use name::number;
 pub use read::BadSegment;
 
 const MAGIC: &[u8; 8] = b"ETCDCLOG";

@@ -15,10 +15,6 @@ pub struct SegmentName {
 
 impl SegmentName {
     pub fn parse(name: &str) -> Option<Self> {
-        fn number<T: std::str::FromStr>(text: Option<&str>, digits: usize) -> Option<T> {
-            let fits = |it: &&str| it.len() == digits && it.bytes().all(|b| b.is_ascii_digit());
-            text.filter(fits)?.parse().ok()
-        }
         let mut parts = name.strip_suffix(".seg")?.splitn(3, '-');
         let name = Self {
             first: number(parts.next(), 20)?,
@@ -34,9 +30,23 @@ impl SegmentName {
         format!("{:020}", first.max(0))
     }
 
-    pub(super) fn is_sound(&self) -> bool {
+    /// Takes in `next` if that goes on from here without a gap.
+    pub fn extend(&mut self, next: Self) -> bool {
+        let follows = (self.first..=self.last + 1).contains(&next.first);
+        if follows {
+            (self.last, self.time) = (self.last, self.time).max((next.last, next.time));
+        }
+        follows
+    }
+
+    pub(crate) fn is_sound(&self) -> bool {
         (1..MAX_REVISION).contains(&self.last) && (1..=self.last + 1).contains(&self.first)
     }
+}
+
+pub(crate) fn number<T: std::str::FromStr>(text: Option<&str>, digits: usize) -> Option<T> {
+    let fits = |it: &&str| it.len() == digits && it.bytes().all(|b| b.is_ascii_digit());
+    text.filter(fits)?.parse().ok()
 }
 
 impl fmt::Display for SegmentName {

@@ -4,7 +4,7 @@ mod search;
 #[cfg(test)]
 mod tests;
 
-use crate::SegmentName;
+use crate::{Manifest, SegmentName};
 pub use search::{Answer, Point, Search, TIME_TOLERANCE_MS};
 
 /// A snapshot. Its exact revision shows only once it has been fetched.
@@ -13,6 +13,16 @@ pub struct Base {
     pub lower: i64,
     pub upper: i64,
     pub ended: u64,
+}
+
+impl From<&Manifest> for Base {
+    fn from(snapshot: &Manifest) -> Self {
+        Self {
+            lower: snapshot.min_revision,
+            upper: snapshot.max_revision,
+            ended: u64::try_from(snapshot.ended.as_millisecond()).unwrap_or(0),
+        }
+    }
 }
 
 /// Revisions that can all be restored, with the times by which the two ends had been reached.
@@ -62,9 +72,18 @@ impl Timeline {
         }
     }
 
-    /// Does without a segment that cannot be read.
+    /// Does without a segment that cannot be read. One that is stored twice is tried once more.
     pub fn discard(&mut self, name: SegmentName) {
-        self.segments.retain(|it| *it != name);
+        if let Ok(index) = self.segments.binary_search(&name) {
+            self.segments.remove(index);
+        }
+        self.runs = runs(&self.segments);
+    }
+
+    /// Learns of more segments, such as those in a bundle.
+    pub fn add(&mut self, segments: impl Iterator<Item = SegmentName>) {
+        self.segments.extend(segments);
+        self.segments.sort();
         self.runs = runs(&self.segments);
     }
 
@@ -113,17 +132,27 @@ impl Timeline {
 
     /// All that can be restored, oldest first.
     pub fn windows(&self) -> Vec<Window> {
-        let mut bases = self.bases.clone();
-        bases.sort_by_key(|it| (it.upper, it.lower, it.ended));
         let mut windows: Vec<Window> = Vec::new();
-        for base in bases {
-            let window = self.window(base);
+        for (window, _) in self.windows_by_snapshot() {
             match windows.last_mut() {
                 Some(last) if last.is_exact && last.to.revision >= window.to.revision => {}
                 _ => windows.push(window),
             }
         }
         windows
+    }
+
+    /// What each snapshot leads to, and whether the log was running then.
+    pub(crate) fn windows_by_snapshot(&self) -> impl Iterator<Item = (Window, bool)> {
+        let mut bases = self.bases.clone();
+        bases.sort_by_key(|it| (it.upper, it.lower, it.ended));
+        bases.into_iter().map(|base| {
+            let run = self.run_from(base.lower);
+            (
+                self.window(base),
+                run.is_some_and(|it| it.last >= base.upper),
+            )
+        })
     }
 
     fn window(&self, base: Base) -> Window {
@@ -146,11 +175,8 @@ impl Timeline {
 fn runs(sorted: &[SegmentName]) -> Vec<SegmentName> {
     let mut runs: Vec<SegmentName> = Vec::new();
     for segment in sorted {
-        match runs.last_mut() {
-            Some(run) if segment.first - 1 <= run.last => {
-                (run.last, run.time) = (run.last, run.time).max((segment.last, segment.time));
-            }
-            _ => runs.push(*segment),
+        if !runs.last_mut().is_some_and(|run| run.extend(*segment)) {
+            runs.push(*segment);
         }
     }
     runs

@@ -1,6 +1,8 @@
 //! What `spec.backup` has stored and proven so far.
 
-use api::{Backup, DrillStatus, Id, Schedule, Version, names};
+use std::borrow::Cow;
+
+use api::{Backup, BackupStatus, DrillStatus, Id, Place, Schedule, Version, names};
 use backup::Report;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
@@ -10,10 +12,12 @@ use crate::facts::{Facts, Member};
 use crate::input::{AgentView, Failure, Kind, NodeView, SnapshotView, Trouble, drain, remembered};
 use crate::output::Problem;
 
-/// `spec.backup` of a cluster that has an ID.
+/// One store of the `spec.backup` of a cluster that has an ID.
 pub struct Backups<'a> {
     pub cluster: &'a Assessment<'a>,
-    pub spec: &'a Backup,
+    /// These two are as in [`Place`].
+    pub spec: Cow<'a, Backup>,
+    pub copy: String,
     pub id: Id,
     /// Ends in the ID, so a recovery starts the backups afresh.
     pub folder: String,
@@ -22,16 +26,33 @@ pub struct Backups<'a> {
 }
 
 impl<'a> Backups<'a> {
-    pub fn of(cluster: &'a Assessment<'a>) -> Option<Self> {
-        let spec = cluster.spec.backup.as_ref()?;
-        let (id, folder, snapshots) = history(cluster, cluster.mode.is_halted)?;
-        Some(Self {
-            cluster,
-            spec,
-            id,
-            folder,
-            snapshots,
-        })
+    /// The destination's, and then each copy's.
+    pub fn all(cluster: &'a Assessment<'a>) -> Vec<Self> {
+        let of = |place: Place<'a>| {
+            let (id, folder, snapshots) = history(cluster, &place, cluster.mode.is_halted)?;
+            Some(Self {
+                cluster,
+                spec: place.spec,
+                copy: place.copy,
+                id,
+                folder,
+                snapshots,
+            })
+        };
+        let places = cluster.spec.backup.iter().flat_map(Backup::places);
+        places.filter_map(of).collect()
+    }
+
+    /// What the status says of this folder.
+    pub fn reported(&self) -> Option<Cow<'a, BackupStatus>> {
+        remembered::backups(self.cluster.object, &self.copy).filter(|it| it.uri == self.folder)
+    }
+
+    /// Of its change log and of its drill.
+    pub fn pod_names(&self) -> [String; 2] {
+        let cluster = self.cluster.parent.name;
+        [names::change_log(cluster), names::drill(cluster)]
+            .map(|it| names::for_copy(it, &self.copy))
     }
 
     pub fn last_good(&self) -> Option<&'a SnapshotView> {
@@ -61,7 +82,7 @@ impl<'a> Backups<'a> {
 
     fn agent(&self, name: fn(&str) -> String) -> Option<&'a AgentView> {
         let (name, agents) = (
-            name(self.cluster.parent.name),
+            names::for_copy(name(self.cluster.parent.name), &self.copy),
             &self.cluster.seen.objects.agents,
         );
         agents
@@ -93,8 +114,14 @@ impl<'a> Backups<'a> {
                 true,
                 drill.milliseconds,
                 format!(
-                    "restored {} to revision {}, and read its {} keys",
-                    drill.uri, drill.revision, drill.keys
+                    "restored {} to revision {}, and read its {} keys{}",
+                    drill.uri,
+                    drill.revision,
+                    drill.keys,
+                    drill.older.as_ref().map_or(String::new(), |it| format!(
+                        "; did the same for revision {}, from {}",
+                        it.revision, it.file
+                    ))
                 ),
             ),
             (Some(Report::Failed { message }), _) => (false, 0, message.clone()),
@@ -115,14 +142,9 @@ impl<'a> Backups<'a> {
     }
 
     /// The last drill, if its Pod has gone with its node and not by someone's wish for another.
-    pub fn drill_of_lost_node(&self) -> Option<&'a DrillStatus> {
-        let status = remembered::cluster_report(self.cluster.object)?
-            .backup
-            .as_ref()?;
-        let last = status
-            .last_drill
-            .as_ref()
-            .filter(|it| status.uri == self.folder && !it.node.is_empty())?;
+    pub fn drill_of_lost_node(&self) -> Option<DrillStatus> {
+        let status = self.reported().filter(|_| self.drill().is_none())?;
+        let last = status.last_drill.clone().filter(|it| !it.node.is_empty())?;
         let nodes = &self.cluster.seen.all_nodes;
         let is_going = |it: &NodeView| it.taints.iter().any(|it| drain::is_drain(&it.key));
         let drilled = self
@@ -132,10 +154,7 @@ impl<'a> Backups<'a> {
         let is_of_todays_kind = drilled
             .zip(self.last_good())
             .is_none_or(|(old, new)| old.digest == new.digest);
-        (self.drill().is_none()
-            && !nodes.is_empty()
-            && nodes.get(&last.node).is_none_or(is_going)
-            && is_of_todays_kind)
+        (!nodes.is_empty() && nodes.get(&last.node).is_none_or(is_going) && is_of_todays_kind)
             .then_some(last)
     }
 
@@ -151,18 +170,18 @@ impl<'a> Backups<'a> {
 /// The folder of this cluster ID, and the scheduled snapshots into it, newest first.
 fn history<'a>(
     cluster: &Facts<'a>,
+    place: &Place,
     is_halted: bool,
 ) -> Option<(Id, String, Vec<&'a SnapshotView>)> {
     let id = Id::typed(&cluster.public_id(is_halted)?)?;
-    let folder = cluster
+    let folder = place
         .spec
-        .backup
-        .as_ref()?
         .folder(cluster.parent.namespace, cluster.parent.name);
     let folder = folder.below(&id.to_string()).to_string();
     let all = cluster.seen.objects.snapshots.iter().map(|it| &**it);
-    let mut snapshots =
-        Vec::from_iter(all.filter(|it| it.folder == folder && !it.meta.is_deleting()));
+    let mut snapshots = Vec::from_iter(
+        all.filter(|it| it.folder == folder && it.copy == place.copy && !it.meta.is_deleting()),
+    );
     snapshots.sort_by_key(|it| std::cmp::Reverse((it.requested, &it.meta.name)));
     Some((id, folder, snapshots))
 }
@@ -187,7 +206,15 @@ fn latest(
 pub fn concerns(cluster: &Assessment, failure: &Failure) -> bool {
     let name = cluster.parent.name;
     failure.kind == Some(Kind::EtcdSnapshot)
-        || [names::change_log(name), names::drill(name)].contains(&failure.subject)
+        || [names::change_log(name), names::drill(name)]
+            .iter()
+            .any(|it| is_named(&failure.subject, it))
+}
+
+/// Whether a Pod is called `name`, or as a copy's Pod of that name is.
+pub fn is_named(pod: &str, name: &str) -> bool {
+    let rest = pod.strip_prefix(name);
+    rest.is_some_and(|it| it.is_empty() || it.starts_with('-'))
 }
 
 /// A snapshot that is older is taken again before a change of version.
@@ -210,7 +237,7 @@ pub fn holds_version_change(cluster: &Facts, is_halted: bool, from: Version, to:
     let is_stuck =
         |member: &Member| member.is_down() && member.pod.is_some_and(|pod| pod.is_stuck());
     let is_a_rescue = from.minor() == to.minor() && cluster.members.iter().all(is_stuck);
-    cluster.spec.backup.is_some()
-        && !is_a_rescue
-        && !history(cluster, is_halted).is_some_and(has_one)
+    let mut places = cluster.spec.backup.iter().flat_map(Backup::places);
+    let lacks_one = |destination| !history(cluster, &destination, is_halted).is_some_and(has_one);
+    !is_a_rescue && places.next().is_some_and(lacks_one)
 }

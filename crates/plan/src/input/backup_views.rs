@@ -14,6 +14,9 @@ use crate::input::{Meta, PodView, Trouble, remembered};
 pub struct SnapshotView {
     pub meta: Meta,
     pub folder: String,
+    /// As in [`api::Place`].
+    pub copy: String,
+    pub is_extra: bool,
     pub requested: Timestamp,
     /// Of the parts of `spec.backup` that decide how it is stored.
     pub digest: Option<u64>,
@@ -24,7 +27,8 @@ pub struct SnapshotView {
     pub ended: Timestamp,
     pub reason: Option<Reason>,
     pub message: String,
-    /// These three are set once it is Complete.
+    /// These four are set once it is Complete.
+    pub revision: i64,
     pub taken: Option<Timestamp>,
     pub etcd_version: Option<Version>,
     pub left: FolderStatus,
@@ -64,6 +68,9 @@ impl From<&EtcdSnapshot> for SnapshotView {
         let meta = Meta::from(&snapshot.metadata);
         Self {
             folder: note(names::FOLDER_ANNOTATION).into(),
+            copy: note(names::COPY_ANNOTATION).into(),
+            is_extra: !note(names::EXTRA_ANNOTATION).is_empty(),
+            revision: artifact.revision,
             requested: note(names::REQUESTED_ANNOTATION)
                 .parse()
                 .unwrap_or(meta.created_at),

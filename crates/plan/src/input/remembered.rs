@@ -6,8 +6,10 @@
 // Clippy keeps the rest of this crate from calling the methods that read a status.
 #![expect(clippy::disallowed_methods)]
 
+use std::borrow::Cow;
+
 use api::{
-    ConditionType, DrillStatus, EtcdCluster, EtcdClusterStatus, EtcdDefrag, EtcdDefragPolicy,
+    BackupStatus, ConditionType, EtcdCluster, EtcdClusterStatus, EtcdDefrag, EtcdDefragPolicy,
     EtcdDefragPolicyStatus, EtcdDefragStatus, EtcdMember, EtcdMemberStatus, EtcdRecovery,
     EtcdRecoveryStatus, EtcdSnapshot, EtcdSnapshotStatus, EtcdUser, EtcdUserStatus,
     ExternalMemberStatus, Phase,
@@ -76,12 +78,9 @@ pub fn token_if_never_backed_up(cluster: &EtcdCluster) -> Option<&str> {
     (!has_backup).then_some(&status.cluster_token)
 }
 
-pub fn last_drill(cluster: &EtcdCluster) -> Option<&DrillStatus> {
-    cluster_report(cluster)?
-        .backup
-        .as_ref()?
-        .last_drill
-        .as_ref()
+/// What was said of the destination, or of one copy.
+pub fn backups<'a>(cluster: &'a EtcdCluster, copy: &str) -> Option<Cow<'a, BackupStatus>> {
+    cluster_report(cluster)?.backup.as_ref()?.of(copy)
 }
 
 /// When the cluster last came up, or went down.

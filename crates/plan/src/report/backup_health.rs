@@ -1,12 +1,12 @@
 //! Says how fresh and how proven the backups are.
 
-use api::{BackupStatus, Reason};
+use api::{BackupStatus, CopyStatus, Reason};
 use backup::Report;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::SignedDuration;
 
 use crate::assess::{Assessment, Backups, backups};
-use crate::input::{Kind, SnapshotView, Trouble, remembered};
+use crate::input::{Kind, SnapshotView, Trouble};
 use crate::output::Verdict;
 
 /// A snapshot's Job may take this long.
@@ -16,18 +16,38 @@ const OVERDUE: SignedDuration = SignedDuration::from_mins(35);
 const START_SECONDS: i64 = 120;
 
 pub fn status(cluster: &Assessment) -> Option<BackupStatus> {
-    Some(Backups::of(cluster)?.status())
+    let all = Backups::all(cluster);
+    let (destination, copies) = all.split_first()?;
+    Some(BackupStatus {
+        copies: copies.iter().map(Backups::copy_status).collect(),
+        ..destination.status()
+    })
 }
 
+/// That of the first store that is in trouble, or else the destination's.
 pub fn verdict(cluster: &Assessment) -> Option<Verdict> {
-    let backups = Backups::of(cluster).filter(|_| !cluster.is_paused())?;
-    Some(backups.verdict())
+    let all = Backups::all(cluster);
+    let (destination, copies) = all.split_first().filter(|_| !cluster.is_paused())?;
+    let own = destination.verdict();
+    let of_copy = |copy: &Backups| match copy.verdict() {
+        Verdict(true, ..) => None,
+        Verdict(false, reason, why) => Some(Verdict(
+            false,
+            reason,
+            format!("for the copy in {}: {why}", copy.folder),
+        )),
+    };
+    let named_twice = (copies.len() < destination.spec.copies.len()).then(|| {
+        let why = "spec.backup.copies names a store twice, or the destination; remove that entry, which is ignored";
+        Verdict(false, Reason::InvalidSpec, why.into())
+    });
+    let other = copies.iter().find_map(of_copy).or(named_twice);
+    Some(other.filter(|_| own.0).unwrap_or(own))
 }
 
 /// Warns of backups that a restore from this folder could confuse with the cluster's own.
 pub fn lineage(cluster: &Assessment) -> Option<Verdict> {
-    let backups = Backups::of(cluster)?;
-    let left = &backups.last_good()?.left;
+    let left = &Backups::all(cluster).first()?.last_good()?.left;
     if left.unrelated.is_empty() {
         let message = "the backup folder holds only this cluster and those that it descends from";
         return left
@@ -43,15 +63,40 @@ pub fn lineage(cluster: &Assessment) -> Option<Verdict> {
 }
 
 impl Backups<'_> {
+    fn copy_status(&self) -> CopyStatus {
+        let (status, Verdict(healthy, reason, message)) = (self.status(), self.verdict());
+        let paused = || {
+            (
+                false,
+                Reason::Paused,
+                "a paused cluster is not backed up".into(),
+            )
+        };
+        let (healthy, reason, message) = if self.cluster.is_paused() {
+            paused()
+        } else {
+            (healthy, reason, message)
+        };
+        CopyStatus {
+            id: self.copy.clone(),
+            uri: status.uri,
+            healthy,
+            reason: reason.to_string(),
+            message,
+            last_success_time: status.last_success_time,
+            last_verified_time: status.last_verified_time,
+            last_drill: status.last_drill,
+            recoverable: status.recoverable,
+        }
+    }
+
     fn status(&self) -> BackupStatus {
-        let old = remembered::cluster_report(self.cluster.object).and_then(|it| it.backup.as_ref());
-        let mut status = old
-            .filter(|it| it.uri == self.folder)
-            .cloned()
-            .unwrap_or_default();
+        let mut status = self.reported().unwrap_or_default().into_owned();
         status.uri.clone_from(&self.folder);
         if let Some(last) = self.last_good() {
             status.last_success_time = Some(Time(last.time()));
+            status.recoverable.clone_from(&last.left.recoverable);
+            status.more_recoverable = last.left.more_recoverable;
             status.recoverable_from = last
                 .left
                 .oldest_scheduled

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use api::{
     Artifact, ConditionType, EtcdCluster, EtcdMember, EtcdSnapshot, EtcdSnapshotStatus,
-    FolderStatus, Reason, SnapshotPhase, names,
+    FolderStatus, Reason, RecoverableRange, SnapshotPhase, names,
 };
 use backup::Report;
 use k8s_openapi::api::batch::v1::Job;
@@ -155,6 +155,19 @@ fn folder(state: backup::FolderState) -> FolderStatus {
         oldest_scheduled: time(&state.oldest_scheduled),
         unrelated: state.unrelated,
         trouble: state.trouble.unwrap_or_default(),
+        recoverable: state.ranges.into_iter().map(range).collect(),
+        more_recoverable: state.has_more_ranges,
+    }
+}
+
+pub fn range(range: backup::Range) -> RecoverableRange {
+    RecoverableRange {
+        cluster_id: range.cluster_id.to_string(),
+        from: range.from,
+        to: range.to,
+        from_revision: range.from_revision,
+        to_revision: range.to_revision,
+        continuous: range.continuous,
     }
 }
 

@@ -121,7 +121,17 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
         cluster.spec.backup.as_ref(),
         cluster.name_any(),
     );
-    let folder = backup.map(|it| it.folder(&cluster.namespace().unwrap_or_default(), &name));
+    let note = |key| annotation(&seen.snapshot.metadata, key);
+    let copy = note(names::COPY_ANNOTATION).unwrap_or_default();
+    let mut places = backup.into_iter().flat_map(api::Backup::places);
+    let place = places.find(|it| it.copy == copy).map(|it| it.spec);
+    if place.is_none() && !copy.is_empty() {
+        let message = "it was scheduled for a copy that spec.backup no longer has";
+        return Err(Outcome(Failed, Reason::Superseded, message.into()));
+    }
+    let folder = place
+        .as_ref()
+        .map(|it| it.folder(&cluster.namespace().unwrap_or_default(), &name));
     let Some(destination) = own.destination.clone().or(folder) else {
         return Err(Outcome(
             Failed,
@@ -150,7 +160,6 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
             format!("waiting for EtcdCluster {name} to have an ID"),
         ));
     }
-    let note = |key| annotation(&seen.snapshot.metadata, key);
     let scheduled_into = note(names::FOLDER_ANNOTATION)
         .filter(|_| seen.snapshot.labels().contains_key(names::BACKUP_LABEL));
     if let Some(asked) = scheduled_into {
@@ -180,9 +189,10 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
             .encryption
             .as_ref()
             .or(backup.and_then(|it| it.encryption.as_ref())),
-        retention: backup
-            .map(|it| &it.retention)
+        retention: place
+            .map(|it| it.retention.clone())
             .filter(|_| in_folder && scheduled_into.is_some()),
+        is_extra: scheduled_into.and(note(names::EXTRA_ANNOTATION)).is_some(),
         template,
         history: pod::History { id, ancestors },
     })

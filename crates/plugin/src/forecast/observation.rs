@@ -13,11 +13,9 @@ use plan::{Images, Observed, Site};
 
 use crate::keys::etcd_container;
 use crate::kubernetes::{Kubernetes, call, words};
-use crate::operator::Operator;
+use crate::operator::{DEFAULT_REPOSITORY, Operator};
 use crate::target::Target;
 use crate::tunnel::Tunnel;
-
-const DEFAULT_REPOSITORY: &str = "quay.io/coreos/etcd";
 
 pub async fn at(
     kube: &Kubernetes,
@@ -41,7 +39,7 @@ pub async fn at(
     )
     .await?;
     let (images, mut site) = match &operator {
-        Some(operator) => of_operator(operator),
+        Some(operator) => operator.images_and_site(),
         None => {
             notes.push("The operator's Deployment cannot be read, so its settings are inferred from the Pods.".into());
             let change_log = kube.find(&names::change_log(&name)).await.ok().flatten();
@@ -121,29 +119,6 @@ pub async fn at(
     let draining = nodes.into_iter().filter(plan::is_draining);
     seen.draining = draining.map(|it| (it.name_any(), seen.now)).collect();
     Ok(seen)
-}
-
-fn of_operator(operator: &Operator) -> (Images, Site) {
-    let text = |flag| operator.setting(flag).map(String::from);
-    let repository = operator
-        .setting("etcd-image-repository")
-        .unwrap_or(DEFAULT_REPOSITORY);
-    let images = Images {
-        etcd_repository: repository.trim_end_matches('/').into(),
-        operator: text("operator-image"),
-    };
-    let usual = Site::default();
-    let site = Site {
-        user: text("pod-user").map_or(usual.user, |it| it.parse().ok()),
-        group: text("pod-group").map_or(usual.group, |it| it.parse().ok()),
-        priority_class: text("pod-priority-class"),
-        service_account: text("pod-service-account"),
-        when_deleted: text("default-when-deleted")
-            .and_then(|it| it.parse().ok())
-            .unwrap_or(usual.when_deleted),
-        ..usual
-    };
-    (images, site)
 }
 
 /// The change log runs the operator's image, and is restarted if that seems to have changed.

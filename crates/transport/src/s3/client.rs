@@ -15,15 +15,15 @@ use aws_sdk_s3::{Client, Config};
 use aws_smithy_http_client::Connector;
 use aws_smithy_http_client::proxy::ProxyConfig;
 use aws_smithy_http_client::tls::rustls_provider::CryptoMode;
-use aws_smithy_http_client::tls::{Provider, TlsContext};
+use aws_smithy_http_client::tls::{Provider, TlsContext, TrustStore};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use md5::{Digest, Md5};
 
-use super::endpoint::Endpoint;
 use super::explain::{Access, Context, Fault};
 use super::identity::{WorkloadIdentity, platform_region};
-use super::roots;
+use crate::endpoint::Endpoint;
+use crate::roots;
 use crate::{Error, Result, describe};
 
 const DEFAULT_REGION: &str = "us-east-1";
@@ -209,7 +209,7 @@ fn credentials(given: &Credentials) -> Result<config::Credentials> {
 
 fn http_client(ca: Option<&str>, proxy: ProxyConfig) -> Result<SharedHttpClient> {
     let tls = TlsContext::builder()
-        .with_trust_store(roots::trust_store(ca)?)
+        .with_trust_store(TrustStore::empty().with_pem_certificate(roots::bundle(ca)?))
         .build()
         .map_err(|e| Error::Permanent(format!("cannot set up TLS for S3: {}", describe(&e))))?;
     let builder = aws_smithy_http_client::Builder::new();

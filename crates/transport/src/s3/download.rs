@@ -1,3 +1,4 @@
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use aws_sdk_s3::primitives::ByteStream;
@@ -28,7 +29,17 @@ impl Download {
 
     /// `None` if the store says that there is no such object.
     pub async fn find(bucket: &Bucket, key: &str) -> Result<Option<Self>> {
+        Self::find_part(bucket, key, None).await
+    }
+
+    pub(super) async fn find_part(
+        bucket: &Bucket,
+        key: &str,
+        part: Option<Range<u64>>,
+    ) -> Result<Option<Self>> {
+        let range = part.map(|it| format!("bytes={}-{}", it.start, it.end.saturating_sub(1)));
         let request = bucket.quick.get_object().bucket(bucket.name()).key(key);
+        let request = request.set_range(range);
         match request.send().await.map_err(|error| Fault::of(&error)) {
             Ok(object) => Ok(Some(Self {
                 bucket: bucket.clone(),
@@ -58,5 +69,11 @@ impl Download {
         };
         let context = &self.bucket.context;
         Err(context.explain(Access::Read, &self.key, fault).await)
+    }
+}
+
+impl From<Download> for crate::Download {
+    fn from(download: Download) -> Self {
+        Self::S3(Box::new(download))
     }
 }

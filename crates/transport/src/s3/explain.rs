@@ -6,8 +6,8 @@ use std::time::Duration;
 use aws_sdk_s3::config::http::HttpResponse;
 use aws_sdk_s3::error::{ProvideErrorMetadata, SdkError};
 
-use super::endpoint::Endpoint;
 use super::identity::FAILURE_MARK;
+use crate::endpoint::Endpoint;
 use crate::{Error, describe};
 
 const LOOKUP_DEADLINE: Duration = Duration::from_secs(10);

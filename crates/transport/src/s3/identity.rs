@@ -10,7 +10,7 @@ use aws_credential_types::provider::error::CredentialsError;
 use aws_credential_types::provider::{self, ProvideCredentials, future};
 use aws_sdk_s3::config::{Region, SharedCredentialsProvider, SharedHttpClient};
 
-use crate::{Error, Result, describe};
+use crate::{Error, Result, describe, variable};
 
 const WEB_TOKEN_FILE: &str = "AWS_WEB_IDENTITY_TOKEN_FILE";
 const ROLE: &str = "AWS_ROLE_ARN";
@@ -92,9 +92,4 @@ impl ProvideCredentials for WorkloadIdentity {
 
 pub(super) fn platform_region() -> Option<String> {
     variable("AWS_REGION").or_else(|| variable("AWS_DEFAULT_REGION"))
-}
-
-fn variable(name: &str) -> Option<String> {
-    let value = std::env::var(name).ok();
-    value.filter(|value| !value.trim().is_empty())
 }

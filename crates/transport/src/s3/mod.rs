@@ -2,12 +2,9 @@
 
 mod client;
 mod download;
-mod endpoint;
 mod explain;
 mod identity;
-mod parts;
 mod prefix;
-mod roots;
 mod upload;
 
 pub use client::{Bucket, Credentials, Encryption, Settings};

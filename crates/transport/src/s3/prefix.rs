@@ -1,22 +1,25 @@
 //! A folder in a bucket.
 
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use async_trait::async_trait;
 use aws_sdk_s3::operation::list_objects_v2::ListObjectsV2Output;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::explain::{Access, Fault};
 use super::upload::OWNER_METADATA;
-use super::{Bucket, Download};
-use crate::folder::{Entry, Page};
-use crate::{Error, Result};
+use super::{Bucket, Destination, Download};
+use crate::store::{IsOurs, Page, Store};
+use crate::{Entry, Error, Result};
 
 const DELETES_AT_ONCE: usize = 16;
 
 #[derive(Clone)]
 pub(crate) struct Prefix {
-    pub bucket: Bucket,
+    bucket: Bucket,
     /// Empty, or with a final slash.
     prefix: String,
 }
@@ -32,10 +35,6 @@ impl Prefix {
 
     pub fn key(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
-    }
-
-    pub fn uri(&self, name: &str) -> String {
-        self.bucket.context.uri(&self.key(name))
     }
 
     async fn failed(&self, access: Access, name: &str, fault: Fault) -> Error {
@@ -75,39 +74,9 @@ impl Prefix {
         Err(self.failed(Access::List, "", fault).await)
     }
 
-    pub async fn page(&self, after: &str, token: Option<&str>) -> Result<Page> {
-        let (page, next) = self.list("", after, token).await?;
-        let files = page.contents().iter().filter_map(|object| {
-            let name = object.key()?.strip_prefix(&self.prefix)?;
-            // Consoles make an empty object to stand for a folder.
-            (!name.is_empty() && !name.ends_with('/')).then(|| Entry {
-                name: name.into(),
-                size: object.size.unwrap_or(0).max(0).unsigned_abs(),
-                modified: object.last_modified.and_then(|time| time.try_into().ok()),
-            })
-        });
-        let files = files.collect();
-        Ok(Page { files, next })
-    }
-
-    pub async fn folders(&self) -> Result<Vec<String>> {
-        let (mut names, mut token) = (Vec::new(), None);
-        loop {
-            let (page, next) = self.list("", "", token.as_deref()).await?;
-            names.extend(page.common_prefixes().iter().filter_map(|below| {
-                let name = below.prefix()?.strip_prefix(&self.prefix)?;
-                Some(name.trim_end_matches('/').to_owned())
-            }));
-            token = next;
-            if token.is_none() {
-                return Ok(names);
-            }
-        }
-    }
-
-    pub async fn find(&self, name: &str) -> Result<Option<Download>> {
+    async fn open(&self, name: &str, part: Option<Range<u64>>) -> Result<Option<Download>> {
         let key = self.key(name);
-        match Download::find(&self.bucket, &key).await {
+        match Download::find_part(&self.bucket, &key, part).await {
             // Credentials that may list only a part of the bucket can be denied a missing object.
             Err(Error::Permanent(_)) if self.is_unlisted(name).await => Ok(None),
             // SeaweedFS answers for a folder as if it were an empty object.
@@ -130,41 +99,6 @@ impl Prefix {
         false
     }
 
-    pub async fn is_gone(&self, name: &str) -> Result<bool> {
-        match Download::find(&self.bucket, &self.key(name)).await {
-            Ok(found) => Ok(found.is_none()),
-            Err(Error::Permanent(_)) => Ok(false),
-            Err(error) => Err(error),
-        }
-    }
-
-    pub async fn put(&self, name: &str, content: Bytes) -> Result<()> {
-        let request = self.bucket.put(&self.key(name), content);
-        match request.send().await.map_err(|error| Fault::of(&error)) {
-            Ok(_) => Ok(()),
-            Err(fault) => Err(self.failed(Access::Write, name, fault).await),
-        }
-    }
-
-    pub async fn owner(&self, name: &str) -> Result<Option<String>> {
-        let request = self.bucket.quick.get_object().bucket(self.bucket.name());
-        let request = request.key(self.key(name)).range("bytes=0-0");
-        match request.send().await.map_err(|error| Fault::of(&error)) {
-            Ok(object) => Ok(object
-                .metadata
-                .and_then(|mut all| all.remove(OWNER_METADATA))),
-            Err(Fault::NoSuchKey | Fault::Empty | Fault::Archived) => Ok(None),
-            Err(fault) => Err(self.failed(Access::Read, name, fault).await),
-        }
-    }
-
-    /// One request each: stores disagree on the checksum that a bulk delete has to carry.
-    pub async fn delete(&self, names: &[String]) -> Result<()> {
-        let deletes: Vec<_> = names.iter().map(|name| self.delete_one(name)).collect();
-        let deletes = stream::iter(deletes).buffer_unordered(DELETES_AT_ONCE);
-        deletes.try_collect().await
-    }
-
     async fn delete_one(&self, name: &str) -> Result<()> {
         let request = self.bucket.quick.delete_object().bucket(self.bucket.name());
         let answer = request.key(self.key(name)).send().await;
@@ -175,7 +109,7 @@ impl Prefix {
     }
 
     /// Looks at the first 1,000 unfinished uploads whose names begin with `start`.
-    pub async fn abort_uploads(
+    async fn abort_uploads(
         &self,
         start: &str,
         goes: impl Fn(&str, Option<SystemTime>) -> bool,
@@ -203,5 +137,109 @@ impl Prefix {
             }
         }
         Ok(())
+    }
+}
+
+#[async_trait]
+impl Store for Prefix {
+    fn uri(&self, name: &str) -> String {
+        self.bucket.context.uri(&self.key(name))
+    }
+
+    async fn page(&self, after: &str, token: Option<&str>) -> Result<Page> {
+        let (page, next) = self.list("", after, token).await?;
+        let files = page.contents().iter().filter_map(|object| {
+            let name = object.key()?.strip_prefix(&self.prefix)?;
+            // Consoles make an empty object to stand for a folder.
+            (!name.is_empty() && !name.ends_with('/')).then(|| Entry {
+                name: name.into(),
+                size: object.size.unwrap_or(0).max(0).unsigned_abs(),
+                modified: object.last_modified.and_then(|time| time.try_into().ok()),
+            })
+        });
+        let files = files.collect();
+        Ok(Page { files, next })
+    }
+
+    async fn folders(&self) -> Result<Vec<String>> {
+        let (mut names, mut token) = (Vec::new(), None);
+        loop {
+            let (page, next) = self.list("", "", token.as_deref()).await?;
+            names.extend(page.common_prefixes().iter().filter_map(|below| {
+                let name = below.prefix()?.strip_prefix(&self.prefix)?;
+                Some(name.trim_end_matches('/').to_owned())
+            }));
+            token = next;
+            if token.is_none() {
+                return Ok(names);
+            }
+        }
+    }
+
+    async fn is_gone(&self, name: &str) -> Result<bool> {
+        match Download::find(&self.bucket, &self.key(name)).await {
+            Ok(found) => Ok(found.is_none()),
+            Err(Error::Permanent(_)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn put(&self, name: &str, content: Bytes) -> Result<()> {
+        let request = self.bucket.put(&self.key(name), content);
+        match request.send().await.map_err(|error| Fault::of(&error)) {
+            Ok(_) => Ok(()),
+            Err(fault) => Err(self.failed(Access::Write, name, fault).await),
+        }
+    }
+
+    async fn owner(&self, name: &str) -> Result<Option<String>> {
+        let request = self.bucket.quick.get_object().bucket(self.bucket.name());
+        let request = request.key(self.key(name)).range("bytes=0-0");
+        match request.send().await.map_err(|error| Fault::of(&error)) {
+            Ok(object) => Ok(object
+                .metadata
+                .and_then(|mut all| all.remove(OWNER_METADATA))),
+            Err(Fault::NoSuchKey | Fault::Empty | Fault::Archived) => Ok(None),
+            Err(fault) => Err(self.failed(Access::Read, name, fault).await),
+        }
+    }
+
+    /// One request each: stores disagree on the checksum that a bulk delete has to carry.
+    async fn delete(&self, names: &[String]) -> Result<()> {
+        let deletes: Vec<_> = names.iter().map(|name| self.delete_one(name)).collect();
+        let deletes = stream::iter(deletes).buffer_unordered(DELETES_AT_ONCE);
+        deletes.try_collect().await
+    }
+
+    fn child(&self, name: &str) -> Arc<dyn Store> {
+        Arc::new(Self::new(&self.bucket, &(self.key(name) + "/")))
+    }
+
+    async fn find(&self, name: &str) -> Result<Option<crate::Download>> {
+        Ok(self.open(name, None).await?.map(Into::into))
+    }
+
+    async fn download(&self, name: &str) -> Result<crate::Download> {
+        Ok(Download::open(&self.bucket, &self.key(name)).await?.into())
+    }
+
+    async fn find_part(&self, name: &str, range: Range<u64>) -> Result<Option<crate::Download>> {
+        Ok(self.open(name, Some(range)).await?.map(Into::into))
+    }
+
+    async fn destination(&self, name: &str, owner: &str) -> Result<crate::Destination> {
+        let checked = Destination::check(&self.bucket, &self.key(name), owner).await;
+        checked.map(crate::Destination::S3)
+    }
+
+    async fn discard_uploads(&self, before: SystemTime, is_ours: IsOurs) -> Result<()> {
+        let is_stale = |name: &str, began: Option<SystemTime>| {
+            is_ours(name) && began.is_some_and(|began| began < before)
+        };
+        self.abort_uploads("", is_stale).await
+    }
+
+    async fn discard_rivals(&self, name: &str) -> Result<()> {
+        self.abort_uploads(name, |it, _| it == name).await
     }
 }

@@ -8,7 +8,7 @@ use tokio::task::JoinSet;
 
 use super::Bucket;
 use super::explain::{Access, Fault};
-use super::parts::Parts;
+use crate::parts::Parts;
 use crate::{Error, Result};
 
 pub(super) const OWNER_METADATA: &str = "etcd-snapshot-uid";

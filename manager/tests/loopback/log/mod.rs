@@ -3,6 +3,7 @@
 mod backlog;
 mod follow;
 mod gate;
+pub mod merging;
 mod points;
 mod replay;
 mod workload;
@@ -136,7 +137,12 @@ impl Site {
 
     fn segments(&self) -> Vec<SegmentName> {
         let prefix = format!("{FOLDER}/{}/log/", self.cluster_id);
-        let name = |key: &String| Some(SegmentName::parse(key.strip_prefix(&prefix)?).unwrap());
+        let name = |key: &String| {
+            let loose = key
+                .strip_prefix(&prefix)
+                .filter(|it| !it.starts_with("merged/"))?;
+            Some(SegmentName::parse(loose).unwrap())
+        };
         self.minio.keys().iter().filter_map(name).collect()
     }
 

@@ -10,8 +10,9 @@ use transport::{Error, Result};
 use super::backend;
 use super::data_dir::DataDir;
 use super::etcdutl::{Etcdutl, LONE_MEMBER, flag};
-use super::log::{Log, ReadAhead};
+use super::log::Log;
 use super::loopback::{Etcd, Server};
+use super::read_ahead::ReadAhead;
 use super::target::timestamp;
 use super::{Fetched, unusable};
 use player::Player;
@@ -64,12 +65,12 @@ pub async fn replay(
     Ok((Fetched { file, name, time }, leases))
 }
 
-/// Plays up to `revision`, or up to a segment that has to be done without.
+/// Plays up to `revision`, or up to a bundle or a segment that has to be done without.
 async fn play(log: &mut Log, player: &mut Player, revision: i64) -> Result<()> {
-    let mut segments = ReadAhead::new(log.chain(player.revision, revision)?);
+    let mut segments = ReadAhead::new(log.next_segments(player.revision, revision).await?);
     while let Some((name, fetched)) = segments.next(log).await {
         let mut content = Vec::new();
-        let Some(segment) = log.open(name, fetched, &mut content)? else {
+        let Some(segment) = log.open(name, fetched, &mut content).await? else {
             break;
         };
         // Segments overlap the snapshot, and may overlap each other.

@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Pod;
 use pod::metadata::annotation;
 
 use crate::assess::{Assessment, Backups, certificates};
-use crate::input::{AgentView, Kind, remembered};
+use crate::input::{AgentView, Kind};
 use crate::output::{Action, Chain, Discard, Object, Target};
 
 /// After its grace period. It holds no data, and two change logs at once do no harm.
@@ -15,14 +15,18 @@ const FORCE_SECONDS: i64 = 10;
 
 const RETRY_SECONDS: i64 = 3600;
 
-pub fn stop_all(cluster: &Assessment) -> Vec<Chain> {
+/// Stops the agents of every store but those that are `kept`.
+pub fn stop_others(cluster: &Assessment, kept: &[Backups]) -> Vec<Chain> {
+    let kept = Vec::from_iter(kept.iter().flat_map(Backups::pod_names));
     let agents = cluster.seen.objects.agents.iter();
     let own = agents.filter(|it| {
-        it.pod
-            .meta
-            .owners
-            .iter()
-            .any(|owner| owner.uid == cluster.parent.uid)
+        !kept.contains(&it.pod.meta.name)
+            && it
+                .pod
+                .meta
+                .owners
+                .iter()
+                .any(|owner| owner.uid == cluster.parent.uid)
     });
     own.filter_map(|agent| stop(cluster, agent)).collect()
 }
@@ -42,7 +46,17 @@ fn is_as_built(agent: &AgentView, pod: &Pod) -> bool {
 }
 
 impl<'a> Backups<'a> {
-    pub(super) fn agents(&self) -> Vec<Chain> {
+    /// One that cannot start, or takes hours, holds up no other.
+    pub(super) fn is_drilling(&self) -> bool {
+        self.drill().is_some_and(|it| {
+            it.report.is_none()
+                && it.pod.trouble.is_none()
+                && self.seconds_since(it.pod.meta.created_at) < RETRY_SECONDS
+        })
+    }
+
+    /// Drills take turns, since each loads a node's disk. Starting one clears `may_drill`.
+    pub(super) fn agents(&self, may_drill: &mut bool) -> Vec<Chain> {
         let seen = self.cluster.seen;
         let Some(operator_image) = &seen.images.operator else {
             return Vec::new();
@@ -60,7 +74,8 @@ impl<'a> Backups<'a> {
                 certificates::clients_use_tls(self.cluster),
                 settings,
             ),
-            backup: self.spec,
+            backup: &self.spec,
+            copy: &self.copy,
             history: pod::History {
                 id: Some(self.id),
                 ancestors: self.cluster.lineage(),
@@ -70,7 +85,7 @@ impl<'a> Backups<'a> {
         };
         self.keep_logging(&builder)
             .into_iter()
-            .chain(self.keep_drilling(&builder))
+            .chain(self.keep_drilling(&builder, may_drill))
             .collect()
     }
 
@@ -102,7 +117,7 @@ impl<'a> Backups<'a> {
         stop(self.cluster, agent).filter(|_| !stays)
     }
 
-    fn keep_drilling(&self, builder: &pod::BackupPods) -> Option<Chain> {
+    fn keep_drilling(&self, builder: &pod::BackupPods, may_drill: &mut bool) -> Option<Chain> {
         let cluster = self.cluster;
         let build = || {
             builder.drill(
@@ -130,7 +145,8 @@ impl<'a> Backups<'a> {
                 .verify
                 .as_ref()
                 .and(latest)
-                .filter(|_| is_calm && !is_done && !cluster.is_paused())?;
+                .filter(|_| *may_drill && is_calm && !is_done && !cluster.is_paused())?;
+            *may_drill = false;
             return Some(vec![Action::Create(Object::Pod(build().into()))]);
         };
         let began = agent.pod.meta.created_at;
@@ -153,10 +169,10 @@ impl<'a> Backups<'a> {
             }
         };
         // Its result must be in the status before the record goes.
-        let recorded = remembered::last_drill(cluster.object);
+        let recorded = self.reported().and_then(|it| it.last_drill.clone());
         let is_recorded = self
             .drill_result()
-            .is_none_or(|result| Some(&result) == recorded);
+            .is_none_or(|result| Some(result) == recorded);
         stop(cluster, agent).filter(|_| is_due && is_recorded)
     }
 }

@@ -2,9 +2,9 @@
 //! memory. The files are pruned by each snapshot's own Job, once that has succeeded.
 
 use api::{EtcdSnapshot, EtcdSnapshotSpec, LocalRef, Reason, Version, names};
-use pod::metadata::{Child, map};
+use pod::metadata::{Child, annotate, map};
 
-use crate::assess::{Backups, Preparation, Stage};
+use crate::assess::{Assessment, Backups, Preparation, Stage};
 use crate::facts::{Facts, Member};
 use crate::input::{Kind, SnapshotView};
 use crate::output::{Action, Chain, Object, Target};
@@ -19,10 +19,30 @@ const MOST_COMPLETE: usize = 100;
 /// Enough to count the failures up to the longest pause.
 const MOST_FAILED: usize = 7;
 
+/// Four minutes of replay, at 2,500 a second. The fifth is for what is written during the snapshot.
+const MOST_REVISIONS_TO_REPLAY: i64 = 600_000;
+
+const LAST_FAILED: &str = "the last one failed";
+
+const REPLAY_IS_LONG: &str = "the change log since the last would soon take five minutes to replay";
+
+fn delete(snapshot: &SnapshotView) -> Chain {
+    vec![Action::Delete(Target::of(
+        Kind::EtcdSnapshot,
+        &snapshot.meta,
+    ))]
+}
+
+/// Only their objects go. Their files stay.
+pub fn of_removed_copies(cluster: &Assessment, kept: &[Backups]) -> Vec<Chain> {
+    let all = cluster.seen.objects.snapshots.iter().map(|it| &**it);
+    let removed =
+        all.filter(|it| !it.meta.is_deleting() && kept.iter().all(|kept| kept.copy != it.copy));
+    removed.map(delete).collect()
+}
+
 impl Backups<'_> {
     pub(super) fn schedule(&self) -> Vec<Chain> {
-        let delete =
-            |it: &SnapshotView| vec![Action::Delete(Target::of(Kind::EtcdSnapshot, &it.meta))];
         let spent = self.spent().into_iter().map(delete);
         spent
             .chain(self.reason_to_take().map(|why| self.create(why)))
@@ -30,7 +50,7 @@ impl Backups<'_> {
     }
 
     fn digest(&self) -> u64 {
-        let spec = self.spec;
+        let spec = &self.spec;
         let storing = serde_json::json!([
             spec.destination,
             spec.compression,
@@ -43,7 +63,8 @@ impl Backups<'_> {
     pub(super) fn reason_to_take(&self) -> Option<&'static str> {
         let cluster = self.cluster;
         let mut all = cluster.seen.objects.snapshots.iter();
-        let can_be_taken = all.all(|it| it.is_finished() || it.meta.is_deleting())
+        let can_be_taken = all
+            .all(|it| it.copy != self.copy || it.is_finished() || it.meta.is_deleting())
             && cluster.members.iter().any(Member::is_ready)
             && cluster.recovery.stage == Stage::None
             && !cluster.is_paused();
@@ -70,8 +91,9 @@ impl Backups<'_> {
         {
             Some("the schedule says so")
         } else if last.has_failed() {
-            (self.seconds_since(last.ended) >= pause).then_some("the last one failed")
+            (self.seconds_since(last.ended) >= pause).then_some(LAST_FAILED)
         } else if cluster.goal.preparation == Preparation::Snapshot
+            && self.copy.is_empty()
             && cluster.mode.may_take_steps
             && cluster.window.is_open
         {
@@ -79,10 +101,25 @@ impl Backups<'_> {
             let is_for_this = last.spec_version == Version::parse(&cluster.spec.settings.version);
             (!is_for_this || self.seconds_since(last.requested) >= MINUTE)
                 .then_some("the version is about to change")
+        } else if self.is_of_another_minor(last) {
+            Some("the version has changed")
         } else {
-            self.is_of_another_minor(last)
-                .then_some("the version has changed")
+            self.is_far_behind(last).then_some(REPLAY_IS_LONG)
         }
+    }
+
+    fn is_far_behind(&self, snapshot: &SnapshotView) -> bool {
+        let in_quorum = self.cluster.members.iter().filter(|it| it.is_in_quorum());
+        let revision = in_quorum.filter_map(|it| Some(it.probe?.revision)).min();
+        self.spec.continuous.is_some()
+            && snapshot.revision > 0
+            && revision.is_some_and(|it| it - snapshot.revision > MOST_REVISIONS_TO_REPLAY)
+    }
+
+    /// So is one that is only tried again for it.
+    fn is_extra(&self, why: &str) -> bool {
+        let last = self.snapshots.first();
+        why == REPLAY_IS_LONG || (why == LAST_FAILED && last.is_some_and(|it| it.is_extra))
     }
 
     /// After a downgrade, the members' etcd could not restore it.
@@ -104,6 +141,7 @@ impl Backups<'_> {
             parent, seen, spec, ..
         } = **self.cluster;
         let name = format!("{}-{}", parent.name, seen.now.strftime("%Y%m%d-%H%M%S"));
+        let name = names::for_copy(name, &self.copy);
         let mut metadata = parent.child(
             Child::Shared,
             &name,
@@ -120,6 +158,12 @@ impl Backups<'_> {
             (names::SETTINGS_ANNOTATION, &self.digest().to_string()),
             (names::VERSION_ANNOTATION, &spec.settings.version),
         ]));
+        if !self.copy.is_empty() {
+            annotate(&mut metadata, names::COPY_ANNOTATION, self.copy.clone());
+        }
+        if self.is_extra(why) {
+            annotate(&mut metadata, names::EXTRA_ANNOTATION, "true".into());
+        }
         let spec = EtcdSnapshotSpec {
             cluster_ref: LocalRef {
                 name: parent.name.into(),
@@ -169,7 +213,8 @@ impl Backups<'_> {
         });
         let all = self.cluster.seen.objects.snapshots.iter().map(|it| &**it);
         let elsewhere = all.filter(|it| {
-            it.folder != self.folder
+            it.copy == self.copy
+                && it.folder != self.folder
                 && !it.meta.is_deleting()
                 && (last_good.is_some() || !it.is_finished())
         });

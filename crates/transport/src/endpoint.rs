@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use crate::{Error, Result};
 
 #[derive(Clone, Debug)]
-pub(super) struct Endpoint {
+pub(crate) struct Endpoint {
     /// With a scheme, and without a trailing slash.
     pub url: String,
     pub host: String,
@@ -27,7 +27,7 @@ impl Endpoint {
             }
             // The text is not repeated, as it may hold a password.
             _ => Err(Error::Permanent(
-                "the S3 endpoint is not a plain URL; write it as https://host or \
+                "the store's endpoint is not a plain URL; write it as https://host or \
                  http://host:port, without a user, password or query"
                     .into(),
             )),

@@ -3,14 +3,13 @@
 use std::error::Error;
 use std::path::Path;
 
-use aws_smithy_http_client::tls::TrustStore;
 use pem::Pem;
 use rustls::RootCertStore;
 
 const CERTIFICATE: &str = "CERTIFICATE";
 
-/// The bundled roots, those in `SSL_CERT_FILE`, and those in `private`.
-pub(super) fn trust_store(private: Option<&str>) -> crate::Result<TrustStore> {
+/// The bundled roots, those in `SSL_CERT_FILE`, and those in `private`, as PEM.
+pub(crate) fn bundle(private: Option<&str>) -> crate::Result<String> {
     let bundled = webpki_root_certs::TLS_SERVER_ROOT_CERTS.iter();
     let mut roots: Vec<_> = bundled
         .map(|der| Pem::new(CERTIFICATE, der.as_ref()))
@@ -35,7 +34,7 @@ pub(super) fn trust_store(private: Option<&str>) -> crate::Result<TrustStore> {
             )
         })?);
     }
-    Ok(TrustStore::empty().with_pem_certificate(pem::encode_many(&roots)))
+    Ok(pem::encode_many(&roots))
 }
 
 /// The SDK panics on a certificate that rustls refuses.

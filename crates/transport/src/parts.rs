@@ -7,7 +7,7 @@ const MAX_PARTS: u64 = 10_000;
 const MEMORY_BYTES: u64 = 20 << 20;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Parts {
+pub(crate) struct Parts {
     /// Of every part but the last. Some stores refuse uneven parts.
     pub size: usize,
     pub in_memory: usize,
