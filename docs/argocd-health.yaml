@@ -14,7 +14,7 @@ data:
     if ready.status == nil or ready.observedGeneration ~= obj.metadata.generation then
       return {status = "Progressing", message = "waiting for the operator to see this spec"}
     end
-    if ready.status == "True" then return is("Healthy") end
+    if ready.status == "True" or ready.reason == "Following" then return is("Healthy") end
 
     if obj.kind == "EtcdDefragPolicy" and ready.reason == "Suspended" then return is("Suspended") end
     if obj.kind == "EtcdUser" or obj.kind == "EtcdDefragPolicy" then
@@ -32,3 +32,4 @@ data:
   resource.customizations.health.etcd-operator.cozystack.io_EtcdDefrag: *check
   resource.customizations.health.etcd-operator.cozystack.io_EtcdDefragPolicy: *check
   resource.customizations.health.etcd-operator.cozystack.io_EtcdRecovery: *check
+  resource.customizations.health.etcd-operator.cozystack.io_EtcdKeyRestore: *check

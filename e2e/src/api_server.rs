@@ -100,6 +100,16 @@ impl ApiServer {
         }
     }
 
+    /// A kubectl for this server, which ends when it is dropped.
+    pub fn kubectl(&self) -> tokio::process::Command {
+        let mut kubectl = tokio::process::Command::new("kubectl");
+        kubectl
+            .arg("--kubeconfig")
+            .arg(self.folder.join("kubeconfig"));
+        kubectl.kill_on_drop(true);
+        kubectl
+    }
+
     /// Since the last time that this was asked.
     pub fn failed_requests(&self) -> Vec<String> {
         std::mem::take(&mut self.failures.lock().unwrap())

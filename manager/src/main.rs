@@ -34,6 +34,12 @@ enum Command {
     Drill(agent::DrillArgs),
     /// Print what a backup folder can give back, as JSON
     Survey(agent::SurveyArgs),
+    /// Print when keys were written and deleted, by the change log, as JSON
+    KeyLog(agent::KeyLogArgs),
+    /// Print which keys differ between a point of the backups and a serving cluster, as JSON
+    Diff(agent::DiffArgs),
+    /// Put the keys under one prefix back as they were, on a serving cluster
+    Undo(agent::UndoArgs),
     /// Do nothing, so that kubectl etcd can run other subcommands in this container
     Idle(agent::IdleArgs),
     /// Report how far the raft log of a stopped member goes
@@ -61,6 +67,9 @@ fn main() -> ExitCode {
         Command::RestoreAgent(args) => on_one_thread(agent::restore(args)),
         Command::Drill(args) => on_one_thread(agent::drill(args)),
         Command::Survey(args) => on_two_threads(agent::survey(args)),
+        Command::KeyLog(args) => on_two_threads(agent::key_log(args)),
+        Command::Diff(args) => on_two_threads(agent::diff(args)),
+        Command::Undo(args) => on_two_threads(agent::undo(args)),
         Command::Idle(args) => on_one_thread(agent::idle(args)),
         Command::InspectVolume(args) => on_two_threads(agent::inspect_volume(args)),
         Command::InstallTools(args) => on_two_threads(agent::install_tools(args)),

@@ -1664,6 +1664,9 @@ spec:
                       Start from a backup. Its hash is checked, and the revision is raised past any
                       that clients have seen, so that their watches start afresh.
                     properties:
+                      follow:
+                        description: "Make a new cluster a standby: it keeps applying the source's backups, and serves no one until this is false."
+                        type: boolean
                       identitySecretRef:
                         description: >-
                           A Secret whose key "identity" holds an age identity file. Defaults to that of
@@ -1951,6 +1954,10 @@ spec:
                     x-kubernetes-validations:
                     - message: "a target expects a backup: remove it, or ifNoBackup"
                       rule: "!has(self.ifNoBackup) || self.ifNoBackup == 'Fail' || !has(self.target) || (!has(self.target.revision) && (!has(self.target.time) || self.target.time == '') && (!has(self.target.clusterID) || self.target.clusterID == ''))"
+                    - message: "a standby follows another cluster: set source to that one's backup folder"
+                      rule: "!has(self.follow) || !self.follow || has(self.source)"
+                    - message: "a standby follows the latest state: remove target.time, target.revision and ifNoBackup"
+                      rule: "!has(self.follow) || !self.follow || ((!has(self.ifNoBackup) || self.ifNoBackup == 'Fail') && (!has(self.target) || (!has(self.target.revision) && (!has(self.target.time) || self.target.time == ''))))"
                 type: object
                 x-kubernetes-validations:
                 - message: "a cluster that joins gets its data from the others: remove restore, or join"
@@ -4651,6 +4658,22 @@ spec:
               selector:
                 description: The label selector of the members' Pods.
                 type: string
+              standby:
+                description: How far it has followed, while bootstrap.restore.follow is true.
+                properties:
+                  clusterID:
+                    description: The source's cluster ID.
+                    type: string
+                  revision:
+                    default: 0
+                    description: The last revision of the source that it holds.
+                    format: int64
+                    type: integer
+                  time:
+                    description: When the source was last known to be at that revision.
+                    format: date-time
+                    type: string
+                type: object
               tls:
                 description: The certificates in use.
                 properties:

@@ -1054,6 +1054,9 @@ spec:
               restore:
                 description: The snapshot that this member, the seed, was restored from.
                 properties:
+                  follow:
+                    description: "Make a new cluster a standby: it keeps applying the source's backups, and serves no one until this is false."
+                    type: boolean
                   identitySecretRef:
                     description: >-
                       A Secret whose key "identity" holds an age identity file. Defaults to that of

@@ -60,6 +60,12 @@ spec:
                   Go back to a backup. The cluster is left alone until that has been restored.
                   With no fields, the latest state in the cluster's own backups.
                 properties:
+                  follow:
+                    description: "Make a new cluster a standby: it keeps applying the source's backups, and serves no one until this is false."
+                    type: boolean
+                    x-kubernetes-validations:
+                    - message: "only a new cluster can follow a backup: remove follow"
+                      rule: "!self"
                   identitySecretRef:
                     description: >-
                       A Secret whose key "identity" holds an age identity file. Defaults to that of

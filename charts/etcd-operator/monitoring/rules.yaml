@@ -114,6 +114,16 @@ groups:
         annotations:
           summary: The backup folder of etcd {{ $labels.namespace }}/{{ $labels.etcd_cluster }} also holds another history.
           runbook_url: docs/runbook.md#backups-fail
+      # The log of an idle source vouches for its revision every five minutes.
+      - alert: EtcdStandbyBehind
+        expr: |-
+          max by (namespace, etcd_cluster) (etcd_operator_cluster_standby_lag_seconds) > 600
+          or max by (namespace, etcd_cluster) (etcd_operator_cluster_condition{condition="Ready", reason="NotFollowing"}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The standby {{ $labels.namespace }}/{{ $labels.etcd_cluster }} is not keeping up with its source.
+          runbook_url: docs/runbook.md#a-standby-is-behind
       # From the members themselves, so it works without the operator.
       - alert: EtcdMemberWithoutLeader
         expr: max by (namespace, etcd_cluster, pod) (etcd_server_has_leader{etcd_cluster!=""}) == 0

@@ -15,7 +15,7 @@ spec:
       - apiGroups: [etcd-operator.cozystack.io]
         apiVersions: ["*"]
         operations: [CREATE, UPDATE]
-        resources: [etcdclusters, etcdmembers, etcdsnapshots, etcdrecoveries]
+        resources: [etcdclusters, etcdmembers, etcdsnapshots, etcdrecoveries, etcdkeyrestores]
   matchConditions:
     - name: not-exempt
       expression: >-

@@ -21,9 +21,9 @@ metadata:
   {{- end }}
   labels: {{- include "etcd-operator.labels" $ | nindent 4 }}
 rules:
-  # The patch is for the annotations that claim a disruption.
+  # The patch is for the annotations that claim a disruption, and that record a key restore.
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdclusters]
+    resources: [etcdclusters, etcdkeyrestores]
     verbs: [get, list, watch, patch]
   - apiGroups: [etcd-operator.cozystack.io]
     resources: [etcdusers, etcddefragpolicies]
@@ -35,11 +35,11 @@ rules:
     resources: [etcdmembers, etcddefrags, etcdrecoveries]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdclusters/status, etcdmembers/status, etcdsnapshots/status, etcdrecoveries/status, etcdusers/status, etcddefrags/status, etcddefragpolicies/status]
+    resources: [etcdclusters/status, etcdmembers/status, etcdsnapshots/status, etcdrecoveries/status, etcdkeyrestores/status, etcdusers/status, etcddefrags/status, etcddefragpolicies/status]
     verbs: [patch]
   # For owner references that block deletion.
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdclusters/finalizers, etcdsnapshots/finalizers, etcdrecoveries/finalizers, etcdusers/finalizers, etcddefragpolicies/finalizers]
+    resources: [etcdclusters/finalizers, etcdsnapshots/finalizers, etcdrecoveries/finalizers, etcdkeyrestores/finalizers, etcdusers/finalizers, etcddefragpolicies/finalizers]
     verbs: [update]
   - apiGroups: [""]
     resources: [pods, persistentvolumeclaims, services]

@@ -7,7 +7,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdclusters, etcdclusters/scale, etcdmembers, etcdsnapshots, etcdrecoveries, etcddefrags, etcddefragpolicies, etcdusers]
+    resources: [etcdclusters, etcdclusters/scale, etcdmembers, etcdsnapshots, etcdrecoveries, etcdkeyrestores, etcddefrags, etcddefragpolicies, etcdusers]
     verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -19,7 +19,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [etcd-operator.cozystack.io]
-    resources: [etcdclusters, etcdclusters/scale, etcdsnapshots, etcdrecoveries, etcddefrags, etcddefragpolicies, etcdusers]
+    resources: [etcdclusters, etcdclusters/scale, etcdsnapshots, etcdrecoveries, etcdkeyrestores, etcddefrags, etcddefragpolicies, etcdusers]
     verbs: [create, update, patch, delete, deletecollection]
   # Deleting one asks for its replacement. Only the operator writes them, since Pods are built from them.
   - apiGroups: [etcd-operator.cozystack.io]

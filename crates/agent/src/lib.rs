@@ -2,6 +2,9 @@
 //! containers, the drill and the inspection of a volume. They have no Kubernetes client: the
 //! environment instructs them, and they answer with a [`backup::Report`].
 
+// The futures of a standby nest deeper than the compiler follows by default.
+#![recursion_limit = "256"]
+
 mod catalog;
 mod change_log;
 mod checksum;
@@ -11,6 +14,7 @@ mod idle;
 mod inspect;
 mod install;
 mod integrity;
+mod listen;
 mod options;
 mod outcome;
 mod prune;
@@ -25,6 +29,8 @@ pub use change_log::{ChangeLogArgs, change_log};
 pub use idle::{IdleArgs, idle};
 pub use inspect::{InspectVolumeArgs, inspect_volume};
 pub use install::{InstallToolsArgs, install_tools};
-pub use restore::{DrillArgs, RestoreArgs, drill, restore};
+pub use restore::{
+    DiffArgs, DrillArgs, KeyLogArgs, RestoreArgs, UndoArgs, diff, drill, key_log, restore, undo,
+};
 pub use snapshot::{SnapshotArgs, snapshot};
 pub use survey::{SurveyArgs, survey};

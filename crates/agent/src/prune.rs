@@ -36,6 +36,8 @@ pub async fn tend(
     stop: &mut Stop,
 ) -> FolderState {
     let (mut state, mut troubles) = (FolderState::default(), Vec::new());
+    // Until the ranges have been read.
+    state.has_more_ranges = true;
     let work = async {
         let folder = root.child(&fresh.cluster_id.to_string());
         let mut history = History::read(&folder, fresh.cluster_id).await?;
@@ -50,9 +52,9 @@ pub async fn tend(
         };
         (state.oldest, state.oldest_scheduled) = (oldest(false), oldest(true));
         let ancestors = [fresh.ancestors.clone(), history.lineage().ancestors].concat();
-        state.unrelated = unrelated(root, fresh.cluster_id, ancestors.clone()).await?;
         write_index(&history).await;
         survey::summarise(root, &history, &ancestors, &mut state).await;
+        state.unrelated = unrelated(root, fresh.cluster_id, ancestors).await?;
         Ok(())
     };
     let outcome = stop.guard(work).await;

@@ -6,6 +6,8 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::time::{Instant, sleep_until};
 use transport::{Error, Result};
 
+pub const TOLD_TO_STOP: &str = "told to stop";
+
 pub struct Stop {
     task: &'static str,
     minutes: u64,
@@ -36,7 +38,7 @@ impl Stop {
 
     pub async fn guard<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let Self { task, minutes, .. } = *self;
-        let stopped = || format!("the {task} was told to stop before it had finished");
+        let stopped = || format!("the {task} was {TOLD_TO_STOP} before it had finished");
         let message = tokio::select! {
             result = work => return result,
             _ = self.terminate.recv() => stopped(),

@@ -295,3 +295,29 @@ pub struct DrillStatus {
     #[serde(default, skip_serializing_if = "is_default")]
     pub node: String,
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_store_counts_once_however_it_is_spelled() {
+        let at = |endpoint, key| json!({"s3": {"endpoint": endpoint, "bucket": "b", "key": key}});
+        for (destination, copy, places) in [
+            (
+                at("", "k"),
+                at("https://s3.eu-west-1.amazonaws.com/", "/k/"),
+                1,
+            ),
+            (at("minio", "k"), at("HTTPS://Minio:443", "k"), 1),
+            (at("minio", "k"), at("minio:9000", "k"), 2),
+            (at("minio", "k"), at("minio", "other"), 2),
+        ] {
+            let backup = json!({"destination": destination, "copies": [copy, copy]});
+            let backup: Backup = serde_json::from_value(backup).unwrap();
+            assert_eq!(backup.places().len(), places, "{copy}");
+        }
+    }
+}

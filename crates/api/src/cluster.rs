@@ -338,6 +338,9 @@ pub struct EtcdClusterStatus {
     /// What the cluster was restored to when it was founded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restored: Option<crate::RestoredStatus>,
+    /// How far it has followed, while bootstrap.restore.follow is true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standby: Option<crate::StandbyStatus>,
     /// What waits for a maintenance window, and until when. Unset if nothing does.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub maintenance: Option<MaintenanceStatus>,
@@ -370,4 +373,5 @@ pub enum Phase {
     Blocked,
     Paused,
     Suspended,
+    Standby,
 }

@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use crate::admission::{self, Schema};
 use crate::{
-    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser,
+    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdKeyRestore, EtcdMember, EtcdRecovery,
+    EtcdSnapshot, EtcdUser,
 };
 
 /// Every CustomResourceDefinition, with its admission rules.
@@ -14,6 +15,7 @@ pub fn crds() -> Vec<Value> {
         crd::<EtcdCluster>(admission::cluster),
         crd::<EtcdDefrag>(admission::defrag),
         crd::<EtcdDefragPolicy>(admission::defrag_policy),
+        crd::<EtcdKeyRestore>(admission::key_restore),
         crd::<EtcdMember>(admission::member),
         crd::<EtcdRecovery>(admission::recovery),
         crd::<EtcdSnapshot>(admission::snapshot),

@@ -225,7 +225,18 @@ impl Location {
     pub fn server(&self) -> String {
         let endpoint = self.bucket().map_or("", |it| it.endpoint.trim());
         let address = endpoint.rsplit("://").next().unwrap_or(endpoint);
-        address.trim_end_matches('/').to_lowercase()
+        let address = address.trim_end_matches('/').to_lowercase();
+        let address = address.trim_end_matches(":443").trim_end_matches(":80");
+        // In these clouds a bucket's name is the same place through every endpoint.
+        let clouds = [
+            ".amazonaws.com",
+            ".googleapis.com",
+            ".blob.core.windows.net",
+        ];
+        match clouds.iter().any(|it| address.ends_with(it)) {
+            true => String::new(),
+            false => address.into(),
+        }
     }
 
     pub fn shares_holder_with(&self, other: &Self) -> bool {

@@ -11,6 +11,8 @@ pub const VOTER: &str = "voter";
 pub const SERVING_LABEL: &str = "etcd-operator.cozystack.io/serving";
 /// On a snapshot's Job and its Pods; its value is the EtcdSnapshot's UID.
 pub const SNAPSHOT_LABEL: &str = "etcd-operator.cozystack.io/snapshot-uid";
+/// On an EtcdKeyRestore's Jobs and their Pods; its value is that object's UID.
+pub const KEY_RESTORE_LABEL: &str = "etcd-operator.cozystack.io/key-restore-uid";
 /// On a recovery's Pods; its value is the EtcdRecovery's UID.
 pub const RECOVERY_LABEL: &str = "etcd-operator.cozystack.io/recovery-uid";
 /// On scheduled snapshots, and the Pods of the change log and the drill; its value is the cluster's name.
@@ -25,6 +27,8 @@ pub const IDENTITY_ANNOTATION: &str = "etcd-operator.cozystack.io/identity";
 pub const CLAIM_ANNOTATION: &str = "etcd-operator.cozystack.io/claim";
 /// Holds the final status of an EtcdRecovery.
 pub const END_ANNOTATION: &str = "etcd-operator.cozystack.io/end";
+/// On an EtcdKeyRestore: its status as of its first write, and then as of its end.
+pub const RECORD_ANNOTATION: &str = "etcd-operator.cozystack.io/record";
 /// On a snapshot's Job: the generation of the EtcdSnapshot that it was built from.
 pub const GENERATION_ANNOTATION: &str = "etcd-operator.cozystack.io/generation";
 /// The kubelet passes these two to etcd at every container start.
@@ -226,12 +230,17 @@ pub fn member(cluster: &str, entropy: u64) -> String {
 
 /// `<snapshot>-snapshot`, shortened where that would not fit in a label.
 pub fn snapshot_job(snapshot: &str) -> String {
-    if snapshot.len() <= 54 {
-        return format!("{snapshot}-snapshot");
+    job(snapshot, "snapshot")
+}
+
+/// `ending` has up to eight characters.
+pub fn job(owner: &str, ending: &str) -> String {
+    if owner.len() <= 54 {
+        return format!("{owner}-{ending}");
     }
-    let head: String = snapshot.chars().take(45).collect();
+    let head: String = owner.chars().take(45).collect();
     let head = head.trim_end_matches(['.', '-']);
-    format!("{head}-{:08x}-snapshot", digest(snapshot) as u32)
+    format!("{head}-{:08x}-{ending}", digest(owner) as u32)
 }
 
 /// FNV-1a. Its values are stored, so unlike the standard library's hasher it must never change.

@@ -2,10 +2,12 @@
 
 use std::fmt;
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::ResourceExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Backup, Id, LocalRef, Location, is_default};
+use crate::{Backup, EtcdCluster, Id, LocalRef, Location, is_default};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +29,24 @@ pub struct Restore {
     /// a file can go unnoticed. A file that has a hash is still checked.
     #[serde(default, skip_serializing_if = "is_default")]
     pub skip_hash_check: bool,
+    /// Make a new cluster a standby: it keeps applying the source's backups, and serves no one
+    /// until this is false.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub follow: bool,
+}
+
+/// How far a standby has followed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StandbyStatus {
+    /// The last revision of the source that it holds.
+    pub revision: i64,
+    /// When the source was last known to be at that revision.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub time: Option<Time>,
+    /// The source's cluster ID.
+    #[serde(rename = "clusterID", skip_serializing_if = "is_default")]
+    pub cluster_id: String,
 }
 
 /// What a new cluster was restored to.
@@ -85,6 +105,20 @@ impl Restore {
             all.target.cluster_id = id.into();
         }
         all
+    }
+
+    /// As `completed`. With no source, it takes the backups of the cluster's ID unless it names another.
+    pub fn of_own(&self, cluster: &EtcdCluster, id: &str) -> Self {
+        let mut asked = self.clone();
+        if asked.source.is_none() && asked.target.cluster_id.is_empty() {
+            asked.target.cluster_id = id.into();
+        }
+        let namespace = cluster.namespace().unwrap_or_default();
+        asked.completed(
+            cluster.spec.backup.as_ref(),
+            &namespace,
+            &cluster.name_any(),
+        )
     }
 
     /// It asks for the cluster's own latest state, which its volumes hold if they are left.

@@ -81,12 +81,13 @@ impl Bundle {
         }
     }
 
-    /// False if it is full, or if the segment lies beyond a gap or more than `milliseconds` after
-    /// its first.
+    /// False if it is full, or if the segment lies beyond a gap or in another period of `milliseconds`.
+    /// Periods go by the clock, so the same bundles come out wherever the log begins.
     pub fn take(&mut self, name: SegmentName, size: u64, milliseconds: u64) -> bool {
         let is_taken = self.segments.len() < MAX_SEGMENTS
             && self.bytes < FULL_BYTES
-            && name.time < self.segments[0].0.time.saturating_add(milliseconds)
+            && name.time.checked_div(milliseconds)
+                == self.segments[0].0.time.checked_div(milliseconds)
             && self.span.extend(name);
         if is_taken {
             self.segments.push((name, size));

@@ -94,3 +94,15 @@ pub const TARGET_CLUSTER_ID: &str = "RESTORE_CLUSTER_ID";
 pub const IF_NO_BACKUP: &str = "RESTORE_IF_NO_BACKUP";
 /// `true`: a file may lack etcd's hash, as a copied database does.
 pub const SKIP_HASH_CHECK: &str = "RESTORE_SKIP_HASH_CHECK";
+/// `true`: keep applying the source's change log, and never finish.
+pub const FOLLOW: &str = "RESTORE_FOLLOW";
+/// Where a restore that follows answers `GET /standby`.
+pub const STANDBY_PORT: &str = "RESTORE_STANDBY_PORT";
+
+pub const UNDO_PREFIX: &str = "UNDO_PREFIX";
+pub const UNDO_TO_PREFIX: &str = "UNDO_TO_PREFIX";
+/// `Missing`, `Changed` or `Exact`.
+pub const UNDO_MODE: &str = "UNDO_MODE";
+pub const UNDO_DRY_RUN: &str = "UNDO_DRY_RUN";
+/// The cluster's revision before the first write. Without it, a run only reports that revision.
+pub const UNDO_REVISION_BEFORE: &str = "UNDO_REVISION_BEFORE";

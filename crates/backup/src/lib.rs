@@ -8,6 +8,7 @@ mod index;
 mod layout;
 mod lineage;
 mod manifest;
+pub mod past;
 mod report;
 mod restorable;
 mod retention;
@@ -26,7 +27,9 @@ pub use index::{INDEX_FILE, Indexed, MAX_INDEX_BYTES, read_index, write_index};
 pub use layout::{LayoutError, S3Object, VolumeFile};
 pub use lineage::{Lineage, NoHistory, choose_history};
 pub use manifest::{MAX_MANIFEST_BYTES, Manifest, ManifestError};
-pub use report::{Artifact, Drill, EXIT_PERMANENT, FolderState, LogEnd, OlderPoint, Report};
+pub use report::{
+    Artifact, Drill, EXIT_PERMANENT, FolderState, Following, LogEnd, OlderPoint, Report, Undo,
+};
 pub use restorable::{NEWEST_TESTED, Unrestorable, check_can_bump, check_restorable};
 pub use retention::{LogFloor, Retention, SegmentFate};
 pub use revision::revision_after_restore;

@@ -29,6 +29,7 @@ pub enum Report {
         passed_over: Option<String>,
     },
     Drilled(Drill),
+    Undone(Undo),
     Inspected {
         /// `None` for a disk that has no write-ahead log.
         log: Option<LogEnd>,
@@ -95,6 +96,35 @@ pub struct OlderPoint {
     /// The snapshot that it began with.
     pub file: String,
     pub revision: i64,
+}
+
+/// What putting a prefix back has done, or would do.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Undo {
+    pub source_revision: i64,
+    pub source_time: String,
+    pub revision_before: i64,
+    pub created: i64,
+    pub updated: i64,
+    pub deleted: i64,
+    /// Keys that were skipped, by the reason.
+    pub changed_meanwhile: i64,
+    pub lease_ended: i64,
+}
+
+/// How far a standby has come.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Following {
+    /// 0 while it has no data.
+    pub revision: i64,
+    /// When the source was last known to be at that revision, in RFC 3339 and UTC.
+    pub time: String,
+    #[serde(rename = "clusterID")]
+    pub cluster_id: String,
+    /// Why it is not getting on.
+    pub trouble: Option<String>,
 }
 
 /// The last entry of a member's raft log. As in a raft election, the greater one is the more

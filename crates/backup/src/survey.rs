@@ -61,9 +61,7 @@ impl Timeline {
         let mut all: Vec<(Window, bool)> = Vec::new();
         for (window, is_logged) in self.windows_by_snapshot() {
             match all.last_mut() {
-                Some((last, true)) if last.to.revision >= window.to.revision => {
-                    last.to.time = last.to.time.max(window.to.time);
-                }
+                Some((last, true)) if last.to.revision >= window.to.revision => {}
                 Some((last, false)) if !is_logged => last.to = window.to,
                 _ => all.push((window, is_logged)),
             }

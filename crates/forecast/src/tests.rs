@@ -46,6 +46,7 @@ impl World {
             has_disruption_slot: true,
             defragmentation: None,
             member_metrics: Default::default(),
+            standby: None,
             probes: Default::default(),
             outside: Default::default(),
             denials: Default::default(),

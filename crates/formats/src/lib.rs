@@ -4,6 +4,7 @@
 pub mod bbolt;
 pub mod buckets;
 mod contents;
+pub mod keys;
 pub mod raft_snapshot;
 pub mod wal;
 

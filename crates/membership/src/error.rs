@@ -124,6 +124,10 @@ pub fn is_too_large(error: &etcd_client::Error) -> bool {
     says(error, "message length too large")
 }
 
+pub fn is_lease_missing(error: &etcd_client::Error) -> bool {
+    says(error, "requested lease not found")
+}
+
 pub fn is_compacted(error: &etcd_client::Error) -> bool {
     says(error, "required revision has been compacted")
 }

@@ -20,13 +20,13 @@ use futures::{StreamExt, TryStreamExt};
 
 pub use auth::{AuthStatus, ROOT};
 pub use channel::Access;
-pub use error::{Error, is_compacted, is_stale_login, is_timeout, is_too_large};
+pub use error::{Error, is_compacted, is_lease_missing, is_stale_login, is_timeout, is_too_large};
 pub use etcd_client::{
     HashKvResponse as HashKv, Member, Permission, PermissionType, StatusResponse as Status,
 };
 pub use handshake::{Handshake, peer_objection, shake_hands};
 pub use keyhash::{Error as NoHash, Hasher, KeyHash};
-pub use metrics::{Counters, Scraper};
+pub use metrics::{Counters, Scraper, ask_standby};
 pub use snapshot_hash::hash_snapshot;
 pub use voters::voters_in;
 pub use watch::{Watch, WatchEnd, WatchEvent, Watched};

@@ -58,6 +58,30 @@ impl Scraper {
     }
 }
 
+/// What the restore that follows a backup says of itself, on the port that etcd will take over.
+pub async fn ask_standby(address: SocketAddr) -> Option<Vec<u8>> {
+    let ask = async {
+        let stream = TcpStream::connect(address).await.ok()?;
+        let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await.ok()?;
+        let answer = async move {
+            let request = Request::get("/standby").header("host", "etcd");
+            let response = sender
+                .send_request(request.body(String::new()).ok()?)
+                .await
+                .ok()?;
+            let body = Limited::new(response.into_body(), MAX_BYTES)
+                .collect()
+                .await
+                .ok()?;
+            Some(body.to_bytes().to_vec())
+        };
+        tokio::join!(answer, connection).0
+    };
+    tokio::time::timeout(READ_TIMEOUT, Box::pin(ask))
+        .await
+        .ok()?
+}
+
 async fn read(mut sender: SendRequest<String>) -> Option<Vec<u8>> {
     let request = Request::get("/metrics").header("host", "etcd");
     let response = sender.send_request(request.body(String::new()).ok()?);

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use api::{
-    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser,
-    names,
+    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdKeyRestore, EtcdMember, EtcdRecovery,
+    EtcdSnapshot, EtcdUser, names,
 };
 use futures::future::{BoxFuture, join_all};
 use futures::{FutureExt, StreamExt};
@@ -34,6 +34,7 @@ const PAGE_SIZE: u32 = 100;
 pub enum Change {
     Cluster(Key),
     Snapshot(Key),
+    KeyRestore(Key),
 }
 
 #[derive(Default)]
@@ -53,7 +54,8 @@ pub struct Cache {
     scheduled: Index<Arc<SnapshotView>>,
     agents: Index<Arc<AgentView>>,
     pub(crate) nodes: crate::nodes::NodeCache,
-    /// These two hold only the unfinished ones.
+    /// These three hold only the unfinished ones.
+    key_restores: Index<()>,
     snapshots: Index<()>,
     recoveries: Index<Arc<EtcdRecovery>>,
     /// Each watch holds it for reading until its first list has ended.
@@ -177,6 +179,11 @@ impl Cache {
                 |it: Guarded<EtcdSnapshot>| {
                     (!it.0.is_ok_and(|snapshot| snapshot.is_finished())).then_some(())
                 },
+            ),
+            scope.parents(
+                &self.key_restores,
+                Change::KeyRestore,
+                |it: Guarded<EtcdKeyRestore>| it.0.is_ok_and(|it| !it.is_finished()).then_some(()),
             ),
             scope.children(&self.members, |it: Guarded<EtcdMember>| {
                 Some(Arc::new(member_view(&it)))

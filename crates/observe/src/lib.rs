@@ -7,6 +7,7 @@ mod accounts;
 mod cache;
 mod comparisons;
 mod handshakes;
+mod key_restore;
 mod live;
 mod member_metrics;
 mod node_use;
@@ -16,6 +17,7 @@ mod probes;
 mod secrets;
 mod session;
 mod snapshot;
+mod standby;
 pub mod trials;
 mod voters;
 
@@ -32,6 +34,7 @@ use plan::{
 };
 
 pub use cache::{Cache, Change};
+pub use key_restore::key_restore;
 pub use probes::Probes;
 pub use secrets::certificate_resource;
 pub use snapshot::snapshot;
@@ -246,6 +249,7 @@ impl Observer {
             let others = Vec::from_iter(others.iter().map(|it| &**it));
             plan::consent::refusal(&self.key.namespace, &objects, probe, &others)
         });
+        let standby = standby::ask(cluster.as_deref(), pods).await;
         self.member_lists.note(&answers.probes);
         let mut seen = Observed {
             namespace: self.key.namespace.clone(),
@@ -261,6 +265,7 @@ impl Observer {
             requests_of_others,
             draining: cache.nodes.draining_under(pods),
             member_metrics: self.monitor.latest(pods),
+            standby,
             handshakes: self.handshakes.latest(pods),
             member_lists: self.member_lists.clone(),
             key_history: KeyHistory::default(),

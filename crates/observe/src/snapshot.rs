@@ -93,7 +93,7 @@ pub async fn snapshot(
 }
 
 /// A Job's status does not say why it has no Pod, so a dry run asks the API server.
-async fn refusal_of_pod(client: &Client, job: &Job) -> Option<String> {
+pub(crate) async fn refusal_of_pod(client: &Client, job: &Job) -> Option<String> {
     let template = job.spec.clone()?.template;
     let mut metadata = template.metadata.unwrap_or_default();
     metadata.name.clone_from(&job.metadata.name);

@@ -8,11 +8,13 @@ mod disruption_slots;
 mod events;
 mod execute;
 mod health;
+mod key_restores;
 mod lease;
 mod metrics;
 mod pace;
 mod secrets;
 mod snapshots;
+mod tasks;
 mod workers;
 
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! One task per cluster and per unfinished snapshot, so that none can delay another.
+//! One task per cluster and per unfinished snapshot or key restore, so that none can delay another.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{Id, JoinSet};
 use tokio::time::Instant;
 
-use crate::{Context, clusters, snapshots};
+use crate::{Context, clusters, key_restores, snapshots};
 
 /// Tells a worker that something has changed. It closes at shutdown.
 pub type Bell = watch::Receiver<()>;
@@ -68,6 +68,9 @@ impl Workers {
                 Change::Cluster(key) => clusters::work(&context, key, &mut bell).await,
                 // Boxed, or each cluster's task would have room for it too.
                 Change::Snapshot(key) => Box::pin(snapshots::work(&context, key, &mut bell)).await,
+                Change::KeyRestore(key) => {
+                    Box::pin(key_restores::work(&context, key, &mut bell)).await
+                }
             }
             bell
         });

@@ -10,6 +10,8 @@ mod decide;
 mod facts;
 mod gate;
 mod input;
+mod jobs;
+pub mod key_restore;
 mod output;
 mod report;
 mod request;
@@ -18,6 +20,7 @@ mod steps;
 
 pub use assess::fit::asks_for_more;
 pub use assess::space::asked_quota;
+pub use backup::Following;
 pub use decide::{Plan, of_failed_observation, plan};
 pub use facts::consent;
 pub use facts::login::credentials;

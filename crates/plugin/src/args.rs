@@ -1,5 +1,7 @@
 //! The command line. Completion goes by the value names, such as CLUSTER and MEMBER.
 
+pub mod past;
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -73,6 +75,19 @@ pub enum Command {
     Backups(Backups),
     /// Take the cluster back to a backup, or restore one into a new cluster
     Restore(Box<Restore>),
+    /// Show when keys were written and deleted, by the change log
+    History(past::History),
+    /// Show which keys differ between an earlier time and now
+    Diff(past::Diff),
+    /// Put the keys under one prefix back as they were, while the cluster serves
+    Undo(past::Undo),
+    /// Make a standby serve
+    Promote {
+        #[command(flatten)]
+        named: Named,
+        #[command(flatten)]
+        wait: Wait,
+    },
     /// Bring a cluster that has lost quorum back from a surviving member
     Recover(Recover),
     /// Restart the members one at a time, the leader last
@@ -536,6 +551,11 @@ mod tests {
             "backup a --s3-secret s",
             "restart a --timeout 5",
             "remove-member a xyz",
+            "history a",
+            "history a /k --prefix /p",
+            "diff a --prefix /p",
+            "undo a --prefix= --time 5m",
+            "undo a --prefix /p --time 5m --mode all",
         ] {
             assert!(parse(line).is_err(), "{line}");
         }

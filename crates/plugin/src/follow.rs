@@ -142,7 +142,7 @@ impl<'a> Follower<'a> {
     }
 }
 
-/// Where an EtcdSnapshot, an EtcdDefrag or an EtcdRecovery stands. All three report alike.
+/// Where an EtcdSnapshot, an EtcdDefrag, an EtcdRecovery or an EtcdKeyRestore stands. All report alike.
 pub async fn task<K: crate::kubernetes::Object>(
     target: &Target<'_>,
     name: &str,

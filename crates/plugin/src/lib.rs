@@ -18,6 +18,8 @@ mod members;
 mod new_cluster;
 mod operator;
 mod output;
+mod past;
+mod promote;
 mod reader;
 mod recovery;
 mod report;
@@ -28,6 +30,7 @@ mod status;
 mod target;
 mod terminal;
 mod tunnel;
+mod undo;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -106,6 +109,10 @@ async fn dispatch(Line { global, command }: Line) -> Result<ExitCode> {
             }
         }
         Command::Restore(args) => recovery::restore(&find(&args.named).await?, &args).await,
+        Command::History(args) => past::history(&find(&args.named).await?, &args).await,
+        Command::Diff(args) => past::diff(&find(&args.named).await?, &args).await,
+        Command::Undo(args) => undo::run(&find(&args.named).await?, &args).await,
+        Command::Promote { named, wait } => promote::run(&find(&named).await?, &wait).await,
         Command::Recover(args) => recovery::recover(&find(&args.named).await?, &args).await,
         Command::Restart { named, wait } => maintenance::restart(&find(&named).await?, &wait).await,
         Command::Defrag(args) => maintenance::defrag(&find(&args.named).await?, &args).await,

@@ -14,6 +14,10 @@ const VOLUME_URI: &str = "file:///snapshot/data/";
 
 /// What the flags leave out comes from the store of `backup` that suits the URL best.
 pub fn parse(url: &str, store: &Store, backup: Option<&Backup>) -> Result<Location> {
+    ensure!(
+        !url.contains("sig="),
+        "that URL holds a signature; leave out all from the '?' on, and put it in a Secret as AZURE_STORAGE_SAS_TOKEN"
+    );
     let named = named(url.trim()).with_context(|| {
         format!("{url:?} names no store; write s3://BUCKET/PATH, gs://BUCKET/PATH, azure://ACCOUNT/CONTAINER/PATH or pvc://CLAIM/PATH")
     })?;
@@ -224,6 +228,7 @@ mod tests {
             "s3://",
             "ftp://b/x",
             "azure://account",
+            "azure://a/c/k?sv=1&sig=x",
             "https://a.example/c",
             "pvc:///x",
         ] {

@@ -65,14 +65,11 @@ fn copy_of(original: &EtcdClusterSpec, from: Restore) -> EtcdClusterSpec {
 pub async fn like(
     target: &Target<'_>,
     name: &str,
-    mut from: Restore,
+    from: Restore,
     args: &args::Restore,
 ) -> Result<()> {
     let (original, kube) = (target.cluster()?, target.kube);
-    if from.source.is_none() && from.target.cluster_id.is_empty() {
-        from.target.cluster_id = reported(original).cluster_id;
-    }
-    let from = from.completed(original.spec.backup.as_ref(), &kube.namespace, &target.name);
+    let from = from.of_own(original, &reported(original).cluster_id);
     let spec = copy_of(&original.spec, from.clone());
     let mut kind = format!("like {}, without spec.backup", target.name);
     if spec.tls != original.spec.tls {
@@ -114,7 +111,7 @@ fn spec_for(survey: &Survey, from: &mut Restore, args: &args::Restore) -> Result
                 .is_some_and(|it| newest.ancestors.contains(&it))
     };
     let ranges = Vec::from_iter(all.iter().filter(is_kin).flat_map(scan::ranges));
-    if let Some(earlier) = recovery::earlier_history(&ranges, &id(newest), args) {
+    if let Some(earlier) = recovery::earlier_history(&ranges, &id(newest), &from.target) {
         from.target.cluster_id = earlier;
     }
     let history = match &from.target.cluster_id {

@@ -30,6 +30,7 @@ impl<'a> Reader<'a> {
     pub async fn start(
         kube: &'a Kubernetes,
         cluster: Option<&EtcdCluster>,
+        access: Option<&pod::EtcdAccess>,
         from: &Restore,
         image: Option<&str>,
     ) -> Result<Self> {
@@ -39,18 +40,19 @@ impl<'a> Reader<'a> {
         )?;
         remove_leftovers(kube).await;
         let owner = cluster.map_or("etcd".into(), ResourceExt::name_any);
+        let name = format!(
+            "{}-{}",
+            output::stamped(&owner, "reader"),
+            std::process::id()
+        );
         let pod = pod::Reader {
-            name: format!(
-                "{}-{}",
-                output::stamped(&owner, "reader"),
-                std::process::id()
-            ),
             from,
             cluster,
+            access,
             image,
             site: &site,
         };
-        let pod = kube.create(&pod.build()).await?;
+        let pod = kube.create(&pod.idle(name)).await?;
         tell(format!("Reading {from} through Pod {}", pod.name_any()));
         let reader = Self { kube, pod };
         reader.until_running().await?;

@@ -5,6 +5,7 @@ use api::{
     ConditionType, EtcdCluster, EtcdRecovery, EtcdRecoverySpec, EtcdSnapshot, FromSurvivor,
     LocalRef, Medium, RecoverableRange, Restore, RestoreTarget,
 };
+use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::args::{self, Wait};
@@ -81,20 +82,21 @@ pub fn asked(args: &args::Restore) -> Restore {
 pub fn earlier_history(
     ranges: &[RecoverableRange],
     newest: &str,
-    args: &args::Restore,
+    target: &RestoreTarget,
 ) -> Option<String> {
-    let has_begun = |range: &&RecoverableRange| match (args.time, args.revision) {
+    let point = (target.time.parse::<Timestamp>().ok(), target.revision);
+    let has_begun = |range: &&RecoverableRange| match point {
         (Some(time), _) => range.from.parse().is_ok_and(|from| time >= from),
         (_, Some(revision)) => revision >= range.from_revision,
         (None, None) => false,
     };
     let range = ranges.iter().rfind(has_begun)?;
-    let is_within = match (args.time, args.revision) {
+    let is_within = match point {
         (Some(time), _) => range.to.parse().is_ok_and(|to| time <= to),
         (_, revision) => revision <= Some(range.to_revision),
     };
     // Without that, a target after the range may be the newest history's, whose start was pruned.
-    let is_earlier = args.cluster_id.is_none() && range.cluster_id != newest && is_within;
+    let is_earlier = target.cluster_id.is_empty() && range.cluster_id != newest && is_within;
     is_earlier.then(|| {
         tell(format!(
             "That lies in the backups of the earlier cluster ID {}.",
@@ -135,7 +137,7 @@ async fn source(target: &Target<'_>, args: &args::Restore) -> Result<Restore> {
     } else {
         let status = reported(target.cluster()?);
         let ranges = status.backup.unwrap_or_default().recoverable;
-        if let Some(id) = earlier_history(&ranges, &status.cluster_id, args) {
+        if let Some(id) = earlier_history(&ranges, &status.cluster_id, &from.target) {
             from.target.cluster_id = id;
         }
     }

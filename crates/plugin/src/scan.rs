@@ -16,8 +16,6 @@ const SNAPSHOTS_SHOWN: usize = 20;
 pub async fn run(kube: &Kubernetes, args: &Backups) -> Result<()> {
     let named = args.named.cluster.as_deref();
     let target = match args.from {
-        // It only lends its way into the store, so several to choose from are no obstacle.
-        Some(_) if named.is_none() => Target::find(kube, None).await.ok(),
         Some(_) => Target::find_if_any(kube, named).await?,
         None => Some(Target::find(kube, named).await?),
     };
@@ -53,7 +51,7 @@ pub async fn survey(
         source: Some(source),
         ..Restore::default()
     };
-    let reader = Reader::start(kube, cluster, &from, agent.agent_image.as_deref()).await?;
+    let reader = Reader::start(kube, cluster, None, &from, agent.agent_image.as_deref()).await?;
     reader.ask(&["survey".into()]).await
 }
 

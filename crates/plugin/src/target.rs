@@ -96,12 +96,12 @@ impl<'a> Target<'a> {
         })
     }
 
-    /// As `find`, but a namespace may have no cluster, or none of that name.
+    /// As `find`, but a namespace may have none of that name, or without a name not just one.
     pub async fn find_if_any(kube: &'a Kubernetes, named: Option<&str>) -> Result<Option<Self>> {
         let is_there = match named {
             _ if kube.global.pod.is_some() => true,
             Some(name) => !matches!(kube.find::<EtcdCluster>(name).await, Ok(None)),
-            None => !cluster_names(kube).await?.is_empty(),
+            None => cluster_names(kube).await?.len() == 1,
         };
         match is_there {
             true => Self::find(kube, named).await.map(Some),

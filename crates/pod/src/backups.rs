@@ -121,7 +121,12 @@ pub(crate) fn agent_resources() -> ResourceRequirements {
 }
 
 /// Gives the agent what the operator itself gets into etcd with.
-fn admit(spec: &mut PodSpec, agent: &mut Container, name: &str, cluster: &EtcdClusterSpec) {
+pub(crate) fn admit(
+    spec: &mut PodSpec,
+    agent: &mut Container,
+    name: &str,
+    cluster: &EtcdClusterSpec,
+) {
     let mut variables = Vec::new();
     if let Some(client) = cluster.client_tls() {
         let authorities = tls::from_secret(name, vec![tls::item(tls::CLIENT_BUNDLE, "ca.crt")]);
@@ -244,7 +249,7 @@ impl SnapshotJob<'_> {
     }
 }
 
-fn fail_on_permanent_errors() -> PodFailurePolicy {
+pub(crate) fn fail_on_permanent_errors() -> PodFailurePolicy {
     PodFailurePolicy {
         rules: vec![PodFailurePolicyRule {
             action: "FailJob".into(),

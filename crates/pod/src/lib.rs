@@ -26,7 +26,7 @@ pub use etcd::{Boot, DATA_DIR, ETCD_CONTAINER, STATE_FLAG};
 pub use inherit::proven;
 pub use member::{Member, claim_digest, settings_digest};
 pub use metadata::Parent;
-pub use reader::{READER_LABEL, Reader};
+pub use reader::{EtcdAccess, READER_LABEL, Reader};
 pub use recovery::{INSPECT_CONTAINER, RecoveryTask};
 pub use restore::{INSTALL_CONTAINER, RESTORE_CONTAINER, Restore, Source};
 pub use route::Route;

@@ -35,6 +35,14 @@ impl Restore<'_> {
             from_annotation(env::INITIAL_CLUSTER, names::PEERS_ANNOTATION),
             from_annotation(env::INITIAL_CLUSTER_STATE, names::STATE_ANNOTATION),
         ]);
+        if self.from.follow {
+            // The operator may reach this port, and etcd does not have it yet.
+            let port = literal(env::STANDBY_PORT, &names::METRICS_PORT.to_string());
+            restore
+                .env
+                .get_or_insert_default()
+                .extend([literal(env::FOLLOW, "true"), port]);
+        }
         spec.init_containers = Some(vec![install, restore]);
     }
 }

@@ -106,6 +106,10 @@ impl World {
         let tag = spec.clone().find_map(|spec| {
             api::Version::parse(spec.containers[0].image.as_ref()?.rsplit(':').next()?)
         });
+        let first = spec
+            .clone()
+            .flat_map(|spec| spec.init_containers.iter().flatten());
+        let mut variables = first.flat_map(|it| it.env.iter().flatten());
         let mut flags = spec.flat_map(|spec| spec.containers[0].command.iter().flatten());
         let bad_flag = format!("--snapshot-count={BAD_SNAPSHOT_COUNT}");
         let sandbox = Sandbox {
@@ -124,6 +128,7 @@ impl World {
             sees_gate_open: view.seal == Seal::FromBirth,
             is_misconfigured: flags.any(|flag| *flag == bad_flag),
             restores: view.restore_digest.is_some(),
+            follows: variables.any(|it| it.name == backup::env::FOLLOW),
             version: tag.unwrap_or(api::Version(0, 0, 0)),
             program: Program::new(
                 tag.map(api::Version::minor).unwrap_or_default(),

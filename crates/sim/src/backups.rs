@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use api::{Backup, BackupCopy, Continuous, OnQuorumLoss, SnapshotPhase, Verify, Version, names};
-use backup::{Drill, Report};
+use backup::{Drill, Following, Report};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use plan::{Action, Edit, Kind, SnapshotView, Trouble};
 
-use crate::world::{NAME, NODES, World};
+use crate::world::{NAME, NODES, Sandbox, World};
 use crate::{Event, Violation};
 
 pub const KEPT: usize = 2;
@@ -139,6 +139,20 @@ impl World {
             agent.pod.meta.version = self.next_version();
             self.objects.agents[index] = agent.into();
         }
+    }
+
+    /// What a standby says of itself. Its source has been idle since the first second.
+    pub fn standby(&self) -> Option<Following> {
+        let runs = |it: &&Sandbox| {
+            it.follows && it.process.is_none() && it.node.is_some_and(|it| self.node_is_ready(it))
+        };
+        self.sandboxes.values().find(runs)?;
+        Some(Following {
+            revision: 7,
+            time: "2026-01-01T00:00:00.5Z".into(),
+            cluster_id: "source".into(),
+            trouble: self.store_is_down.then(|| "the store is down".into()),
+        })
     }
 
     fn is_down(&self, is_copy: bool) -> bool {

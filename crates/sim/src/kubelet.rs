@@ -27,7 +27,7 @@ impl World {
         }
     }
 
-    fn node_is_ready(&self, node: usize) -> bool {
+    pub(crate) fn node_is_ready(&self, node: usize) -> bool {
         self.node_unready_since(node).is_none()
     }
 
@@ -205,7 +205,9 @@ impl World {
         let outcome = match sandbox.process {
             Some(_) if is_listed => return None,
             Some(_) => Err(None),
-            None if self.seconds < sandbox.next_start => return None,
+            None if self.seconds < sandbox.next_start || (sandbox.follows && data.is_none()) => {
+                return None;
+            }
             None if sandbox.is_misconfigured => Err(None),
             None => self.start_etcd(uid),
         };

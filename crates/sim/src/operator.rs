@@ -283,6 +283,7 @@ impl Operator {
                 }
             }),
             member_metrics: BTreeMap::new(),
+            standby: world.standby(),
             outside: OutsideView {
                 lock_age: self
                     .locked_at

@@ -98,6 +98,8 @@ pub struct Sandbox {
     pub sees_gate_open: bool,
     pub is_misconfigured: bool,
     pub restores: bool,
+    /// Its restore never ends.
+    pub follows: bool,
     pub version: api::Version,
     pub program: Program,
     pub trust: Trust,

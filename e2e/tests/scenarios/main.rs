@@ -10,6 +10,7 @@ mod deletions;
 mod disks;
 mod edits;
 mod examples;
+mod failover;
 mod large;
 mod later_releases;
 mod live_tls;

@@ -129,6 +129,16 @@ async fn the_admission_policy_confines_what_tenants_run() {
             "serviceAccountName is not allowed",
         ),
         (
+            "EtcdCluster",
+            json!({"backup": {"destination": store(""), "copies": [{"gcs": {"bucket": "b", "serviceAccountName": "other"}}]}}),
+            "serviceAccountName is not allowed",
+        ),
+        (
+            "EtcdKeyRestore",
+            json!({"clusterID": "1", "prefix": "/", "fromBackup": {"source": {"azure": {"account": "a", "container": "c", "key": "k", "serviceAccountName": "other"}}}}),
+            "serviceAccountName is not allowed",
+        ),
+        (
             "EtcdRecovery",
             json!({"clusterID": "1", "fromBackup": {"source": store("other")}}),
             "serviceAccountName is not allowed",

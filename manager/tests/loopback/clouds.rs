@@ -77,7 +77,9 @@ async fn azure_takes_a_key_or_a_signature_and_repeats_neither() {
     let nowhere =
         signed(snapshot(), &forged).with(env::AZURE_ENDPOINT, format!("http://{}", free_address()));
     nowhere.may_be_retried("no proper answer");
-    let as_copied = format!("https://tester.blob.core.windows.net/?{SIGNATURE}\n");
+    // Azurite takes a batch of deletes with a container's signature, and not with an account's.
+    let of_container = "sv=2019-12-12&sr=c&sp=rcwdl&se=2099-01-01T00%3A00%3A00Z&sig=cTQhd2edanqZKcpUkLC%2FbVsZI4EnEj9SLChpn8u9W9o%3D";
+    let as_copied = format!("https://tester.blob.core.windows.net/backups?{of_container}\n");
     round_trip(&Shelf::Cloud(store), &mut etcd, 0, |run| {
         signed(run, &as_copied)
     })

@@ -46,7 +46,19 @@ async fn a_restore_reads_few_of_many_manifests_and_is_never_misled_by_the_index(
             reads.try_iter().count(),
         )
     };
-    assert_eq!(restores(&ago(30).to_string()), (first, 5));
+    // With no log to make up for one that the index lacks, it reads them all.
+    assert_eq!(restores(&ago(30).to_string()), (first, 5 + 72));
+    let seed = Seed::new("3.6");
+    let by_revision = shelf
+        .restore(&seed, FOLDER)
+        .with(env::S3_ENDPOINT, &counting);
+    assert_eq!(
+        by_revision
+            .with(env::TARGET_REVISION, first.to_string())
+            .restores(),
+        first
+    );
+    assert_eq!(reads.try_iter().count(), 5);
     let (latest, count) = restores("");
     assert!(latest == second && count < 50, "{count}");
 

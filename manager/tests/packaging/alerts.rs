@@ -22,6 +22,7 @@ const WELL: Series = &[
     ("condition{condition='BackupHealthy'}", "1"),
     ("condition{condition='SingleHistory'}", "1"),
     ("members_drifted{}", "0"),
+    ("standby_lag_seconds{}", "310"),
     ("database_bytes{}", "80"),
     ("quota_bytes{}", "100"),
 ];
@@ -48,6 +49,8 @@ const ILL: &[(&str, u32, Series)] = &[
     ("EtcdClusterNotSpread", 30, &[("condition{condition='MembersSpread'}", "0")]),
     ("EtcdClusterCertificatesInvalid", 10, &[("condition{condition='CertificatesValid'}", "0")]),
     ("EtcdClusterBackupsMixed", 30, &[("condition{condition='SingleHistory'}", "0")]),
+    ("EtcdStandbyBehind", 10, &[("standby_lag_seconds{}", "601")]),
+    ("EtcdStandbyBehind", 10, &[("condition{condition='Ready',reason='NotFollowing'}", "0")]),
     // Neither a new reason nor a new operator starts the wait again.
     ("EtcdClusterBackupFailing", 30, &[
         ("condition{condition='BackupHealthy',reason='SnapshotFailed',pod='a'}", "0x19 stale"),

@@ -64,7 +64,7 @@ impl<'a> Merger<'a> {
     async fn merge_all(&mut self) -> Result<()> {
         let milliseconds = u64::try_from(self.span.as_millis()).unwrap_or(u64::MAX);
         let mut files = self.log.files(self.passed_over.as_deref());
-        let mut open: Option<Bundle> = None;
+        let (mut open, mut refusal): (Option<Bundle>, _) = (None, None);
         while let Some(file) = files.next().await? {
             let Some(name) = SegmentName::parse(&file.name) else {
                 continue;
@@ -75,8 +75,18 @@ impl<'a> Merger<'a> {
                 && let Some(full) = open.replace(Bundle::starting_with(name, file.size))
             {
                 let names = Vec::from_iter(full.parts().map(|(name, _)| name.to_string()));
+                // Later segments are locked too. Their bundles are stored now all the same, or
+                // those would be locked for as long again.
+                let (bundles, name) = (self.log.child(BUNDLE_FOLDER), full.name().to_string());
+                if refusal.is_some() && bundles.find(&name).await?.is_some() {
+                    continue;
+                }
                 match self.store(&full).await {
-                    Ok(()) => self.log.delete(&names).await?,
+                    Ok(()) if refusal.is_some() => {}
+                    Ok(()) => match self.log.delete(&names).await {
+                        Err(error @ Error::Permanent(_)) => refusal = Some(error),
+                        deleted => deleted?,
+                    },
                     Err(Failure::Unreadable(why)) => {
                         tracing::warn!("leaving some segments unmerged: {why}");
                         self.passed_over = names.last().cloned();
@@ -85,7 +95,7 @@ impl<'a> Merger<'a> {
                 }
             }
         }
-        Ok(())
+        refusal.map_or(Ok(()), Err)
     }
 
     async fn store(&self, bundle: &Bundle) -> std::result::Result<(), Failure> {

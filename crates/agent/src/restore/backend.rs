@@ -11,14 +11,23 @@ use transport::{Error, Result};
 
 use super::etcdutl::Etcdutl;
 
-const DATABASE: &str = "member/snap/db";
+pub const DATABASE: &str = "member/snap/db";
 /// A TTL that outlasts any replay.
-pub const HELD_SECONDS: i64 = 1_000_000_000;
+const HELD_SECONDS: i64 = 1_000_000_000;
+
+/// The TTL that holds a lease. The true one can be read from it, as a standby must after a restart.
+pub fn held(ttl: i64) -> i64 {
+    HELD_SECONDS + ttl.clamp(0, HELD_SECONDS)
+}
+
+pub fn released(held: i64) -> i64 {
+    held - HELD_SECONDS
+}
 
 /// Keeps every lease from expiring, and returns them as they were. It also clears the alarms.
 pub async fn hold_leases(etcdutl: &Etcdutl, data_dir: &Path) -> Result<Leases> {
     let leases = with_database(data_dir, buckets::leases).await?;
-    let held = leases.keys().map(|id| (*id, HELD_SECONDS)).collect();
+    let held = leases.iter().map(|(id, ttl)| (*id, held(*ttl))).collect();
     edit(etcdutl, data_dir, Some(held)).await?;
     Ok(leases)
 }

@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use backup::{ClusterId, env};
+use formats::Contents;
 use transport::{Error, Result};
 
 use super::data_dir::DataDir;
@@ -21,7 +22,7 @@ use crate::stop::Stop;
 use crate::store::StoreArgs;
 
 /// A replay makes a few thousand revisions a second, and there may be a day of them.
-const REPLAY_DEADLINE_MINUTES: u64 = 12 * 60;
+pub const REPLAY_DEADLINE_MINUTES: u64 = 12 * 60;
 
 #[derive(clap::Args)]
 pub struct SourceArgs {
@@ -44,29 +45,36 @@ impl SourceArgs {
         Etcdutl::at(Path::new(path)).await
     }
 
+    /// Never a flag, which other processes can see.
+    pub fn identities(&self) -> Result<Identities> {
+        Identities::parse(&std::env::var(env::IDENTITY).unwrap_or_default())
+    }
+
     pub fn request<'a>(&self, target: Target, data_dir: &'a DataDir) -> Result<Request<'a>> {
-        // Never a flag, which other processes can see.
-        let identities = std::env::var(env::IDENTITY).unwrap_or_default();
         Ok(Request {
             target,
             cluster_id: self.history.read()?,
-            identities: Identities::parse(&identities)?,
+            identities: self.identities()?,
             data_dir,
             may_lack_hash: switch(&self.skip_hash_check, env::SKIP_HASH_CHECK)?,
             unusable: OnceLock::new(),
         })
     }
 
-    /// The inner error is the URI of a source that provably holds nothing.
+    /// The inner error is the URI of a source that provably holds nothing. `etcdutl` is the one that
+    /// is to build on it, if any is.
     pub async fn origin(
         &self,
         target: Target,
-        etcdutl: &Etcdutl,
+        etcdutl: Option<&Etcdutl>,
         data_dir: &DataDir,
     ) -> Result<std::result::Result<Origin, String>> {
         let request = self.request(target, data_dir)?;
-        let can_bump =
-            |uri| backup::check_can_bump(etcdutl.version).map_err(|why| refused(uri, why));
+        let can_bump = |uri| {
+            etcdutl
+                .map_or(Ok(()), |it| backup::check_can_bump(it.version))
+                .map_err(|why| refused(uri, why))
+        };
         match catalog::find(&self.store, request.cluster_id, Some(target)).await? {
             Found::File(stored) => {
                 can_bump(&stored.uri)?;
@@ -106,20 +114,14 @@ pub async fn build(
         ..
     } = origin;
     let name = snapshot.name.clone();
-    match contents.version {
-        Some(version) => {
-            backup::check_restorable(version, etcdutl.version)
-                .map_err(|why| refused(&name, why))?;
-        }
-        None => tracing::warn!("{name} does not say which etcd version wrote it"),
-    }
+    check_version(&contents, &name, etcdutl)?;
     if origin.replay.is_some() {
         let way_out = format!("restore the snapshot alone, with {name} as the source");
         etcdutl.check_known("the change log", &way_out)?;
         stop.extend_to(REPLAY_DEADLINE_MINUTES);
     }
     let work = async {
-        let mut leases = None;
+        let mut leases = origin.leases;
         if let Some((log, revision)) = origin.replay {
             let replayed = replay(snapshot, log, revision, etcdutl, data_dir).await?;
             (snapshot, leases) = (replayed.0, Some(replayed.1));
@@ -152,4 +154,12 @@ pub async fn build(
         })
     };
     stop.guard(work).await
+}
+
+pub fn check_version(contents: &Contents, name: &str, etcdutl: &Etcdutl) -> Result<()> {
+    let Some(version) = contents.version else {
+        tracing::warn!("{name} does not say which etcd version wrote it");
+        return Ok(());
+    };
+    backup::check_restorable(version, etcdutl.version).map_err(|why| refused(name, why))
 }

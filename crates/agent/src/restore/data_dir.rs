@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use backup::Report;
+use backup::{Following, Report};
 use rustix::fs::{Mode, OFlags};
 use transport::volume::{off_thread, sync};
 use transport::{Error, Result};
@@ -45,6 +45,59 @@ impl DataDir {
     /// Inside the data directory: nothing else is writable, and a rename cannot cross volumes.
     fn scratch(&self) -> PathBuf {
         self.root.join(".restore")
+    }
+
+    /// What a standby has applied so far. Unlike the scratch space, it outlasts a run.
+    pub fn standby(&self) -> PathBuf {
+        self.root.join("standby")
+    }
+
+    /// Beside the standby's data, and written once that is whole.
+    fn standby_note(&self) -> PathBuf {
+        self.standby().join("following.json")
+    }
+
+    /// What the standby last noted, if it has data.
+    pub async fn standby_progress(&self) -> Result<Option<Following>> {
+        self.change(|dir| match fs::read(dir.standby_note()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            read => Ok(serde_json::from_slice(&read?).ok()),
+        })
+        .await
+    }
+
+    /// Puts the scratch copy in place of any earlier data.
+    pub async fn adopt_copy_as_standby(&self, progress: Following) -> Result<()> {
+        self.remove_standby().await?;
+        self.change(move |dir| {
+            fs::rename(dir.scratch_copy(), dir.standby())?;
+            sync_tree(&dir.standby())?;
+            fs::write(dir.standby_note(), serde_json::to_vec(&progress)?)?;
+            sync_tree(&dir.standby())?;
+            sync(&dir.root)
+        })
+        .await
+    }
+
+    /// Only for the time in it, which a promotion reports if the store is gone.
+    pub async fn note_standby_progress(&self, progress: Following) -> Result<()> {
+        self.change(move |dir| {
+            let next = dir.standby_note().with_extension("next");
+            fs::write(&next, serde_json::to_vec(&progress)?)?;
+            sync(&next)?;
+            fs::rename(next, dir.standby_note())
+        })
+        .await
+    }
+
+    pub async fn remove_standby(&self) -> Result<()> {
+        self.change(|dir| {
+            // First, so that half of the data never passes for all of it.
+            unless_absent(fs::remove_file(dir.standby_note()))?;
+            unless_absent(sync(&dir.standby()))?;
+            unless_absent(fs::remove_dir_all(dir.standby()))
+        })
+        .await
     }
 
     pub fn scratch_download(&self) -> PathBuf {

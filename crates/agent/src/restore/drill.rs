@@ -7,8 +7,7 @@ use std::time::Instant;
 use backup::{
     Drill, Manifest, OlderPoint, Report, Timeline, Version, check_restorable, env, manifest_file,
 };
-use etcd_client::{Client, GetOptions};
-use membership::is_too_large;
+use etcd_client::Client;
 use ring::digest::{SHA256, digest};
 use transport::{Error, Result};
 
@@ -16,6 +15,7 @@ use super::build::{Built, SourceArgs, build};
 use super::data_dir::DataDir;
 use super::etcdutl::{Etcdutl, LONE_MEMBER};
 use super::loopback::{Etcd, Server, cannot};
+use super::pages::Pages;
 use super::point::Origin;
 use super::target::Target;
 use super::{DEADLINE_MINUTES, refused};
@@ -27,10 +27,7 @@ use crate::stop::Stop;
 /// Enough to show that the log can be read there, and few enough to take seconds.
 const OLDER_REVISIONS: i64 = 10_000;
 const MAX_WITHHELD: usize = 20;
-const FIRST_PAGE_KEYS: usize = 8;
 const MAX_PAGE_KEYS: usize = 10_000;
-const PAGE_BYTES: usize = 4 << 20;
-const MAX_PAGE_BYTES: usize = 16 << 20;
 
 #[derive(clap::Args)]
 pub struct DrillArgs {
@@ -60,7 +57,7 @@ async fn run(source: &SourceArgs, data_dir: &DataDir) -> Result<Drill> {
     let mut stop = Stop::after_minutes("drill", DEADLINE_MINUTES)?;
     let etcdutl = stop.guard(source.etcdutl()).await?;
     stop.guard(data_dir.reset_scratch()).await?;
-    let origin = stop.guard(source.origin(Target::Latest, &etcdutl, data_dir));
+    let origin = stop.guard(source.origin(Target::Latest, Some(&etcdutl), data_dir));
     let origin = origin.await?.map_err(|uri| {
         let why = "it holds no backup; check that snapshots are being stored there";
         refused(&uri, why)
@@ -197,31 +194,14 @@ async fn prove(
 /// Counts the keys by reading them, or says what is wrong with them. Leases expire meanwhile, so
 /// it reads at the first revision, which etcd serves only if it started at exactly that one.
 async fn read_all(client: &Client, revision: i64) -> Result<std::result::Result<i64, String>> {
-    let mut kv = client.kv_client().max_decoding_message_size(MAX_PAGE_BYTES);
-    let (mut from, mut limit) = (vec![0], FIRST_PAGE_KEYS);
-    let (mut read, mut indexed) = (0, None);
-    loop {
-        let options = GetOptions::new().with_from_key().with_revision(revision);
-        let options = Some(options.with_limit(limit as i64));
-        let page = match kv.get(from.clone(), options).await {
-            Ok(page) => page,
-            Err(error) if is_too_large(&error) && limit > 1 => {
-                limit = limit.div_ceil(8);
-                continue;
-            }
-            Err(error) => return Err(cannot(&format!("read revision {revision}"))(error)),
-        };
-        let (indexed, keys) = (*indexed.get_or_insert(page.count()), page.kvs());
-        read += keys.len() as i64;
-        match keys.last() {
-            Some(last) if page.more() => from = [last.key(), &[0]].concat(),
-            _ if read == indexed => return Ok(Ok(read)),
-            _ => return Ok(Err(format!("etcd counts {indexed} keys, but gave {read}"))),
-        }
-        let bytes: usize = keys
-            .iter()
-            .map(|it| it.key().len() + it.value().len())
-            .sum();
-        limit = (PAGE_BYTES * keys.len() / bytes.max(1)).clamp(1, MAX_PAGE_KEYS.min(limit * 2));
+    let mut pages = Pages::new(client, b"", revision, MAX_PAGE_KEYS);
+    let (mut read, mut indexed, reading) = (0, None, format!("read revision {revision}"));
+    while let Some(page) = pages.next().await.map_err(cannot(&reading))? {
+        indexed.get_or_insert(page.count());
+        read += page.kvs().len() as i64;
     }
+    Ok(match indexed.unwrap_or(0) {
+        indexed if indexed == read => Ok(read),
+        indexed => Err(format!("etcd counts {indexed} keys, but gave {read}")),
+    })
 }

@@ -5,12 +5,13 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use backup::{
-    BUNDLE_FOLDER, Base, Bundle, BundleName, ClusterId, MAX_BUNDLE_HEAD_BYTES, MAX_SEGMENT_BYTES,
-    Manifest, Segment, SegmentName, Timeline, Window,
+    BUNDLE_FOLDER, Base, Bundle, BundleName, Change, ClusterId, MAX_BUNDLE_HEAD_BYTES,
+    MAX_SEGMENT_BYTES, Manifest, Segment, SegmentName, Timeline, Window,
 };
 use bytes::Bytes;
 use transport::{Error, Folder, Result};
 
+use super::read_ahead::ReadAhead;
 use super::target::{Target, timestamp};
 use crate::catalog::{History, LogFile, list_bundles, list_log};
 use crate::codec::{Encoding, Identities};
@@ -57,8 +58,33 @@ impl Log {
         extent: Extent,
         identities: &Identities,
     ) -> Result<Self> {
-        let folder = history.log();
         let floor = snapshots.first().map_or(0, |it| it.min_revision);
+        let bases = snapshots.iter().map(Base::from).collect();
+        Self::list_from(history, floor, bases, target, extent, identities).await
+    }
+
+    /// All of it that follows a state that is at hand.
+    pub async fn after(history: &History, revision: i64, identities: &Identities) -> Result<Self> {
+        Self::list_from(
+            history,
+            revision,
+            Vec::new(),
+            Target::Latest,
+            Extent::All,
+            identities,
+        )
+        .await
+    }
+
+    async fn list_from(
+        history: &History,
+        floor: i64,
+        bases: Vec<Base>,
+        target: Target,
+        extent: Extent,
+        identities: &Identities,
+    ) -> Result<Self> {
+        let folder = history.log();
         let (mut segments, mut large, mut closed) = (Vec::new(), BTreeSet::new(), Vec::new());
         let is_past = |it: SegmentName| match (target, extent) {
             (Target::Latest, _) | (_, Extent::All) => false,
@@ -77,7 +103,7 @@ impl Log {
         };
         list_log(&folder, floor, is_past, note).await?;
         Ok(Self {
-            timeline: Timeline::new(snapshots.iter().map(Base::from).collect(), segments),
+            timeline: Timeline::new(bases, segments),
             target,
             history_uri: history.folder.uri(""),
             cluster_id: history.id,
@@ -97,6 +123,11 @@ impl Log {
             Some((bundle, _)) => format!("{name} in {}", self.bundles().uri(&bundle.to_string())),
             None => self.folder.uri(&name.to_string()),
         }
+    }
+
+    /// Why a file was last done without.
+    pub fn damage(&self) -> Option<&str> {
+        self.damage.as_deref()
     }
 
     pub fn is_large(&self, name: SegmentName) -> bool {
@@ -228,7 +259,7 @@ impl Log {
     }
 
     /// The first of those that can be fetched without opening a further bundle. There is at least one.
-    pub async fn next_segments(&mut self, from: i64, to: i64) -> Result<Vec<SegmentName>> {
+    async fn next_segments(&mut self, from: i64, to: i64) -> Result<Vec<SegmentName>> {
         // What has been played is not needed again.
         self.packed.retain(|name, _| name.last > from);
         loop {
@@ -242,6 +273,30 @@ impl Log {
                 }
             }
         }
+    }
+
+    /// Hands out each change after `from` and up to `to` once, a segment at a time, with its URI.
+    pub async fn read(
+        &mut self,
+        mut from: i64,
+        to: i64,
+        mut take: impl AsyncFnMut(&[Change], &str) -> Result<()>,
+    ) -> Result<()> {
+        while from < to {
+            let mut segments = ReadAhead::new(self.next_segments(from, to).await?);
+            while let Some((name, fetched)) = segments.next(self).await {
+                let mut content = Vec::new();
+                let Some(segment) = self.open(name, fetched, &mut content).await? else {
+                    break;
+                };
+                // Segments overlap the snapshot, and may overlap each other.
+                let mut changes = segment.changes;
+                changes.retain(|it| (from + 1..=to).contains(&it.revision));
+                take(&changes, &self.uri(name)).await?;
+                from = changes.last().map_or(from, |it| it.revision);
+            }
+        }
+        Ok(())
     }
 
     pub fn refusal(&self, why: impl Display) -> Error {

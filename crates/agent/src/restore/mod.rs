@@ -6,11 +6,14 @@ mod data_dir;
 mod drill;
 mod etcdutl;
 mod fetch;
+mod keys;
 mod log;
 mod loopback;
+mod pages;
 mod point;
 mod read_ahead;
 mod replay;
+mod standby;
 mod survivor;
 mod target;
 
@@ -27,12 +30,14 @@ use transport::{Error, Result};
 use crate::catalog::nothing_at;
 use crate::outcome::ReportArgs;
 use crate::settings::{given, required};
-use crate::stop::Stop;
+use crate::stop::{Stop, TOLD_TO_STOP};
 use build::{SourceArgs, build};
 use data_dir::DataDir;
 pub use drill::{DrillArgs, drill};
 use etcdutl::Member;
+pub use keys::{DiffArgs, KeyLogArgs, UndoArgs, diff, key_log, undo};
 use point::Origin;
+use standby::{Standby, StandbyArgs};
 pub use target::Target;
 use target::TargetArgs;
 
@@ -73,6 +78,8 @@ pub struct RestoreArgs {
     #[arg(long, env = env::SURVIVOR_DATA_DIR)]
     survivor_data_dir: Option<String>,
     #[command(flatten)]
+    standby: StandbyArgs,
+    #[command(flatten)]
     target: TargetArgs,
     #[command(flatten)]
     source: SourceArgs,
@@ -91,7 +98,16 @@ struct Fetched {
 
 /// Reports the revision and the time that the data goes back to.
 pub async fn restore(args: RestoreArgs) -> ExitCode {
-    args.report.conclude(restore_once(&args).await)
+    match restore_once(&args).await {
+        // A standby ends only when it is told to, and that is no failure to report. Its Pod must
+        // not go on to start etcd, though.
+        Err(Error::Retryable(why))
+            if why.contains(TOLD_TO_STOP) && args.standby.is_asked() == Ok(true) =>
+        {
+            ExitCode::FAILURE
+        }
+        outcome => args.report.conclude(outcome),
+    }
 }
 
 async fn restore_once(args: &RestoreArgs) -> Result<Report> {
@@ -117,7 +133,14 @@ async fn restore_once(args: &RestoreArgs) -> Result<Report> {
     } else {
         fill(args, &data_dir, &mut stop).await
     };
-    if let Err(error) = data_dir.remove_scratch().await {
+    let tidying = async {
+        data_dir.remove_scratch().await?;
+        match outcome {
+            Ok(_) => data_dir.remove_standby().await,
+            Err(_) => Ok(()),
+        }
+    };
+    if let Err(error) = tidying.await {
         tracing::warn!("{error}");
     }
     outcome
@@ -147,7 +170,13 @@ async fn fill(args: &RestoreArgs, data_dir: &DataDir, stop: &mut Stop) -> Result
     let etcdutl = stop.guard(source.etcdutl()).await?;
     stop.guard(data_dir.reset_scratch()).await?;
 
-    let mut origin = if source.store.is_survivor() {
+    let standby = Standby::new(source, &etcdutl, data_dir);
+    if args.standby.is_asked()? {
+        return standby.follow(&args.standby, target, stop).await;
+    }
+    let mut origin = if let Some(followed) = standby.conclude(target, stop).await? {
+        followed
+    } else if source.store.is_survivor() {
         let survivor = required(&args.survivor_data_dir, env::SURVIVOR_DATA_DIR)?;
         if target != Target::Latest {
             let why = "it has only its latest state; drop the target, or recover from a backup";
@@ -157,7 +186,7 @@ async fn fill(args: &RestoreArgs, data_dir: &DataDir, stop: &mut Stop) -> Result
         (stop.guard(async { Origin::of(fetched.await?).await })).await?
     } else {
         match stop
-            .guard(source.origin(target, &etcdutl, data_dir))
+            .guard(source.origin(target, Some(&etcdutl), data_dir))
             .await?
         {
             Ok(origin) => origin,

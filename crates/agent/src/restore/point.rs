@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use backup::{Answer, ClusterId, Manifest, Point};
 use formats::Contents;
+use formats::buckets::Leases;
 use jiff::Timestamp;
 use transport::{Error, Result};
 
@@ -29,6 +30,8 @@ pub struct Origin {
     pub reached: i64,
     /// The log, and the revision to replay it to.
     pub replay: Option<(Log, i64)>,
+    /// The true TTLs, if the snapshot is of a replay and so holds every lease.
+    pub leases: Option<Leases>,
     /// The snapshot that this one stands in for.
     pub passed_over: Option<Unusable>,
 }
@@ -50,6 +53,7 @@ impl Origin {
             contents,
             cluster_id: None,
             replay: None,
+            leases: None,
             passed_over: None,
         })
     }
@@ -225,6 +229,10 @@ impl Request<'_> {
         let log_end = log.timeline.log_end().filter(|end| *end >= floor);
         let (origin, revision) = match (self.target, log_end) {
             (Target::Latest, end) => (fetch(&mut log, 0).await?, end.unwrap_or(0)),
+            // With no log to make up for it, a snapshot that the index lacks would be a loss.
+            (Target::Time(_), None) if history.is_partial => {
+                return Err(log.refusal("only all of the manifests can tell"));
+            }
             (Target::Time(time), None) => {
                 let index = log.timeline.last_ended_by(time);
                 let index = index.ok_or_else(|| log.refusal("no snapshot had ended by then"))?;

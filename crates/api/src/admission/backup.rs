@@ -4,6 +4,13 @@ use super::{Schema, duration, metadata, schedule};
 
 pub fn of_cluster(spec: &mut Schema) {
     restore(&mut spec.at("bootstrap.restore"));
+    spec.at("bootstrap.restore")
+        .rule("!has(self.follow) || !self.follow || has(self.source)", "a standby follows another cluster: set source to that one's backup folder")
+        .rule(
+            "!has(self.follow) || !self.follow || ((!has(self.ifNoBackup) || self.ifNoBackup == 'Fail') \
+             && (!has(self.target) || (!has(self.target.revision) && (!has(self.target.time) || self.target.time == ''))))",
+            "a standby follows the latest state: remove target.time, target.revision and ifNoBackup",
+        );
     let backup = &mut spec.at("backup");
     of_snapshot(backup);
     schedule(&mut backup.at("schedule"));
@@ -67,7 +74,24 @@ pub fn of_snapshot(spec: &mut Schema) {
     );
 }
 
-pub fn restore(restore: &mut Schema) {
+/// The fields that an EtcdRecovery and an EtcdKeyRestore share.
+pub fn once(spec: &mut Schema) {
+    restore(&mut spec.at("fromBackup"));
+    spec.at("fromBackup.ifNoBackup").rule(
+        "self == 'Fail'",
+        "a recovery never starts empty: remove ifNoBackup",
+    );
+    spec.at("fromBackup.follow").rule(
+        "!self",
+        "only a new cluster can follow a backup: remove follow",
+    );
+    spec.at("clusterID").rule(
+        "self.matches('^(0x)?[0-9a-fA-F]{1,16}$')",
+        "copy the 16 hex digits of the EtcdCluster's status.clusterID",
+    );
+}
+
+pub(super) fn restore(restore: &mut Schema) {
     location(&mut restore.at("source"));
     for (store, path) in [
         ("s3", "key"),

@@ -98,18 +98,24 @@ pub fn snapshot(root: &mut Schema) {
     cluster_ref(root);
 }
 
+pub fn key_restore(root: &mut Schema) {
+    cluster_ref(root);
+    let spec = &mut root.at("spec");
+    backup::once(spec);
+    spec.at("prefix").rule(
+        "self != ''",
+        "name a prefix; to take every key back, create an EtcdRecovery",
+    );
+    spec.rule(
+        "self == oldSelf",
+        "it cannot be edited: delete it, and create another",
+    );
+}
+
 pub fn recovery(root: &mut Schema) {
     cluster_ref(root);
     let spec = &mut root.at("spec");
-    backup::restore(&mut spec.at("fromBackup"));
-    spec.at("fromBackup.ifNoBackup").rule(
-        "self == 'Fail'",
-        "a recovery never starts empty: remove ifNoBackup",
-    );
-    spec.at("clusterID").rule(
-        "self.matches('^(0x)?[0-9a-fA-F]{1,16}$')",
-        "copy the 16 hex digits of the EtcdCluster's status.clusterID",
-    );
+    backup::once(spec);
     spec.rule(
         "has(self.fromSurvivor) != has(self.fromBackup)",
         "set exactly one of 'fromSurvivor: {}' and fromBackup",

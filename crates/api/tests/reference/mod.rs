@@ -4,7 +4,8 @@
 use std::collections::BTreeSet;
 
 use api::{
-    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdMember, EtcdRecovery, EtcdSnapshot, EtcdUser,
+    EtcdCluster, EtcdDefrag, EtcdDefragPolicy, EtcdKeyRestore, EtcdMember, EtcdRecovery,
+    EtcdSnapshot, EtcdUser,
 };
 use schemars::{JsonSchema, schema_for};
 use serde_json::{Value, json};
@@ -23,6 +24,7 @@ pub fn page() -> String {
     page.kind::<EtcdUser>();
     page.kind::<EtcdSnapshot>();
     page.kind::<EtcdRecovery>();
+    page.kind::<EtcdKeyRestore>();
     page.kind::<EtcdDefrag>();
     page.kind::<EtcdDefragPolicy>();
     page.kind::<EtcdMember>();

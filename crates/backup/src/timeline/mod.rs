@@ -113,6 +113,22 @@ impl Timeline {
         self.run_from(revision).map_or(revision, |run| run.last)
     }
 
+    /// When the log last vouched for the unbroken run that leads on from `revision`.
+    pub fn time_of_reach(&self, revision: i64) -> Option<u64> {
+        self.run_from(revision).map(|run| run.time)
+    }
+
+    /// The first unbroken run that goes beyond `revision`.
+    pub fn run_beyond(&self, revision: i64) -> Option<SegmentName> {
+        self.runs.iter().copied().find(|run| run.last > revision)
+    }
+
+    /// The highest revision of the segments that had been closed before `time`.
+    pub fn last_before(&self, time: u64) -> Option<i64> {
+        let earlier = self.segments.iter().filter(|it| it.time < time);
+        earlier.map(|it| it.last).max()
+    }
+
     fn run_from(&self, revision: i64) -> Option<&SegmentName> {
         let begun = self.runs.partition_point(|run| run.first - 1 <= revision);
         self.runs[..begun].last().filter(|run| run.last >= revision)

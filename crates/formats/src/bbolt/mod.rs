@@ -1,4 +1,4 @@
-//! Looks up a few small values in a bbolt file. Every read is bounded and so is every descent,
+//! Reads a bbolt file. Every read is bounded and so is every descent,
 //! so no input can make it panic, loop or fill memory.
 //!
 //! The file is a B+tree of buckets, each a B+tree again. A node is a 16-byte header and then one
@@ -21,6 +21,8 @@ const IS_BUCKET: u32 = 1;
 const MAX_DEPTH: usize = 32;
 /// Far above the keys and values that we ask for.
 const MAX_ITEM_BYTES: u32 = 32 << 10;
+/// Far above what etcd takes in one request.
+const MAX_ENTRY_BYTES: usize = 64 << 20;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -110,6 +112,40 @@ impl<F: Read + Seek> Database<F> {
         last.map(|element| self.item(&element.key)).transpose()
     }
 
+    /// Hands out each key with its value, in order.
+    pub fn each<E: From<Error>>(
+        &mut self,
+        bucket: Bucket,
+        mut visit: impl FnMut(&[u8], &[u8]) -> std::result::Result<(), E>,
+    ) -> std::result::Result<(), E> {
+        let (mut entry, mut pending) = (Vec::new(), vec![bucket.0]);
+        // A tree has each page once. More visits than that mean a loop.
+        for _ in 0..=self.length / self.page_size.max(1) {
+            let Some(offset) = pending.pop() else {
+                return Ok(());
+            };
+            let (node, children) = (self.node(offset)?, pending.len());
+            for index in 0..node.count {
+                let Element { key, target } = self.element(&node, index)?;
+                match target {
+                    Target::Child { page } => pending.push(self.page(page)?),
+                    Target::Value { span, .. } => {
+                        let bytes = key.length as usize + span.length as usize;
+                        if bytes > MAX_ENTRY_BYTES {
+                            return Err(Error::Malformed("an entry is too large").into());
+                        }
+                        entry.resize(bytes, 0);
+                        self.fill(key.offset, &mut entry)?;
+                        let (key, value) = entry.split_at(key.length as usize);
+                        visit(key, value)?;
+                    }
+                }
+            }
+            pending[children..].reverse();
+        }
+        Err(Error::Malformed("its pages form a loop").into())
+    }
+
     fn find(&mut self, bucket: Bucket, key: &[u8]) -> Result<Option<Target>> {
         match self.descend(bucket, Some(key))? {
             Some(element) if self.item(&element.key)? == key => Ok(Some(element.target)),
@@ -167,21 +203,23 @@ impl<F: Read + Seek> Database<F> {
 
     fn element(&mut self, node: &Node, index: u16) -> Result<Element> {
         let at = node.offset + HEADER_BYTES + u64::from(index) * ELEMENT_BYTES;
+        let bytes: [u8; ELEMENT_BYTES as usize] = self.array(at)?;
+        let word = |index: usize| u32::from_ne_bytes(bytes.as_chunks().0[index]);
         // A leaf's element has flags before the key's position and size.
-        let key_fields = if node.is_leaf { at + 4 } else { at };
+        let key_fields = usize::from(node.is_leaf);
         let key = Span {
-            offset: at + u64::from(self.u32(key_fields)?),
-            length: self.u32(key_fields + 4)?,
+            offset: at + u64::from(word(key_fields)),
+            length: word(key_fields + 1),
         };
         let target = if node.is_leaf {
             let span = Span {
                 offset: key.offset + u64::from(key.length),
-                length: self.u32(at + 12)?,
+                length: word(3),
             };
-            let is_bucket = self.u32(at)? & IS_BUCKET != 0;
+            let is_bucket = word(0) & IS_BUCKET != 0;
             Target::Value { span, is_bucket }
         } else {
-            let page = self.u64(at + 8)?;
+            let page = u64::from_ne_bytes(bytes.as_chunks().0[1]);
             Target::Child { page }
         };
         Ok(Element { key, target })

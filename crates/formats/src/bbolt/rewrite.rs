@@ -57,21 +57,12 @@ impl<F: Read + Write + Seek> Database<F> {
     }
 
     pub fn values(&mut self, bucket: Bucket) -> Result<Vec<Vec<u8>>> {
-        let (mut values, mut pending) = (Vec::new(), vec![bucket.0]);
-        // A tree has each page once. More visits than that mean a loop.
-        for _ in 0..=self.length / self.page_size.max(1) {
-            let Some(offset) = pending.pop() else {
-                return Ok(values);
-            };
-            let node = self.node(offset)?;
-            for index in 0..node.count {
-                match self.element(&node, index)?.target {
-                    Target::Child { page } => pending.push(self.page(page)?),
-                    Target::Value { span, .. } => values.push(self.item(&span)?),
-                }
-            }
-        }
-        Err(Error::Malformed("its pages form a loop"))
+        let mut values = Vec::new();
+        self.each(bucket, |_, value| {
+            values.push(value.to_vec());
+            Result::Ok(())
+        })?;
+        Ok(values)
     }
 
     /// `entries` must be sorted by key, and small beside a page.

@@ -3,6 +3,7 @@
 
 use api::{EtcdCluster, EtcdClusterStatus, PortStatus, Version};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use plan::{Action, Edit, MemberView, Observed, Plan, Probe};
 
 /// etcd's own, which 3.5 does not report.
@@ -22,10 +23,11 @@ pub enum Gauge {
     Expiry,
     Backup,
     Drill,
+    StandbyLag,
 }
 
 #[rustfmt::skip]
-pub const GAUGES: [(Gauge, &str, &str); 12] = [
+pub const GAUGES: [(Gauge, &str, &str); 13] = [
     (Gauge::Phase, "cluster_phase", "1, with the cluster's phase."),
     (Gauge::Condition, "cluster_condition", "Whether a condition is true."),
     (Gauge::Version, "cluster_version", "1, with the etcd version asked for and the lowest that runs."),
@@ -38,6 +40,7 @@ pub const GAUGES: [(Gauge, &str, &str); 12] = [
     (Gauge::Expiry, "cluster_certificate_expiry_timestamp_seconds", "When a port's first certificate or CA expires."),
     (Gauge::Backup, "cluster_last_backup_timestamp_seconds", "When the last good snapshot of spec.backup was taken."),
     (Gauge::Drill, "cluster_last_drill_timestamp_seconds", "When the last drill that passed began."),
+    (Gauge::StandbyLag, "cluster_standby_lag_seconds", "How long ago the source was last known to be at the standby's revision."),
 ];
 
 #[derive(Debug)]
@@ -106,6 +109,13 @@ impl Reading {
         if let Some(backup) = &status.backup {
             reading.add_time(Gauge::Backup, &[], backup.last_success_time.as_ref());
             reading.add_time(Gauge::Drill, &[], backup.last_verified_time.as_ref());
+        }
+        if let Some(Time(time)) = status.standby.as_ref().and_then(|it| it.time.as_ref()) {
+            reading.add(
+                Gauge::StandbyLag,
+                &[],
+                Timestamp::now().duration_since(*time).as_secs(),
+            );
         }
         reading
     }

@@ -40,6 +40,7 @@ pub fn check(cluster: &Facts) -> SpecCheck {
         (late_auto_tls(cluster), false),
         (slots::check(cluster).err().map(Problem::InvalidSpec), false),
         (join::recent_failure(cluster), false),
+        (shared_folder(cluster), false),
         (medium_mismatch(cluster), true),
         (template_fault.map(Problem::InvalidSpec), stand_in.is_none()),
         (defrag_policy::check_schedule(cluster).err(), false),
@@ -75,6 +76,35 @@ pub fn check(cluster: &Facts) -> SpecCheck {
             .collect(),
         is_halted,
     }
+}
+
+/// Once promoted it would store beside the source, and no restore could choose between the two.
+fn shared_folder(cluster: &Facts) -> Option<Problem> {
+    let source = cluster
+        .restore
+        .as_ref()
+        .filter(|_| cluster.is_standby())?
+        .source
+        .as_ref()?;
+    let places = cluster.spec.backup.iter().flat_map(api::Backup::places);
+    let mut own = places.map(|it| {
+        it.spec
+            .folder(cluster.parent.namespace, cluster.parent.name)
+    });
+    let followed = source.below("").to_string();
+    // The source may also be one history in that folder.
+    let holds_it = |it: &api::Location| {
+        let rest = followed.strip_prefix(&it.to_string());
+        it.shares_holder_with(source)
+            && rest.is_some_and(|it| {
+                it.is_empty() || it.strip_prefix('/').and_then(api::Id::typed).is_some()
+            })
+    };
+    own.find(holds_it).map(|it| {
+        Problem::InvalidSpec(format!(
+            "a standby cannot back up to {it}, which it follows; set spec.backup.folder to another"
+        ))
+    })
 }
 
 fn mixed_tokens(cluster: &Facts) -> Option<String> {

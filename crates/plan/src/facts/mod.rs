@@ -243,6 +243,13 @@ impl<'a> Facts<'a> {
                 .all(|member| member.is_voter() && member.is_ready())
     }
 
+    /// It follows another cluster's backups. Once it has formed, `follow` means nothing.
+    pub fn is_standby(&self) -> bool {
+        self.restore.as_ref().is_some_and(|it| it.follow)
+            && !self.has_formed()
+            && self.spec.replicas > 0
+    }
+
     /// The last member stops once the others' volumes are cleared away, which needs it healthy.
     pub fn is_paused(&self) -> bool {
         let is_alone = |member_list: &[Entry]| {

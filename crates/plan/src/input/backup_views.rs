@@ -23,7 +23,7 @@ pub struct SnapshotView {
     /// The cluster's `spec.version` when it was asked for.
     pub spec_version: Option<Version>,
     pub phase: Option<SnapshotPhase>,
-    /// When it failed, if it has.
+    /// When it failed if it has, and until then when it last began to wait or to start.
     pub ended: Timestamp,
     pub reason: Option<Reason>,
     pub message: String,

@@ -78,6 +78,8 @@ pub struct Observed {
     pub defragmentation: Option<Defragmentation>,
     /// By Pod UID.
     pub member_metrics: BTreeMap<String, MemberMetrics>,
+    /// What a standby has said of itself, if it was asked and answered.
+    pub standby: Option<backup::Following>,
     /// One that did not answer is left out.
     pub probes: BTreeMap<Endpoint, Probe>,
     pub outside: OutsideView,

@@ -10,9 +10,9 @@ use std::borrow::Cow;
 
 use api::{
     BackupStatus, ConditionType, EtcdCluster, EtcdClusterStatus, EtcdDefrag, EtcdDefragPolicy,
-    EtcdDefragPolicyStatus, EtcdDefragStatus, EtcdMember, EtcdMemberStatus, EtcdRecovery,
-    EtcdRecoveryStatus, EtcdSnapshot, EtcdSnapshotStatus, EtcdUser, EtcdUserStatus,
-    ExternalMemberStatus, Phase,
+    EtcdDefragPolicyStatus, EtcdDefragStatus, EtcdKeyRestore, EtcdKeyRestoreStatus, EtcdMember,
+    EtcdMemberStatus, EtcdRecovery, EtcdRecoveryStatus, EtcdSnapshot, EtcdSnapshotStatus, EtcdUser,
+    EtcdUserStatus, ExternalMemberStatus, Phase,
 };
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use k8s_openapi::jiff::Timestamp;
@@ -71,10 +71,13 @@ pub fn leader(cluster: &EtcdCluster) -> Option<&str> {
 
 pub fn token_if_never_backed_up(cluster: &EtcdCluster) -> Option<&str> {
     let status = cluster_report(cluster)?;
-    let has_backup = status
-        .backup
-        .as_ref()
-        .is_some_and(|it| it.last_success_time.is_some());
+    let has_backup = status.backup.as_ref().is_some_and(|it| {
+        it.last_success_time.is_some()
+            || it
+                .copies
+                .iter()
+                .any(|copy| copy.last_success_time.is_some())
+    });
     (!has_backup).then_some(&status.cluster_token)
 }
 
@@ -191,4 +194,9 @@ pub fn defrag_phase(defrag: &EtcdDefrag) -> Option<api::DefragPhase> {
 
 pub fn defrag_has_ended(defrag: &EtcdDefrag) -> bool {
     defrag.is_finished()
+}
+
+/// To patch from. What must not be lost is in an annotation too.
+pub fn key_restore_report(object: &EtcdKeyRestore) -> EtcdKeyRestoreStatus {
+    object.status.clone().unwrap_or_default()
 }

@@ -217,12 +217,20 @@ impl Backups<'_> {
     /// What has gone wrong since the last good snapshot.
     fn snapshot_trouble(&self) -> Option<String> {
         let mut since = self.snapshots.iter().take_while(|it| !it.is_complete());
+        let has_copies = self
+            .cluster
+            .spec
+            .backup
+            .iter()
+            .any(|it| !it.copies.is_empty());
         let is_stuck = |it: &SnapshotView| {
             matches!(
                 it.reason,
                 Some(Reason::RequestRefused | Reason::PodUnschedulable)
             ) || (it.reason != Some(Reason::JobRunning)
-                && self.seconds_since(it.requested) >= START_SECONDS)
+                // Each store's snapshot waits for those of the others.
+                && !(it.reason == Some(Reason::Queued) && has_copies)
+                && self.seconds_since(it.requested.max(it.ended)) >= START_SECONDS)
         };
         let failed = since.find(|it| it.has_failed() || is_stuck(it));
         let mut refusals = self

@@ -27,6 +27,9 @@ impl Summary<'_> {
         if cluster.is_paused() {
             return both(false, false, Reason::Paused, "spec.replicas is 0".into());
         }
+        if let Some(Verdict(_, reason, message)) = self.standby_verdict() {
+            return both(false, false, reason, message);
+        }
         if absence::is_unheard(cluster) && *ready >= quorum(cluster.members.len()) {
             return both(
                 true,

@@ -9,6 +9,7 @@ mod member_metrics;
 mod members;
 mod placement;
 pub mod progress;
+mod standby;
 pub mod unseen;
 mod waiting;
 mod warnings;
@@ -89,7 +90,9 @@ impl<'a> Summary<'a> {
         };
         let allowed = SignedDuration::from_secs(cluster.spec.progress_deadline_seconds.into());
         // The Go operator writes no phase, and its deadline may have passed long ago.
-        let is_same_change = old.observed.as_ref() == Some(&target) && !old.phase.is_empty();
+        let is_same_change = old.observed.as_ref() == Some(&target) && !old.phase.is_empty()
+            // A standby has no deadline, and its promotion gets the full time.
+            && (old.progress_deadline.is_some() || cluster.has_formed());
         // A change that has waited for its window gets its full time.
         let is_released = old.maintenance.is_some()
             && cluster.window.is_open
@@ -124,7 +127,7 @@ impl<'a> Summary<'a> {
             problem,
             target,
             is_met,
-            deadline: deadline.filter(|_| !is_met),
+            deadline: deadline.filter(|_| !is_met && !cluster.is_standby()),
             ready,
             ailments,
         }
@@ -243,6 +246,7 @@ impl<'a> Summary<'a> {
             tls: expiry::status(cluster, old.tls.as_ref()),
             backup: backup_health::status(cluster),
             restored: restored.as_deref().or(old.restored.as_ref()).cloned(),
+            standby: self.standby_status(),
             maintenance: waiting::status(cluster),
             progress_deadline: self.deadline.map(Time),
             observed: Some(self.target),
@@ -258,7 +262,9 @@ fn announcement(phase: Phase, Verdict(is_ready, reason, message): &Verdict) -> O
             Some(Action::normal(*reason, message.clone()))
         }
         Phase::Running => Some(Action::normal(Reason::Ready, message.clone())),
-        Phase::Paused | Phase::Suspended => Some(Action::normal(*reason, message.clone())),
+        Phase::Paused | Phase::Suspended | Phase::Standby => {
+            Some(Action::normal(*reason, message.clone()))
+        }
         Phase::Degraded | Phase::QuorumLost | Phase::Blocked => {
             Some(Action::warning(*reason, message.clone()))
         }

@@ -52,6 +52,9 @@ impl Summary<'_> {
                 "spec.suspend is true, so no member is touched".into(),
             );
         }
+        if let Some(verdict) = self.standby_verdict() {
+            return verdict;
+        }
         if self.is_met && cluster.is_paused() {
             return Verdict(false, Reason::Paused, "spec.replicas is 0".into());
         }
@@ -155,6 +158,8 @@ impl Summary<'_> {
             Phase::Blocked
         } else if cluster.spec.suspend {
             Phase::Suspended
+        } else if cluster.is_standby() {
+            Phase::Standby
         } else if degraded.0 {
             Phase::Degraded
         } else if self.is_met {

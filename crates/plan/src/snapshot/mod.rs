@@ -19,12 +19,15 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use pod::Site;
 
-use crate::input::pod_status::{lingers, reports, trouble};
-use crate::input::{Trouble, pod_status, remembered};
+use crate::input::pod_status::{lingers, reports};
+use crate::input::remembered;
+use crate::jobs::{self, Course};
 use crate::output::{Conditions, Event, Next};
 
 pub use self::inherited::is_inherited;
 pub use self::queue::is_running;
+pub(crate) use self::start::CLUSTER_GRACE_SECONDS;
+pub use self::start::access;
 
 const EDITED: &str = "; the spec was edited after the Job had been created, and takes effect only in a new EtcdSnapshot";
 
@@ -178,95 +181,24 @@ pub fn age_seconds(seen: &Observed) -> i64 {
 
 fn follow(seen: &Observed, job: &Job, result: &mut Option<backup::Artifact>) -> Outcome {
     use SnapshotPhase::{Complete, Failed, Started};
-    let mut pods: Vec<_> = seen.pods.iter().collect();
-    pods.sort_by_key(|pod| pod.creation_timestamp());
-    let mut last_failure = None;
     let logged = inherited::artifact(&seen.log).map(Report::Stored);
-    for report in pods.iter().flat_map(|pod| reports(pod)).chain(logged) {
-        match report {
-            Report::Stored(stored) => {
-                let message = format!("stored {} bytes at {}", stored.size_bytes, stored.uri);
-                *result = Some(stored);
-                return Outcome(Complete, Reason::SnapshotStored, message);
-            }
-            Report::Failed { message } => last_failure = Some(message),
-            Report::Restored { .. } | Report::Inspected { .. } | Report::Drilled(_) => {}
-        }
+    let mut all = seen.pods.iter().flat_map(reports).chain(logged);
+    if let Some(Report::Stored(stored)) = all.find(|it| matches!(it, Report::Stored(_))) {
+        let message = format!("stored {} bytes at {}", stored.size_bytes, stored.uri);
+        *result = Some(stored);
+        return Outcome(Complete, Reason::SnapshotStored, message);
     }
-    let name = job.name_any();
-    // An agent that was killed has written no report.
-    let last_failure = last_failure.or_else(|| {
-        pods.iter().rev().find_map(|pod| match trouble(pod)? {
-            Trouble::Ended(why) => Some(format!("the Pod of Job {name} ended: {why}")),
-            _ => None,
-        })
-    });
-    if let Some(failed) = pod_status::job_condition(job, &["Failed", "FailureTarget"]) {
-        // A Job that runs out of time deletes its Pod, and the cause with it.
-        let before = remembered::snapshot_report(&seen.snapshot).conditions;
-        let before = before.into_iter().map(|it| it.message);
-        let said = Vec::from_iter(failed.message.clone().into_iter().chain(before));
-        return Outcome(
-            Failed,
-            Reason::JobFailed,
-            last_failure.unwrap_or(said.join("; before that, ")),
-        );
-    }
-    // The Job tries again only once its Pod has ended.
-    if seen.pods.iter().any(lingers) {
-        return Outcome(
-            Failed,
-            Reason::JobFailed,
-            last_failure.unwrap_or(format!("the agent of Job {name} was killed")),
-        );
-    }
-    if pod_status::job_condition(job, &["Complete"]).is_some() {
-        return Outcome(
+    let before = remembered::snapshot_report(&seen.snapshot).conditions;
+    match jobs::course(job, &seen.pods, seen.failure.as_deref(), &before) {
+        Course::UnderWay(reason, message) => Outcome(Started, reason, message),
+        Course::Failed(why) => Outcome(Failed, Reason::JobFailed, why),
+        Course::Lost => Outcome(
             Failed,
             Reason::SnapshotJobLost,
             format!(
-                "the Pod of Job {name} was deleted before its result was read; create another EtcdSnapshot"
+                "the Pod of Job {} was deleted before its result was read; create another EtcdSnapshot",
+                job.name_any()
             ),
-        );
-    }
-    match (pods.last().map(|pod| trouble(pod)), last_failure) {
-        (None, _) if seen.failure.is_some() => Outcome(
-            Started,
-            Reason::RequestRefused,
-            format!(
-                "the Pod of Job {name} is refused: {}",
-                seen.failure.as_deref().unwrap_or_default()
-            ),
-        ),
-        (None, _) => Outcome(
-            Started,
-            Reason::JobCreated,
-            format!("Job {name} has no Pod yet; if this lasts, see its Events"),
-        ),
-        (Some(Some(Trouble::Unschedulable(why))), _) => Outcome(
-            Started,
-            Reason::PodUnschedulable,
-            format!("the Pod of Job {name} cannot start: {why}"),
-        ),
-        (Some(Some(Trouble::CannotStart(why))), _) => Outcome(
-            Started,
-            Reason::JobCreated,
-            format!("the Pod of Job {name} cannot start: {why}"),
-        ),
-        (_, Some(why)) => Outcome(
-            Started,
-            Reason::JobRunning,
-            format!("trying again, since {why}"),
-        ),
-        _ if pods.last().is_some_and(|it| pod_status::is_pending(it)) => Outcome(
-            Started,
-            Reason::JobCreated,
-            format!("the Pod of Job {name} is starting; if this lasts, see its Events"),
-        ),
-        _ => Outcome(
-            Started,
-            Reason::JobRunning,
-            format!("Job {name} is running"),
         ),
     }
 }

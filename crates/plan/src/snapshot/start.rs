@@ -9,7 +9,7 @@ use crate::input::remembered;
 use crate::snapshot::{self, Observed, Outcome, queue};
 
 /// A cluster and its snapshot may be applied together, in either order.
-const CLUSTER_GRACE_SECONDS: i64 = 15;
+pub const CLUSTER_GRACE_SECONDS: i64 = 15;
 
 const AUTH_GRACE_SECONDS: i64 = 15 * 60;
 
@@ -69,7 +69,8 @@ pub fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
             false => Outcome(Failed, Reason::AuthLatchTimeout, message),
         };
     }
-    let endpoints = &sources(cluster, &seen.members);
+    let access = access(cluster, &seen.members);
+    let endpoints = &access.endpoints;
     if endpoints.is_empty() {
         return Outcome(
             Pending,
@@ -84,21 +85,13 @@ pub fn start(seen: &Observed, job: &mut Option<Job>) -> Outcome {
     if let Some(message) = queue::obstacle(seen, cluster) {
         return Outcome(Pending, Reason::Queued, message);
     }
-    let ready = seen
-        .members
-        .iter()
-        .filter(|it| remembered::member_was_ready(it));
     *job = Some(
         pod::SnapshotJob {
             snapshot,
             image,
             endpoints,
             site: &seen.site,
-            cluster: &pod::proven(
-                &cluster.spec,
-                uses_tls(cluster),
-                ready.map(|it| &it.spec.settings),
-            ),
+            cluster: &access.spec,
             storing,
         }
         .build(),
@@ -196,6 +189,19 @@ fn storing<'a>(seen: &'a Observed, cluster: &'a EtcdCluster) -> Result<pod::Stor
         template,
         history: pod::History { id, ancestors },
     })
+}
+
+/// It has no endpoint while no member is ready.
+pub fn access(cluster: &EtcdCluster, members: &[EtcdMember]) -> pod::EtcdAccess {
+    let ready = members.iter().filter(|it| remembered::member_was_ready(it));
+    pod::EtcdAccess {
+        endpoints: sources(cluster, members),
+        spec: pod::proven(
+            &cluster.spec,
+            uses_tls(cluster),
+            ready.map(|it| &it.spec.settings),
+        ),
+    }
 }
 
 /// Followers first: streaming a large database slows its source down.

@@ -125,6 +125,7 @@ impl Bundle {
         self.add_list(target.snapshots().await);
         self.add_list(target.referring::<EtcdDefrag>().await);
         self.add_list(target.referring::<EtcdRecovery>().await);
+        self.add_list(target.referring::<api::EtcdKeyRestore>().await);
         self.add_list(target.referring::<EtcdUser>().await);
         self.add_list(target.children::<PersistentVolumeClaim>().await);
         self.add_list(target.children::<Service>().await);

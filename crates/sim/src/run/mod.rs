@@ -198,6 +198,11 @@ impl Sim {
         self.world.snapshots_taken
     }
 
+    /// That of some member.
+    pub fn any_identity(&self) -> Option<api::Identity> {
+        self.world.objects.volumes.first()?.meta.identity().cloned()
+    }
+
     pub fn snapshot_objects(&self) -> usize {
         self.world.objects.snapshots.len()
     }

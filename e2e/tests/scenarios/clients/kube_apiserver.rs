@@ -1,10 +1,11 @@
 use e2e::api_server::ApiServer;
 use e2e::pki::Authority;
-use e2e::{Cluster, Entries, Ledger, Namespace, lab};
+use e2e::{Bucket, Cluster, Entries, Ledger, Namespace, eventually, lab, until};
 use etcd_client::{Permission, UserAddOptions};
 use serde_json::json;
 
 use super::Chore;
+use crate::plugin::Plugin;
 
 async fn check(server: &mut ApiServer, chore: Chore) {
     server.works().await;
@@ -92,4 +93,68 @@ async fn kube_apiservers_that_share_a_cluster_carry_on() {
     }
     drop(servers);
     cluster.audit(&Ledger::start(&cluster).await).await;
+}
+
+#[tokio::test]
+#[ignore = "long"]
+async fn one_tenants_mistake_is_found_and_undone_while_another_writes() {
+    let namespace = Namespace::create().await;
+    let (bucket, plugin) = (
+        Bucket::create(&namespace).await,
+        Plugin::install(&namespace),
+    );
+    let backup = json!({"destination": bucket.at(""), "continuous": {}, "encryption": namespace.encryption().await});
+    let spec =
+        json!({"tls": {"client": {"managed": {}}}, "auth": {"enabled": true}, "backup": backup});
+    let cluster = namespace.apply_cluster("etcd", spec).await;
+    cluster.ready().await;
+    let tenant = async |name, port| {
+        let flags = format!("--etcd-prefix=/{name} --etcd-compaction-interval=0");
+        ApiServer::start(port, &add_tenant(&cluster, name).await, &flags).await
+    };
+    let (mut red, mut blue) = (tenant("red", 16454).await, tenant("blue", 16455).await);
+    cluster.backed_up().await;
+    let (ledger, pods) = (Ledger::start(&cluster).await, cluster.pod_uids().await);
+
+    let in_shop = |line: &str| {
+        let mut kubectl = red.kubectl();
+        kubectl.arg("--namespace=shop").args(line.split(' '));
+        kubectl
+    };
+    let run = async |line: &str| assert!(in_shop(line).status().await.unwrap().success());
+    run("create namespace shop").await;
+    for number in 0..12 {
+        run(&format!("create configmap map-{number} --from-literal=a=b")).await;
+    }
+    run("delete --raw /api/v1/namespaces/shop/configmaps").await;
+    let seen = lab::folder().join("watched-configmaps");
+    let mut watch = in_shop("get configmaps --watch --output-watch-events");
+    let file = std::fs::File::create(&seen).unwrap();
+    let _watch = watch.stdout(file).spawn().unwrap();
+
+    let keys = "etcd --prefix /red/configmaps/shop/";
+    let mistake = eventually("the deletes in the history", async || {
+        let history = plugin.json(&format!("history {keys}")).await;
+        let mut lines = history["lines"].as_array().unwrap().iter();
+        lines.find(|it| it["count"] == 12)?["revision"].as_i64()
+    })
+    .await;
+    let then = format!("{keys} --revision {}", mistake - 1);
+    assert_eq!(plugin.json(&format!("diff {then}")).await["deleted"], 12);
+    let too_late = format!("undo {keys} --revision 999999999 --yes");
+    plugin.refuses(&too_late, "999999999").await;
+    let done = plugin.json(&format!("undo {then} --yes")).await;
+    assert_eq!(done["status"]["created"], 12, "{done}");
+    until("the watch to show them", async || {
+        let lines = std::fs::read_to_string(&seen).unwrap();
+        lines.matches("ADDED").count() == 12
+    })
+    .await;
+
+    red.works().await;
+    blue.works().await;
+    assert_eq!(blue.failed_requests(), [""; 0]);
+    assert_eq!(cluster.pod_uids().await, pods);
+    drop((red, blue));
+    cluster.audit(&ledger).await;
 }

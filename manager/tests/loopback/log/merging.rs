@@ -179,6 +179,29 @@ async fn nothing_is_deleted_for_a_bundle_that_does_not_read_back_and_a_damaged_o
 }
 
 #[tokio::test]
+async fn locked_segments_are_bundled_at_once_and_deleted_when_they_are_free() {
+    let mut site = Site::start("3.6").await;
+    let points = site.unmerged().await;
+    let (loose, is_locked) = (site.segments(), Arc::new(AtomicBool::new(true)));
+    let holds = is_locked.clone();
+    let locking = gateway::before(&site.minio.url, move |request| {
+        (holds.load(SeqCst) && request.is("DELETE", "")).then(|| s3_error(403, "AccessDenied"))
+    });
+    let follower = Follower::start(merging(site.log()).with(env::S3_ENDPOINT, locking)).await;
+    let is_bundled = async || site.bundles().iter().any(|it| it.span.last >= points[9].0);
+    eventually("later bundles are stored", is_bundled).await;
+    assert!(site.segments().starts_with(&loose));
+    is_locked.store(false, SeqCst);
+    site.until_merged(points[9].0).await;
+    follower.stop();
+    assert!(
+        site.bundles()
+            .windows(2)
+            .all(|it| it[1].span.first == it[0].span.last + 1)
+    );
+}
+
+#[tokio::test]
 async fn a_drill_also_proves_an_older_snapshot_and_its_log() {
     let mut site = Site::start("3.6").await;
     let points = site.unmerged().await;

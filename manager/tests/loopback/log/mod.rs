@@ -3,9 +3,11 @@
 mod backlog;
 mod follow;
 mod gate;
+mod keys;
 pub mod merging;
 mod points;
 mod replay;
+mod standby;
 mod workload;
 
 use std::net::SocketAddr;

@@ -234,7 +234,7 @@ async fn the_log_is_listed_only_as_far_as_the_target() {
             return gateway::s3_error(400, "ListedTooFar");
         }
         let passed = request.pass_to(&url);
-        if !request.is("GET", "start-after") {
+        if !request.is("GET", "start-after") || request.is("GET", "merged") {
             return passed;
         }
         let passed = String::from_utf8(passed).unwrap();

@@ -11,7 +11,8 @@ use futures::{StreamExt, TryStreamExt, stream};
 use membership::{is_timeout, is_too_large};
 use transport::{Error, Result};
 
-use super::super::backend::HELD_SECONDS;
+use super::super::backend::{held, released};
+use super::super::log::Log;
 use super::super::loopback::cannot;
 use super::{batch, txn};
 
@@ -50,6 +51,42 @@ impl Player {
         };
         player.revision = player.read_revision().await?;
         Ok(player)
+    }
+
+    /// Goes on where an earlier one stopped.
+    pub async fn resume(mut client: Client, slack_bytes: u64) -> Result<Self> {
+        let all = client.leases().await.map_err(cannot("list its leases"))?;
+        let mut leases = Leases::new();
+        for id in all.leases().iter().map(|it| it.id()) {
+            let lease = client.lease_time_to_live(id, None).await;
+            leases.insert(
+                id,
+                released(lease.map_err(cannot("read a lease"))?.granted_ttl()),
+            );
+        }
+        Self::new(client, leases, slack_bytes).await
+    }
+
+    pub async fn play(&mut self, log: &mut Log, revision: i64) -> Result<()> {
+        let from = self.revision;
+        log.read(from, revision, async |changes, source| {
+            self.apply(changes, source).await
+        })
+        .await
+    }
+
+    /// Held leases would pile up over months. One that gets a key again is granted again.
+    pub async fn revoke_unused_leases(&mut self) -> Result<()> {
+        for id in Vec::from_iter(self.leases.keys().copied()) {
+            if !has_keys(&self.client, id).await? {
+                self.client
+                    .lease_revoke(id)
+                    .await
+                    .map_err(cannot("revoke a lease"))?;
+                self.leases.remove(&id);
+            }
+        }
+        Ok(())
     }
 
     /// `source` names where the changes came from.
@@ -118,7 +155,10 @@ impl Player {
     async fn hold(&mut self, lease: i64, ttl: i64) -> Result<()> {
         if lease != 0 && !self.leases.contains_key(&lease) {
             let options = Some(LeaseGrantOptions::new().with_id(lease));
-            let granted = self.client.lease_grant(HELD_SECONDS, options).await;
+            let granted = self
+                .client
+                .lease_grant(held(ttl.max(SHORTEST_TTL)), options)
+                .await;
             granted.map_err(cannot("grant a lease"))?;
             self.leases.insert(lease, SHORTEST_TTL);
         }

@@ -1,0 +1,107 @@
+//! A restore that keeps following, and its promotion.
+
+use std::net::SocketAddr;
+
+use backup::{Following, env};
+
+use super::{Follower, Site, first_revision, quick, rows};
+use crate::etcd::Seed;
+use crate::minio::curl;
+use crate::process::{eventually, free_address};
+use crate::run::{Run, Running};
+
+struct Standby {
+    running: Running,
+    address: SocketAddr,
+}
+
+impl Standby {
+    fn start(restore: Run) -> Self {
+        let address = free_address();
+        let mut run =
+            (restore.with(env::FOLLOW, "true")).with(env::STANDBY_PORT, address.port().to_string());
+        run.command.arg(format!("--standby-host={}", address.ip()));
+        let running = run.spawn();
+        Self { running, address }
+    }
+
+    async fn reaches(&self, site: &Site, revision: i64) {
+        eventually(&format!("the standby is at {revision}"), async || {
+            let url = format!("http://{}/standby", self.address);
+            let answer = serde_json::from_slice(&curl().arg(url).output().unwrap().stdout);
+            answer.is_ok_and(|it: Following| {
+                it.revision == revision && it.cluster_id == site.cluster_id
+            })
+        })
+        .await;
+    }
+
+    fn stop(self) {
+        self.running.terminate();
+        self.running.ends();
+    }
+}
+
+async fn holds(seed: Seed, site: &Site, revision: i64) {
+    let promoted = seed.start().await;
+    let first = first_revision(&promoted.client).await;
+    assert!(first >= revision + 1_000_000_000);
+    let expected = rows(&site.etcd.client, revision).await;
+    assert_eq!(rows(&promoted.client, first).await, expected);
+}
+
+#[tokio::test]
+async fn a_standby_crosses_a_restart_and_a_gap_and_takes_the_last_segments() {
+    let (mut site, seed) = (Site::start("3.6").await, quick("3.6"));
+    let standby = Standby::start(site.restore(&seed));
+    let log = Follower::start(site.log()).await;
+    let revision = site.put("a").await;
+    standby.reaches(&site, revision).await;
+
+    standby.stop();
+    site.etcd.client.delete("a", None).await.unwrap();
+    let revision = site.put("b").await;
+    let standby = Standby::start(site.restore(&seed));
+    standby.reaches(&site, revision).await;
+
+    log.stop();
+    site.put("in the gap").await;
+    let compacted = site.put("in it too").await;
+    site.etcd.client.compact(compacted, None).await.unwrap();
+    let _log = Follower::start(site.log()).await;
+    let revision = site.put("c").await;
+    standby.reaches(&site, revision).await;
+
+    standby.stop();
+    let revision = site.put("d").await;
+    site.until_logged(revision).await;
+    // Only the standby's own data can do now.
+    site.snapshots().iter().for_each(|it| site.minio.delete(it));
+    assert_eq!(site.restore(&seed).restores(), revision);
+    holds(seed, &site, revision).await;
+}
+
+#[tokio::test]
+async fn a_standby_follows_a_recovered_source_and_needs_no_store_to_be_promoted() {
+    let (mut site, seed) = (Site::start("3.6").await, quick("3.6"));
+    let log = Follower::start(site.log()).await;
+    let standby = Standby::start(site.restore(&seed));
+    let kept = site.put("kept").await;
+    let dropped = site.put("dropped").await;
+    standby.reaches(&site, dropped).await;
+    log.stop();
+
+    let target = (env::TARGET_REVISION, &*kept.to_string());
+    let recovered = site.comes_back(&[target], kept).await;
+    let ancestor = site.cluster_id;
+    let mut site = Site::with(recovered, site.minio).await;
+    let _log = Follower::start(site.log().with(env::ANCESTOR_IDS, ancestor)).await;
+    let revision = site.put("after").await;
+    standby.reaches(&site, revision).await;
+
+    standby.stop();
+    let nowhere = format!("http://{}", free_address());
+    let promotion = site.restore(&seed).with(env::S3_ENDPOINT, nowhere);
+    assert_eq!(promotion.restores(), revision);
+    holds(seed, &site, revision).await;
+}
