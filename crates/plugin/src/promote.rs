@@ -10,9 +10,6 @@ use crate::output::{self, relative};
 use crate::target::{Target, message, reported};
 use crate::terminal::confirm;
 
-/// The log of a source that runs writes at least every five minutes.
-const SILENCE_SECONDS: i64 = 330;
-
 pub async fn run(target: &Target<'_>, wait: &Wait) -> Result<()> {
     let (cluster, name, global) = (target.active()?, &target.name, target.global());
     let (status, now) = (reported(cluster), Timestamp::now());
@@ -21,22 +18,24 @@ pub async fn run(target: &Target<'_>, wait: &Wait) -> Result<()> {
         follows && status.cluster_id.is_empty(),
         "{name} is no standby, or has been promoted already"
     );
-    let is_following =
-        status.conditions.first().and_then(api::Reason::of) == Some(api::Reason::Following);
-    let doubt = match status.standby.and_then(|it| it.time) {
-        Some(time) if now.duration_since(time.0).as_secs() < SILENCE_SECONDS => Some(format!(
-            "The source wrote to its backups {}, and may still be serving.\nWhatever it takes from now on never reaches {name}. Stop it first, if you can.",
+    let reason = status.conditions.first().and_then(api::Reason::of);
+    ensure!(
+        reason != Some(api::Reason::InvalidSpec),
+        "{name} cannot be promoted as it is: {}",
+        message(&status.conditions)
+    );
+    // An old time does not prove that the source is silent: the standby may only be behind.
+    let known = match status.standby.and_then(|it| it.time) {
+        Some(time) if reason == Some(api::Reason::Following) => format!(
+            "{name} holds what the source had {}.",
             relative(time.0, now)
-        )),
-        _ if !is_following => Some(format!(
-            "{name} cannot tell whether its source still writes: {}",
-            message(&status.conditions)
-        )),
-        _ => None,
+        ),
+        _ => format!("{name} is not up to date: {}.", message(&status.conditions)),
     };
-    if let Some(doubt) = doubt {
-        confirm(global, &doubt).await?;
-    }
+    let doubt = format!(
+        "{known}\nThe source may still be serving, and whatever it takes from now on never reaches {name}. Stop it first, if you can."
+    );
+    confirm(global, &doubt).await?;
     let mut follower = Follower::start(target, wait).await;
     let patch = json!({"spec": {"bootstrap": {"restore": {"follow": false}}}});
     let asked = target.kube.patch(cluster, patch).await?;

@@ -64,7 +64,9 @@ pub async fn run(target: &Target<'_>, args: &Undo) -> Result<()> {
         .await?;
     let status = done.status.clone().unwrap_or_default();
     tell(format!(
-        "To take this back, undo the same keys with: --revision {} --mode Exact",
+        "To take this back: kubectl etcd undo {} --prefix {:?} --revision {} --mode Exact",
+        target.name,
+        args.to_prefix.as_ref().unwrap_or(&args.then.prefix),
         status.revision_before
     ));
     output::result(

@@ -70,3 +70,14 @@ fn it_may_not_back_up_to_the_folder_that_it_follows() {
         ("Blocked".into(), "InvalidSpec".into())
     );
 }
+
+#[test]
+fn an_edit_that_founds_it_afresh_keeps_the_volume_with_its_data() {
+    let sim = standby();
+    let (mut spec, volumes) = (sim.spec().unwrap().clone(), sim.volumes());
+    let restore = spec.bootstrap.as_mut().unwrap().restore.as_mut().unwrap();
+    restore.source = restore.source.as_ref().map(|it| it.below("other"));
+    let sim = sim.edited(spec).run_for(120);
+    assert_eq!(said(&sim), ("Standby".into(), "Following".into()));
+    assert!(sim.volumes().len() == 2 && sim.volumes().contains(&volumes[0]));
+}

@@ -16,6 +16,7 @@ mod machine;
 mod process;
 mod report;
 mod stall;
+mod standby;
 mod tenant;
 mod throughput;
 mod transfer;

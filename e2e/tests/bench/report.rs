@@ -39,6 +39,14 @@ const TARGETS: &[(&str, Option<&str>, f64)] = &[
         1.05,
     ),
     ("small restore, s", None, 15.0),
+    ("undo: 10,000 keys, s", Some("undo: a drill, s"), 2.0),
+    ("undo: 10,000 keys, MiB", None, 64.0),
+    ("standby: longest lag, s", None, 5.0),
+    (
+        "standby: promotion, s",
+        Some("standby: a cold restore, s"),
+        0.2,
+    ),
     (
         "snapshot at 2048 MiB, s",
         Some("snapshot at 200 MiB, s"),

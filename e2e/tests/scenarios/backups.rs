@@ -228,6 +228,9 @@ async fn a_snapshot_is_never_short_or_stale_whatever_dies() {
             let pod = pods
                 .into_iter()
                 .find(|it| !struck.contains(&it.name_any()))?;
+            // Its log can be read before its status names the container.
+            let containers = pod.status.as_ref()?.container_statuses.as_ref()?;
+            containers.first()?.container_id.as_ref()?;
             let log = namespace
                 .try_kubectl(&["logs", &pod.name_any()], "")
                 .await

@@ -146,7 +146,9 @@ async fn holes_and_earlier_histories_are_listed_and_reached() {
         "{scanned}"
     );
     snapshot_again(&cluster, "zstd").await;
-    let ranges = cluster.backups().await.recoverable;
+    let mut ranges = cluster.backups().await.recoverable;
+    // That edit restarts the log too, so the snapshot may be ahead of it and stand alone.
+    ranges.pop_if(|it| !it.continuous);
     assert!(
         ranges.len() == 2 && ranges[0].to_revision < lost && lost < ranges[1].from_revision,
         "{ranges:?}"

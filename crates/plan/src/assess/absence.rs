@@ -108,6 +108,9 @@ pub fn ailment(cluster: &Facts, member: &Member) -> String {
         }
         Some(Trouble::Ended(why)) => format!("the Pod of {name} has ended: {why}"),
         None if defrag::is_claimed(cluster, member) => format!("{name} is being defragmented"),
+        None if cluster.is_standby() && cluster.seen.standby.is_some() => {
+            format!("{name} is a standby, and starts etcd once it is promoted")
+        }
         None if pod.running_since.is_none() && member.down_for(cluster.seen.now, 60) => {
             format!("{name} is slow to start; see the Events of its Pod")
         }

@@ -43,7 +43,7 @@ impl Etcd {
         let (tls_flags, access) = root_access(data_dir)?;
         let mut command = Command::new(program);
         // After a crash, the next attempt makes a new copy. `flags` can say otherwise.
-        command.arg(flag("unsafe-no-fsync", "true"));
+        command.args([flag("unsafe-no-fsync", "true"), flag("log-level", "warn")]);
         command.args(tls_flags).args(flags);
         command.args([
             flag("data-dir", data_dir),
@@ -53,7 +53,6 @@ impl Etcd {
             flag("initial-advertise-peer-urls", "http://127.0.0.1:0"),
             // No quota: the cluster's own is not known here.
             flag("quota-backend-bytes", "-1"),
-            flag("log-level", "warn"),
         ]);
         // Our environment holds variables that etcd would act on.
         command.env_clear().stdin(Stdio::null()).stderr(log_file);

@@ -124,16 +124,10 @@ impl<'a> Standby<'a> {
         }
     }
 
-    /// From the newest snapshot. The earlier data stays until this one is ready, if there is room.
+    /// From the newest snapshot. The earlier data stays until this one is ready, as it may be the last.
     async fn start_afresh(&self) -> Result<()> {
         let (data_dir, etcdutl) = (self.data_dir, self.etcdutl);
         data_dir.reset_scratch().await?;
-        if let Ok(bytes) = replay::database_bytes(&data_dir.standby()).await
-            && data_dir.check_room(NAME, bytes * 2).await.is_err()
-        {
-            data_dir.remove_standby().await?;
-            self.progress.send_replace(Following::default());
-        }
         let origin = self
             .source
             .origin(Target::Latest, Some(etcdutl), data_dir)
@@ -164,9 +158,9 @@ impl<'a> Standby<'a> {
         &self,
         work: impl AsyncFnOnce(Tracker, &Server) -> Result<T>,
     ) -> Result<T> {
-        // This data is to outlast a crash of its node.
-        let durable = [flag("unsafe-no-fsync", "false")];
-        let (etcd, slack) = replay::start(self.etcdutl, &self.data_dir.standby(), &durable).await?;
+        // This data is to outlast a crash of its node, and etcd's warnings name keys.
+        let flags = [flag("unsafe-no-fsync", "false"), flag("log-level", "error")];
+        let (etcd, slack) = replay::start(self.etcdutl, &self.data_dir.standby(), &flags).await?;
         let work = async |server: &Server| {
             let player = Player::resume(server.until_leading().await?, slack).await?;
             work(Tracker::new(self, player), server).await
@@ -203,15 +197,14 @@ impl<'a> Standby<'a> {
             }
             saved => saved?,
         };
-        // Where there is room it stays until the end, since the store may be gone.
-        let bytes = replay::database_bytes(&data_dir.standby()).await?;
-        let copies = if saved.is_some() { 1 } else { 2 };
-        if data_dir.check_room(NAME, bytes * copies).await.is_err() {
-            data_dir.remove_standby().await?;
-        }
         let Some((leases, reached)) = saved else {
             return Ok(None);
         };
+        // Where there is room it stays until the end, since the store may be gone.
+        let bytes = replay::database_bytes(&data_dir.standby()).await?;
+        if data_dir.check_room(NAME, bytes).await.is_err() {
+            data_dir.remove_standby().await?;
+        }
         let progress = self.progress.borrow().clone();
         let snapshot = Fetched {
             file: data_dir.scratch_download(),
