@@ -121,8 +121,8 @@ pub fn plan(seen: &Observed) -> Plan {
             intent: None,
         });
     }
-    plan.status = (status != old).then_some(status);
-    plan
+    let status = (status != old).then_some(status);
+    Plan { status, ..plan }
 }
 
 /// Running from the moment that it may write.

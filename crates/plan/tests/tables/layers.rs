@@ -4,9 +4,21 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may import only from those before it.
-const LAYERS: [&str; 12] = [
-    "input", "output", "snapshot", "facts", "assess", "gate", "steps", "converge", "report",
-    "request", "decide", "lib",
+const LAYERS: [&str; 14] = [
+    "input",
+    "output",
+    "jobs",
+    "snapshot",
+    "key_restore",
+    "facts",
+    "assess",
+    "gate",
+    "steps",
+    "converge",
+    "report",
+    "request",
+    "decide",
+    "lib",
 ];
 
 fn files_in(folder: &Path) -> Vec<PathBuf> {
