@@ -287,7 +287,7 @@ pub enum OnQuorumLoss {
 #[serde(rename_all = "camelCase", default)]
 pub struct EtcdClusterStatus {
     /// One word for the cluster's state: Pending, Creating, Running, Updating, Degraded,
-    /// QuorumLost, Recovering, Blocked, Paused or Suspended.
+    /// QuorumLost, Recovering, Blocked, Paused, Suspended or Standby.
     #[serde(skip_serializing_if = "is_default")]
     pub phase: String,
     /// The generation of the spec that this status describes.

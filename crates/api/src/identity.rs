@@ -71,6 +71,9 @@ pub struct Identity {
     /// The snapshot that the cluster was born from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub born_from: Option<String>,
+    /// It has followed another cluster's backups, so its volume has data even if etcd never ran.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub standby: bool,
     /// The clusters that it was restored or recovered from, nearest first, for its backups to name.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub lineage: Vec<Id>,
@@ -203,6 +206,7 @@ impl Identity {
             cluster_id: None,
             member_id: None,
             born_from: None,
+            standby: false,
             lineage: Vec::new(),
             recovery: None,
             ancestor: None,

@@ -65,19 +65,43 @@ fn it_may_not_back_up_to_the_folder_that_it_follows() {
     backup.folder = "shared".into();
     let restore = spec.bootstrap.as_mut().unwrap().restore.as_mut().unwrap();
     restore.source = Some(backup.destination.below("shared"));
-    assert_eq!(
-        said(&sim.edited(spec).run_for(60)),
-        ("Blocked".into(), "InvalidSpec".into())
-    );
+    let sim = sim.edited(spec).run_for(60);
+    let (blocked, pods) = (("Blocked".into(), "InvalidSpec".into()), sim.pods());
+    assert_eq!(said(&sim), blocked);
+    let sim = following(sim, false).run_for(120);
+    assert_eq!((said(&sim), sim.pods()), (blocked, pods));
+
+    let mut spec = sim.spec().unwrap().clone();
+    spec.backup.as_mut().unwrap().folder = "own".into();
+    assert!(sim.edited(spec).settle().has_converged());
+}
+
+#[test]
+fn another_source_keeps_the_volume_also_if_the_same_edit_promotes() {
+    for follow in [true, false] {
+        let sim = standby();
+        let (mut spec, volumes) = (sim.spec().unwrap().clone(), sim.volumes());
+        let restore = spec.bootstrap.as_mut().unwrap().restore.as_mut().unwrap();
+        restore.source = restore.source.as_ref().map(|it| it.below("copy"));
+        restore.follow = follow;
+        let edited = sim.edited(spec).recording();
+        let end = following(edited.run_for(120), false).settle();
+        assert!(end.has_converged() && end.volumes().contains(&volumes[0]));
+        assert!(!end.transcript().contains("Dropping"));
+        assert_eq!(end.volumes().len(), 3);
+    }
 }
 
 #[test]
 fn an_edit_that_founds_it_afresh_keeps_the_volume_with_its_data() {
-    let sim = standby();
-    let (mut spec, volumes) = (sim.spec().unwrap().clone(), sim.volumes());
-    let restore = spec.bootstrap.as_mut().unwrap().restore.as_mut().unwrap();
-    restore.source = restore.source.as_ref().map(|it| it.below("other"));
-    let sim = sim.edited(spec).run_for(120);
-    assert_eq!(said(&sim), ("Standby".into(), "Following".into()));
-    assert!(sim.volumes().len() == 2 && sim.volumes().contains(&volumes[0]));
+    let edits: [fn(&mut api::EtcdClusterSpec); 2] =
+        [|it| it.bootstrap = None, |it| it.replicas = 0];
+    for edit in edits {
+        let sim = standby();
+        let (mut spec, volumes) = (sim.spec().unwrap().clone(), sim.volumes());
+        edit(&mut spec);
+        let sim = sim.edited(spec).recording().run_for(600);
+        assert!(sim.transcript().contains("Dropping"));
+        assert!(sim.volumes().contains(&volumes[0]));
+    }
 }

@@ -41,6 +41,11 @@ const TARGETS: &[(&str, Option<&str>, f64)] = &[
     ("small restore, s", None, 15.0),
     ("undo: 10,000 keys, s", Some("undo: a drill, s"), 2.0),
     ("undo: 10,000 keys, MiB", None, 64.0),
+    (
+        "undo: others' wait, ms",
+        Some("undo: others' wait at rest, ms"),
+        1.0,
+    ),
     ("standby: longest lag, s", None, 5.0),
     (
         "standby: promotion, s",

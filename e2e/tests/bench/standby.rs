@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use api::{EtcdKeyRestore, names};
+use e2e::waits::Clients;
 use e2e::{Bucket, Cluster, Namespace, lab};
 use etcd_client::{Client, DeleteOptions, Txn, TxnOp};
 use k8s_openapi::api::core::v1::Pod;
@@ -49,12 +50,23 @@ async fn undo_beside_a_drill() {
     let all = Some(DeleteOptions::new().with_prefix());
     let deleted = client.delete("/lost/", all).await.unwrap();
 
+    let mut clients = Clients::start(&cluster).await;
+    e2e::pause(30).await;
+    record(
+        "undo: others' wait at rest, ms",
+        clients.noticed().await.longest_wait_ms,
+    );
     let target = json!({"revision": deleted.header().unwrap().revision() - 1});
     let spec = json!({"clusterRef": {"name": "etcd"}, "clusterID": cluster.status().await.cluster_id, "prefix": "/lost/", "fromBackup": {"target": target}});
     namespace.apply(&json!({"apiVersion": "etcd-operator.cozystack.io/v1alpha2", "kind": "EtcdKeyRestore", "metadata": {"name": "undo"}, "spec": spec})).await;
     let undo = async || namespace.get::<EtcdKeyRestore>("undo").await.unwrap();
     time_until(async || undo().await.is_finished()).await;
     assert_eq!(undo().await.status.unwrap().created, KEYS as i64);
+    record(
+        "undo: others' wait, ms",
+        clients.noticed().await.longest_wait_ms,
+    );
+    drop(clients);
     record("undo: a drill, s", agents.usage("drill").seconds);
     record("undo: 10,000 keys, s", agents.usage("undo").seconds);
     record("undo: 10,000 keys, MiB", agents.usage("undo").mebibytes);

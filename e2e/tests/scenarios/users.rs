@@ -12,7 +12,7 @@ fn manifest(name: &str, mut spec: Value) -> Value {
 }
 
 /// Applies the user, waits for its Ready condition to have this reason, and returns the message.
-async fn apply(namespace: &Namespace, name: &str, spec: Value, reason: &str) -> String {
+pub async fn apply(namespace: &Namespace, name: &str, spec: Value, reason: &str) -> String {
     namespace.apply(&manifest(name, spec)).await;
     eventually(&format!("{name} to say {reason}"), async || {
         let user = namespace.get::<EtcdUser>(name).await?;
@@ -23,7 +23,7 @@ async fn apply(namespace: &Namespace, name: &str, spec: Value, reason: &str) -> 
     .await
 }
 
-fn writing(prefix: &str) -> Value {
+pub fn writing(prefix: &str) -> Value {
     json!([{"prefix": prefix, "access": "ReadWrite"}])
 }
 

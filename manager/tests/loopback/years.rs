@@ -75,6 +75,28 @@ async fn a_restore_reads_few_of_many_manifests_and_is_never_misled_by_the_index(
 }
 
 #[tokio::test]
+async fn the_latest_snapshot_is_found_in_any_part_of_a_long_listing() {
+    let (shelf, mut etcd) = (Shelf::volume(), Etcd::start("3.6").await);
+    let cluster = Cluster::of(&mut etcd).await;
+    shelf.backup(&cluster, "first").stores();
+    let model = shelf.manifest(&cluster, "first");
+    for hours in 1..=1_000 {
+        let (mut old, time) = (model.clone(), model.ended - Duration::from_hours(hours));
+        (old.file, old.began, old.ended) = (format!("{hours:04}.db"), time, time);
+        shelf.write(&cluster.path(&manifest_file(old.name())), &old.to_json());
+    }
+    shelf.backup(&cluster, "second").stores();
+    let index = shelf.read(&cluster.path(INDEX_FILE));
+    for name in ["0", "0490a", "0491a", "0981a", "z"] {
+        etcd.put("a", name).await;
+        let latest = shelf.backup(&cluster, name).stores().revision;
+        shelf.write(&cluster.path(INDEX_FILE), &index);
+        let seed = Seed::new("3.6");
+        assert_eq!(shelf.restore(&seed, FOLDER).restores(), latest, "{name}");
+    }
+}
+
+#[tokio::test]
 async fn a_snapshot_and_a_survey_name_the_holes_and_the_earlier_histories() {
     let (mut old, mut etcd) = tokio::join!(Etcd::start("3.6"), Etcd::start("3.6"));
     let (shelf, ancestor, cluster) = (

@@ -1,10 +1,15 @@
 //! Reads only the manifests that a restore is likely to need, however long the history is.
 
 use std::collections::BTreeSet;
+use std::iter::once;
 use std::time::SystemTime;
 
-use backup::{ClusterId, INDEX_FILE, Indexed, MAX_INDEX_BYTES, read_index, snapshot_of_manifest};
+use backup::{
+    ClusterId, INDEX_FILE, Indexed, MAX_INDEX_BYTES, manifest_file, read_index,
+    snapshot_of_manifest,
+};
 use futures::future::try_join_all;
+use futures::{StreamExt, TryStreamExt, stream};
 use transport::{Error, Folder, Result};
 
 use super::{History, read_manifest};
@@ -14,6 +19,9 @@ use crate::restore::Target;
 const NEAREST: usize = 4;
 /// An index that lacks more than this many is of no use.
 const MAX_UNINDEXED: usize = 64;
+/// A page of a listing has 1,000 names, and a snapshot has two.
+const SNAPSHOTS_IN_A_PAGE: usize = 490;
+const LISTINGS_AT_ONCE: usize = 24;
 
 impl History {
     /// As `read`, but it may leave out what lies far from `target`, and then says so.
@@ -80,13 +88,42 @@ async fn unindexed(
     written: Option<SystemTime>,
 ) -> Result<Vec<String>> {
     let known = BTreeSet::from_iter(index.iter().map(|it| it.name));
-    let (mut files, mut names) = (folder.files(None), Vec::new());
-    while let Some(file) = files.next().await? {
-        let name = snapshot_of_manifest(&file.name);
-        let is_new = |name: &&str| {
-            !known.contains(name) || file.modified.is_none() || file.modified >= written
-        };
-        names.extend(name.filter(is_new).map(String::from));
-    }
-    Ok(names)
+    let mut bounds = Vec::from_iter(
+        known
+            .iter()
+            .map(|it| Some(manifest_file(it)))
+            .skip(SNAPSHOTS_IN_A_PAGE)
+            .step_by(SNAPSHOTS_IN_A_PAGE),
+    );
+    bounds.sort();
+    let list = |after: Option<String>, last: Option<String>| {
+        let (mut files, known) = (folder.files(after.as_deref()), &known);
+        async move {
+            let mut names = Vec::new();
+            while let Some(file) = files.next().await?
+                && last.as_ref().is_none_or(|last| file.name <= *last)
+            {
+                let is_new = |name: &&str| {
+                    !known.contains(name) || file.modified.is_none() || file.modified >= written
+                };
+                names.extend(
+                    snapshot_of_manifest(&file.name)
+                        .filter(is_new)
+                        .map(String::from),
+                );
+            }
+            Result::Ok(names)
+        }
+    };
+    // The index tells where to cut the listing, so that its pages need not wait for each other.
+    let starts = once(None).chain(bounds.clone());
+    let parts = Vec::from_iter(
+        starts
+            .zip(bounds.into_iter().chain([None]))
+            .map(|(after, last)| list(after, last)),
+    );
+    stream::iter(parts)
+        .buffer_unordered(LISTINGS_AT_ONCE)
+        .try_concat()
+        .await
 }

@@ -1,6 +1,6 @@
 //! Follows every change of a cluster into its history, as the segments that a restore replays.
 
-mod backlog;
+pub mod backlog;
 mod buffer;
 mod follower;
 mod health;

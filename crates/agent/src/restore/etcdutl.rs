@@ -79,8 +79,10 @@ impl Etcdutl {
         bump: i64,
         output: &Path,
     ) -> Result<()> {
-        // That one was checked as we wrote it. A file elsewhere may have changed since.
-        let is_checked = snapshot == data_dir.scratch_download();
+        // A download was checked as we wrote it, and a standby's database has no hash. A file
+        // elsewhere may have changed since its check.
+        let is_checked =
+            snapshot == data_dir.scratch_download() || snapshot.starts_with(data_dir.standby());
         let arguments = [
             "snapshot".into(),
             "restore".into(),

@@ -40,7 +40,8 @@ pub fn check(cluster: &Facts) -> SpecCheck {
         (late_auto_tls(cluster), false),
         (slots::check(cluster).err().map(Problem::InvalidSpec), false),
         (join::recent_failure(cluster), false),
-        (shared_folder(cluster), false),
+        // A standby may go on following, but a promotion must not begin.
+        (shared_folder(cluster), !cluster.is_standby()),
         (medium_mismatch(cluster), true),
         (template_fault.map(Problem::InvalidSpec), stand_in.is_none()),
         (defrag_policy::check_schedule(cluster).err(), false),
@@ -83,7 +84,7 @@ fn shared_folder(cluster: &Facts) -> Option<Problem> {
     let source = cluster
         .restore
         .as_ref()
-        .filter(|_| cluster.is_standby())?
+        .filter(|_| cluster.has_followed())?
         .source
         .as_ref()?;
     let places = cluster.spec.backup.iter().flat_map(api::Backup::places);

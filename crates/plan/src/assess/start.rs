@@ -157,7 +157,7 @@ pub fn is_being_dropped(cluster: &Facts, goal: &Goal) -> bool {
 /// The user has asked for something that new Pods alone cannot give.
 fn is_obsolete(cluster: &Facts, goal: &Goal, identity: &Identity) -> bool {
     let minor = |version| api::Version::parse(version).map(api::Version::minor);
-    identity.born_from != cluster.birth()
+    (identity.born_from != cluster.birth() && !(identity.standby && cluster.has_followed()))
         || foundings::founders(identity).count() > cluster.spec.replicas as usize
         || cluster.spec.join().is_some()
         || (identity.slot.is_some()

@@ -46,6 +46,7 @@ impl<'a> Member<'a> {
             replace,
             keep_volume,
             differs,
+            standby,
             ..
         } = self.identity;
         let mut unknown = copy.unknown.clone();
@@ -57,6 +58,7 @@ impl<'a> Member<'a> {
         self.identity.replace = replace || copy.replace;
         self.identity.keep_volume = keep_volume || copy.keep_volume;
         self.identity.differs = differs || copy.differs;
+        self.identity.standby = standby || copy.standby;
     }
 
     pub fn holders(&self) -> impl Iterator<Item = &'a Meta> {

@@ -250,6 +250,14 @@ impl<'a> Facts<'a> {
             && self.spec.replicas > 0
     }
 
+    /// It is a standby, or is being promoted. Its volume serves any source: the restore agent keeps
+    /// the data there until it has better.
+    pub fn has_followed(&self) -> bool {
+        self.restore.is_some()
+            && !self.has_formed()
+            && (self.is_standby() || self.members.iter().any(|it| it.identity.standby))
+    }
+
     /// The last member stops once the others' volumes are cleared away, which needs it healthy.
     pub fn is_paused(&self) -> bool {
         let is_alone = |member_list: &[Entry]| {

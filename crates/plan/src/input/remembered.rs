@@ -1,7 +1,7 @@
 //! Every read of a status that the operator has written earlier.
 //!
 //! A status can be wiped at any time, so each answer here may be missing. None of them justifies
-//! deleting data. docs/architecture.md lists what is lost with each.
+//! deleting data. docs/stored-state.md lists what is lost with each.
 
 // Clippy keeps the rest of this crate from calling the methods that read a status.
 #![expect(clippy::disallowed_methods)]

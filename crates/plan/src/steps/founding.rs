@@ -16,7 +16,7 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
         Start::Waiting(wait) => Step::Wait(wait.clone()),
         Start::Found => begin(cluster),
         Start::Founding(_) => Step::Wait(Wait::Founders),
-        Start::Abandon => abandon(cluster, cluster.members.first()?),
+        Start::Abandon => abandon(cluster.members.first()?),
         Start::Clear => clear(cluster.members.first()?),
     })
 }
@@ -78,6 +78,7 @@ fn begin(cluster: &Assessment) -> Step {
         ordinal: 0,
         state: State::Founding,
         peers: peers.join(","),
+        standby: cluster.is_standby(),
         replay: Some(Replay::Founded),
         ..identity
     };
@@ -110,10 +111,9 @@ fn begin(cluster: &Assessment) -> Step {
 }
 
 /// No client has been served, but a volume is still kept unless etcd provably never ran on it.
-fn abandon(cluster: &Assessment, founder: &Member) -> Step {
+fn abandon(founder: &Member) -> Step {
     // A standby's volume may hold the last copy of its source's data.
-    let may_have_followed = cluster.spec.restore().is_some_and(|it| it.follow)
-        && (cluster.seen.standby.as_ref()).is_none_or(|it| it.revision > 0);
+    let may_have_followed = founder.identity.standby;
     let is_unused = founder
         .pod
         .is_some_and(|pod| !pod.has_run && !may_have_followed)

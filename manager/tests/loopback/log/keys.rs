@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use backup::{Report, Undo, env};
-use etcd_client::{Client, DeleteOptions, PutOptions};
+use etcd_client::{Client, DeleteOptions, PutOptions, Txn, TxnOp};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -161,6 +161,56 @@ async fn an_undo_minds_leases_does_nothing_twice_and_can_be_undone() {
     let back = undo(untouched, untouched + 2).with(env::UNDO_MODE, "Exact");
     assert_eq!(counts(back.succeeds()).deleted, 2);
     assert_eq!(rows(&client, 0).await, rows(&client, untouched).await);
+}
+
+#[tokio::test]
+async fn a_killed_undo_resumes_and_brings_back_no_key_that_a_client_has_deleted_since() {
+    const COUNT: usize = 2_000;
+    let (mut site, scratch) = (Site::start("3.6").await, TempDir::new().unwrap());
+    let follower = Follower::start(site.log()).await;
+    let mut client = site.etcd.client.clone();
+    let key = |number: usize| format!("/a/{number:04}");
+    for first in (0..COUNT).step_by(100) {
+        let puts = (first..first + 100).map(|it| TxnOp::put(key(it), "", None));
+        let puts = Txn::new().and_then(Vec::from_iter(puts));
+        client.txn(puts).await.unwrap();
+    }
+    let then = site.etcd.revision().await;
+    for is_compacted in [false, true] {
+        let before = site.delete_all("/a/").await;
+        site.until_logged(before).await;
+        let killed = site.undo(&scratch, "/a/", then, before).spawn();
+        while client.get(key(0), None).await.unwrap().count() == 0 {
+            pause(1).await;
+        }
+        drop(killed);
+        // One that it has put back, and one that it has yet to.
+        client.delete(key(0), None).await.unwrap();
+        site.put(&key(COUNT - 1)).await;
+        client.delete(key(COUNT - 1), None).await.unwrap();
+        if is_compacted {
+            let last = site.put("/b").await;
+            site.until_logged(last).await;
+            client.compact(last, None).await.unwrap();
+        }
+        let done = counts(site.undo(&scratch, "/a/", then, before).succeeds());
+        assert_eq!(done.changed_meanwhile, 2, "{done:?}");
+        let mut left = rows(&client, 0).await;
+        left.retain(|(key, ..)| key.starts_with(b"/a/"));
+        let left = left
+            .into_iter()
+            .map(|(key, _, [.., version, _])| (key, version));
+        assert!(left.eq((1..COUNT - 1).map(|it| (key(it).into(), 1))));
+    }
+
+    follower.stop();
+    let before = site.delete_all("/a/").await;
+    site.put("/b").await;
+    let last = site.put("/c").await;
+    client.compact(last, None).await.unwrap();
+    let blind = site.undo(&scratch, "/a/", then, before);
+    blind.gets_refused("create a new EtcdKeyRestore");
+    assert_eq!(site.etcd.revision().await, last);
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ use crate::process::eventually;
 use crate::run::{MANAGER, Run};
 use crate::shelf::{AgeKey, Cluster, FOLDER, Shelf};
 
-fn merging(log: Run) -> Run {
+pub fn merging(log: Run) -> Run {
     log.with(env::BUNDLE_SECONDS, "1")
 }
 
@@ -46,7 +46,7 @@ pub async fn round_trip(shelf: &Shelf, etcd: &mut Etcd) {
 }
 
 impl Site {
-    fn bundles(&self) -> Vec<BundleName> {
+    pub fn bundles(&self) -> Vec<BundleName> {
         let name = |key: &String| BundleName::parse(key.rsplit('/').next()?);
         self.minio.keys().iter().filter_map(name).collect()
     }

@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 
 use backup::{Following, env};
 
-use super::{Follower, Site, first_revision, quick, rows};
+use super::merging::merging;
+use super::{Follower, Site, first_revision, pause, quick, rows};
 use crate::etcd::Seed;
 use crate::minio::curl;
 use crate::process::{eventually, free_address};
@@ -103,5 +104,41 @@ async fn a_standby_follows_a_recovered_source_and_needs_no_store_to_be_promoted(
     let nowhere = format!("http://{}", free_address());
     let promotion = site.restore(&seed).with(env::S3_ENDPOINT, nowhere);
     assert_eq!(promotion.restores(), revision);
+    holds(seed, &site, revision).await;
+}
+
+#[tokio::test]
+async fn a_standby_that_was_away_crosses_merged_segments_and_pruning() {
+    let (mut site, seed) = (Site::start("3.6").await, quick("3.6"));
+    let _log = Follower::start(merging(site.log())).await;
+    let standby = Standby::start(site.restore(&seed));
+    let revision = site.put("a").await;
+    standby.reaches(&site, revision).await;
+    standby.stop();
+
+    let merged = site.put("merged").await;
+    site.until_logged(merged).await;
+    let mut revision = merged;
+    while site.segments().iter().any(|it| it.first <= merged) {
+        revision = site.put("b").await;
+        pause(200).await;
+    }
+    let standby = Standby::start(site.restore(&seed));
+    standby.reaches(&site, revision).await;
+    standby.stop();
+
+    let pruned = site.put("pruned").await;
+    site.until_logged(pruned).await;
+    revision = site.put("c").await;
+    site.until_logged(revision).await;
+    let scheduled = site.snapshot("z").with(env::SCHEDULED, "true");
+    scheduled.with(env::KEEP_COUNT, "1").stores();
+    assert!(site.segments().iter().all(|it| it.first > pruned));
+    assert!(site.bundles().iter().all(|it| it.span.first > merged));
+    let revision = site.put("d").await;
+    let standby = Standby::start(site.restore(&seed));
+    standby.reaches(&site, revision).await;
+    standby.stop();
+    assert_eq!(site.restore(&seed).restores(), revision);
     holds(seed, &site, revision).await;
 }

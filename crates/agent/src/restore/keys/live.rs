@@ -45,6 +45,10 @@ pub fn refused_by_etcd(error: etcd_client::Error) -> Error {
 }
 
 impl LiveArgs {
+    pub fn cluster_id(&self) -> Result<Option<ClusterId>> {
+        cluster_id(&self.cluster_id, env::CLUSTER_ID)
+    }
+
     /// Does `work` with a client and the current revision. After a failure it begins again, on
     /// another member.
     pub async fn run<T>(&self, mut work: impl AsyncFnMut(Client, i64) -> Result<T>) -> Result<T> {
@@ -80,7 +84,7 @@ impl LiveArgs {
         let (found, revision) = read
             .header()
             .map_or((0, 0), |it| (it.cluster_id(), it.revision()));
-        match cluster_id(&self.cluster_id, env::CLUSTER_ID)? {
+        match self.cluster_id()? {
             Some(wanted) if wanted.0 != found => Err(Error::Permanent(format!(
                 "{endpoint} belongs to cluster {}, not to {wanted}, as after a recovery; ask again with the new cluster ID",
                 ClusterId(found)
@@ -96,6 +100,8 @@ pub struct Difference {
     pub then: Option<Stored>,
     /// When it was last written, if it exists.
     pub mod_revision: Option<i64>,
+    /// The cluster's revision when the key was read.
+    pub read_at: i64,
 }
 
 /// Compares the keys under `prefix` at `revision` with `past`, and hands out the differences in
@@ -112,10 +118,12 @@ pub async fn compare(
         Pages::new(client, prefix, revision, PAGE_KEYS),
         None::<Vec<u8>>,
     );
-    let missing = |(rest, then): (&Vec<u8>, &Stored)| Difference {
+    let mut read_at = revision;
+    let missing = |(rest, then): (&Vec<u8>, &Stored), read_at| Difference {
         key: [prefix, rest].concat(),
         then: Some(*then),
         mod_revision: None,
+        read_at,
     };
     loop {
         let page = match in_time(pages.next()).await? {
@@ -126,13 +134,14 @@ pub async fn compare(
             page => page.map_err(refused_by_etcd)?,
         };
         let Some(page) = page else { break };
+        read_at = page.header().map_or(read_at, |it| it.revision());
         for now in page.kvs() {
             let rest = now.key().strip_prefix(prefix).unwrap_or_default();
             let (after, mut then) = (done.as_deref().map_or(Unbounded, Excluded), None);
             for (key, stored) in past.keys.range::<[u8], _>((after, Included(rest))) {
                 match key == rest {
                     true => then = Some(*stored),
-                    false => take(missing((key, stored))).await?,
+                    false => take(missing((key, stored), read_at)).await?,
                 }
             }
             done = Some(rest.into());
@@ -149,6 +158,7 @@ pub async fn compare(
                     key,
                     then,
                     mod_revision,
+                    read_at,
                 })
                 .await?;
             }
@@ -156,7 +166,7 @@ pub async fn compare(
     }
     let after = done.as_deref().map_or(Unbounded, Excluded);
     for entry in past.keys.range::<[u8], _>((after, Unbounded)) {
-        take(missing(entry)).await?;
+        take(missing(entry, read_at)).await?;
     }
     Ok(())
 }

@@ -1,6 +1,7 @@
 //! Looks at some keys as they were, and puts them back. It starts no etcd, and no key or value
 //! goes into a log line or a report.
 
+mod deletions;
 mod diff;
 mod history;
 mod live;

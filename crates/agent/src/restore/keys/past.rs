@@ -29,7 +29,7 @@ pub struct PastArgs {
     #[command(flatten)]
     target: TargetArgs,
     #[command(flatten)]
-    source: SourceArgs,
+    pub source: SourceArgs,
 }
 
 #[derive(Clone, Copy)]

@@ -3,6 +3,7 @@
 //! It compares the past with the cluster at one fixed revision. So a run that follows a crash finds
 //! the same work, and the guards keep it from doing any twice.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -14,6 +15,7 @@ use tokio::time::{Instant, sleep_until};
 use transport::Result;
 
 use super::DEADLINE_MINUTES;
+use super::deletions::Deletions;
 use super::live::{Difference, LiveArgs, compare, in_time, refused_by_etcd};
 use super::past::{Past, PastArgs};
 use crate::options::{switch, wrong};
@@ -89,11 +91,28 @@ async fn run(args: &UndoArgs) -> Result<Undo> {
             ..Undo::default()
         });
     }
-    let past = args.past.read(&prefix).await?;
+    let deletions = Deletions::after(args.revision_before.unwrap_or_default());
+    let prefixes = [&*prefix, &*to_prefix];
+    tokio::select! {
+        done = put_back(args, prefixes, mode, is_dry, &deletions) => done,
+        Err(error) = deletions.follow(&args.live, &args.past.source, &to_prefix), if !is_dry => Err(error),
+    }
+}
+
+async fn put_back(
+    args: &UndoArgs,
+    [prefix, to_prefix]: [&str; 2],
+    mode: Mode,
+    is_dry: bool,
+    deletions: &Deletions,
+) -> Result<Undo> {
+    let past = args.past.read(prefix).await?;
     let work = async |client: Client, current| {
         let mut writer = Writer {
             client: client.clone(),
             past: &past,
+            deletions,
+            revision_seen: Cell::new(current),
             is_dry,
             counts: Undo {
                 source_revision: past.revision,
@@ -111,7 +130,7 @@ async fn run(args: &UndoArgs) -> Result<Undo> {
             (None, _) if mode < Mode::Exact => Ok(()),
             _ => writer.take(it).await,
         };
-        compare(&client, &to_prefix, before, &past, take).await?;
+        compare(&client, to_prefix, before, &past, take).await?;
         writer.flush().await?;
         Ok(writer.counts)
     };
@@ -121,6 +140,9 @@ async fn run(args: &UndoArgs) -> Result<Undo> {
 struct Writer<'a> {
     client: Client,
     past: &'a Past,
+    deletions: &'a Deletions,
+    /// The highest in any answer of etcd.
+    revision_seen: Cell<i64>,
     is_dry: bool,
     counts: Undo,
     /// Whether each is still there.
@@ -137,6 +159,7 @@ enum Outcome {
 
 impl Writer<'_> {
     async fn take(&mut self, difference: Difference) -> Result<()> {
+        self.revision_seen.update(|it| it.max(difference.read_at));
         if difference.mod_revision > Some(self.counts.revision_before) {
             self.count(&difference, Outcome::ChangedMeanwhile);
         } else if !self
@@ -170,6 +193,9 @@ impl Writer<'_> {
         let seconds = (batch.len() as f64 / KEYS_PER_SECOND).max(bytes as f64 / BYTES_PER_SECOND);
         sleep_until(self.next_write).await;
         self.next_write = Instant::now() + Duration::from_secs_f64(seconds);
+        if !batch.is_empty() {
+            in_time(self.deletions.until(self.revision_seen.get())).await?;
+        }
         let outcomes = try_join_all(batch.iter().map(|it| self.write(it))).await?;
         batch
             .iter()
@@ -184,8 +210,12 @@ impl Writer<'_> {
             key,
             then,
             mod_revision,
+            ..
         }: &Difference,
     ) -> Result<Outcome> {
+        if mod_revision.is_none() && self.deletions.contains(key) {
+            return Ok(Outcome::ChangedMeanwhile);
+        }
         let wanted = then
             .map(|it| Ok((self.past.value(it)?, it.lease)))
             .transpose()?;
@@ -212,6 +242,8 @@ impl Writer<'_> {
             Err(error) if membership::is_lease_missing(&error) => return Ok(Outcome::LeaseEnded),
             answer => answer.map_err(refused_by_etcd)?,
         };
+        let revision = answer.header().map_or(0, |it| it.revision());
+        self.revision_seen.update(|it| it.max(revision));
         let found = answer.op_responses().into_iter().find_map(|it| match it {
             TxnOpResponse::Get(read) => read
                 .kvs()

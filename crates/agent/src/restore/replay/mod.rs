@@ -76,7 +76,7 @@ pub async fn start(etcdutl: &Etcdutl, copy: &Path, more_flags: &[OsString]) -> R
     Ok((etcd, slack))
 }
 
-pub async fn database_bytes(copy: &Path) -> Result<u64> {
+async fn database_bytes(copy: &Path) -> Result<u64> {
     let path = copy.join(backend::DATABASE);
     let metadata = tokio::fs::metadata(&path).await;
     Ok(metadata.map_err(|it| Error::reading(&path, &it))?.len())

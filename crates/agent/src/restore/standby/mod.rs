@@ -21,7 +21,7 @@ use super::loopback::Server;
 use super::point::Origin;
 use super::replay::{self, Player};
 use super::target::Target;
-use super::{Fetched, in_whole_seconds, refused};
+use super::{Fetched, backend, in_whole_seconds, refused};
 use crate::options::switch;
 use crate::stop::Stop;
 use tracker::Tracker;
@@ -106,8 +106,7 @@ impl<'a> Standby<'a> {
                     None => self.start_afresh().await?,
                 }
                 is_outdated = false;
-                self.with_etcd(async |tracker, _| tracker.follow().await)
-                    .await
+                self.with_etcd(async |tracker| tracker.follow().await).await
             };
             match attempt.await {
                 Ok(()) => (pause, is_outdated) = (FIRST_PAUSE, true),
@@ -154,16 +153,13 @@ impl<'a> Standby<'a> {
         Ok(())
     }
 
-    async fn with_etcd<T>(
-        &self,
-        work: impl AsyncFnOnce(Tracker, &Server) -> Result<T>,
-    ) -> Result<T> {
+    async fn with_etcd<T>(&self, work: impl AsyncFnOnce(Tracker) -> Result<T>) -> Result<T> {
         // This data is to outlast a crash of its node, and etcd's warnings name keys.
         let flags = [flag("unsafe-no-fsync", "false"), flag("log-level", "error")];
         let (etcd, slack) = replay::start(self.etcdutl, &self.data_dir.standby(), &flags).await?;
         let work = async |server: &Server| {
             let player = Player::resume(server.until_leading().await?, slack).await?;
-            work(Tracker::new(self, player), server).await
+            work(Tracker::new(self, player)).await
         };
         etcd.run(work, |why| refused(NAME, why)).await
     }
@@ -181,13 +177,11 @@ impl<'a> Standby<'a> {
         };
         self.progress.send_replace(noted);
         stop.extend_to(REPLAY_DEADLINE_MINUTES);
-        let work = self.with_etcd(async |tracker, server| {
+        let work = self.with_etcd(async |tracker| {
             let Some((player, reached)) = tracker.catch_up().await? else {
                 return Ok(None);
             };
-            let leases = player.finish().await?;
-            server.save_snapshot(data_dir).await?;
-            Ok(Some((leases, reached)))
+            Ok(Some((player.revision, player.finish().await?, reached)))
         });
         let saved = match stop.guard(work).await {
             Err(Error::Permanent(why)) => {
@@ -197,17 +191,13 @@ impl<'a> Standby<'a> {
             }
             saved => saved?,
         };
-        let Some((leases, reached)) = saved else {
+        let Some((revision, leases, reached)) = saved else {
             return Ok(None);
         };
-        // Where there is room it stays until the end, since the store may be gone.
-        let bytes = replay::database_bytes(&data_dir.standby()).await?;
-        if data_dir.check_room(NAME, bytes).await.is_err() {
-            data_dir.remove_standby().await?;
-        }
         let progress = self.progress.borrow().clone();
         let snapshot = Fetched {
-            file: data_dir.scratch_download(),
+            // The defragmentation has committed all of it. It is only read, so a crash loses nothing.
+            file: data_dir.standby().join(backend::DATABASE),
             name: NAME.into(),
             time: progress
                 .time
@@ -215,11 +205,18 @@ impl<'a> Standby<'a> {
                 .ok()
                 .map(Into::into),
         };
+        let origin = Origin::of(snapshot).await?;
+        if origin.contents.revision != revision {
+            return Err(Error::Retryable(format!(
+                "{NAME} is at revision {} on disk, not at {revision}; check the volume",
+                origin.contents.revision
+            )));
+        }
         Ok(Some(Origin {
             cluster_id: progress.cluster_id.parse::<ClusterId>().ok(),
             reached,
             leases: Some(leases),
-            ..Origin::of(snapshot).await?
+            ..origin
         }))
     }
 }
