@@ -24,7 +24,7 @@ impl Contents {
     pub const NO_BUCKETS: &str = "etcd's buckets are missing";
 
     pub fn read(file: impl Read + Seek) -> Result<Self> {
-        let mut database = Database::open(file)?;
+        let mut database = Database::open_current(file)?;
         let keys = database.bucket(b"key")?;
         let meta = database.bucket(b"meta")?;
         let (Some(keys), Some(meta)) = (keys, meta) else {

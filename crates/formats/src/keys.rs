@@ -26,7 +26,7 @@ pub fn each_event<E: From<Error>>(
     file: impl Read + Seek,
     mut visit: impl FnMut(Event) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut database = Database::open(file)?;
+    let mut database = Database::open_current(file)?;
     let bucket = database
         .bucket(b"key")?
         .ok_or(Error::Malformed(Contents::NO_BUCKETS))?;

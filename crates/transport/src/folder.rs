@@ -56,6 +56,11 @@ impl Folder {
         }
     }
 
+    /// False if `files` is known to read the names before `after` too.
+    pub fn can_skip_ahead(&self) -> bool {
+        self.0.can_skip_ahead()
+    }
+
     /// The names of the folders right below this one, sorted.
     pub async fn folders(&self) -> Result<Vec<String>> {
         let mut names = self.0.folders().await?;

@@ -22,6 +22,9 @@ pub(crate) trait Store: Send + Sync {
     fn uri(&self, name: &str) -> String;
     /// It may be unsorted, and may begin before `after`.
     async fn page(&self, after: &str, token: Option<&str>) -> Result<Page>;
+    fn can_skip_ahead(&self) -> bool {
+        true
+    }
     async fn folders(&self) -> Result<Vec<String>>;
     async fn find(&self, name: &str) -> Result<Option<Download>>;
     async fn download(&self, name: &str) -> Result<Download>;

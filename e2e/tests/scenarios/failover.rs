@@ -88,8 +88,10 @@ async fn clients_keep_their_certificates_and_logins_though_the_store_is_lost() {
     for name in ["root", "app", "etcd-client-ca", identity.as_str().unwrap()] {
         let entries = east.secret(name).await;
         let entries = Vec::from_iter(entries.iter().map(|(key, text)| (&**key, &**text)));
-        west.put_secret(name, &entries).await;
+        west.put_secret(&name.replace("etcd-client", "east"), &entries)
+            .await;
     }
+    spec["tls"]["client"]["managed"]["caSecretRef"] = json!({"name": "east-ca"});
     spec["backup"]["folder"] = "west".into();
     spec["bootstrap"] = json!({"restore": {"source": bucket.at("east"), "follow": true}});
     let second = west.apply_cluster("etcd", spec).await;

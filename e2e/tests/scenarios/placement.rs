@@ -10,7 +10,6 @@ fn on_node(node: &str) -> Value {
 }
 
 #[tokio::test]
-#[ignore = "long"]
 async fn each_successor_takes_its_predecessors_place() {
     let namespace = Namespace::create().await;
     let (cluster, ledger) = namespace.running(json!({})).await;

@@ -95,6 +95,7 @@ async fn unindexed(
             .skip(SNAPSHOTS_IN_A_PAGE)
             .step_by(SNAPSHOTS_IN_A_PAGE),
     );
+    bounds.retain(|_| folder.can_skip_ahead());
     bounds.sort();
     let list = |after: Option<String>, last: Option<String>| {
         let (mut files, known) = (folder.files(after.as_deref()), &known);

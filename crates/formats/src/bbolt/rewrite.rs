@@ -37,7 +37,7 @@ impl Meta {
     }
 }
 
-impl<F: Read + Write + Seek> Database<F> {
+impl<F: Read + Seek> Database<F> {
     /// For a file that bbolt has written to, where either meta page may be the current one.
     pub fn open_current(file: F) -> Result<Self> {
         let mut database = Self::open(file)?;
@@ -55,7 +55,9 @@ impl<F: Read + Write + Seek> Database<F> {
         let current = current.ok_or(Error::Malformed("both meta pages are damaged"))?;
         Ok(([first, second], current))
     }
+}
 
+impl<F: Read + Write + Seek> Database<F> {
     pub fn values(&mut self, bucket: Bucket) -> Result<Vec<Vec<u8>>> {
         let mut values = Vec::new();
         self.each(bucket, |_, value| {

@@ -250,11 +250,13 @@ impl<'a> Facts<'a> {
             && self.spec.replicas > 0
     }
 
-    /// It is a standby, or is being promoted. Its volume serves any source: the restore agent keeps
-    /// the data there until it has better.
+    /// It is a standby, or its promotion has yet to restore. Its volume then serves any source: the
+    /// restore agent keeps the data there until it has better.
     pub fn has_followed(&self) -> bool {
+        let has_restored = |it: &Member| it.pod.is_some_and(|pod| pod.initialized);
         self.restore.is_some()
             && !self.has_formed()
+            && !self.members.iter().any(has_restored)
             && (self.is_standby() || self.members.iter().any(|it| it.identity.standby))
     }
 

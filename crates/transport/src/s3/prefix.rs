@@ -49,7 +49,7 @@ impl Prefix {
         after: &str,
         token: Option<&str>,
     ) -> Result<(ListObjectsV2Output, Option<String>)> {
-        let may_skip = token.is_none() && !after.is_empty() && !self.bucket.is_directory();
+        let may_skip = token.is_none() && !after.is_empty() && self.can_skip_ahead();
         let start = may_skip.then(|| self.key(after));
         let request = self.bucket.quick.list_objects_v2();
         let request = request
@@ -159,6 +159,10 @@ impl Store for Prefix {
         });
         let files = files.collect();
         Ok(Page { files, next })
+    }
+
+    fn can_skip_ahead(&self) -> bool {
+        !self.bucket.is_directory()
     }
 
     async fn folders(&self) -> Result<Vec<String>> {

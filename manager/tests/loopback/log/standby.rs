@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 
 use backup::{Following, env};
+use etcd_client::{Txn, TxnOp};
 
 use super::merging::merging;
 use super::{Follower, Site, first_revision, pause, quick, rows};
@@ -74,6 +75,12 @@ async fn a_standby_crosses_a_restart_and_a_gap_and_takes_the_last_segments() {
     standby.reaches(&site, revision).await;
 
     standby.stop();
+    // A defragmentation commits every 10,000 keys, and this many end on bbolt's second meta page.
+    for batch in 0..150 {
+        let puts = (0..100).map(|it| TxnOp::put(format!("{batch}/{it}"), "", None));
+        let puts = Txn::new().and_then(Vec::from_iter(puts));
+        site.etcd.client.txn(puts).await.unwrap();
+    }
     let revision = site.put("d").await;
     site.until_logged(revision).await;
     // Only the standby's own data can do now.
@@ -101,6 +108,10 @@ async fn a_standby_follows_a_recovered_source_and_needs_no_store_to_be_promoted(
     standby.reaches(&site, revision).await;
 
     standby.stop();
+    let stranger = site
+        .restore(&seed)
+        .with(env::TARGET_CLUSTER_ID, "0123456789abcdef");
+    stranger.gets_refused("0123456789abcdef");
     let nowhere = format!("http://{}", free_address());
     let promotion = site.restore(&seed).with(env::S3_ENDPOINT, nowhere);
     assert_eq!(promotion.restores(), revision);
@@ -141,4 +152,16 @@ async fn a_standby_that_was_away_crosses_merged_segments_and_pruning() {
     standby.stop();
     assert_eq!(site.restore(&seed).restores(), revision);
     holds(seed, &site, revision).await;
+}
+
+#[tokio::test]
+async fn a_promotion_that_names_one_file_restores_that_file() {
+    let (mut site, seed) = (Site::start("3.6").await, quick("3.6"));
+    let _log = Follower::start(site.log()).await;
+    let first = site.snapshots().remove(0);
+    let standby = Standby::start(site.restore(&seed));
+    let revision = site.put("a").await;
+    standby.reaches(&site, revision).await;
+    standby.stop();
+    assert_eq!(Run::restore(&seed).s3(&site.minio, &first).restores(), 1);
 }

@@ -100,8 +100,6 @@ pub struct Difference {
     pub then: Option<Stored>,
     /// When it was last written, if it exists.
     pub mod_revision: Option<i64>,
-    /// The cluster's revision when the key was read.
-    pub read_at: i64,
 }
 
 /// Compares the keys under `prefix` at `revision` with `past`, and hands out the differences in
@@ -118,12 +116,10 @@ pub async fn compare(
         Pages::new(client, prefix, revision, PAGE_KEYS),
         None::<Vec<u8>>,
     );
-    let mut read_at = revision;
-    let missing = |(rest, then): (&Vec<u8>, &Stored), read_at| Difference {
+    let missing = |(rest, then): (&Vec<u8>, &Stored)| Difference {
         key: [prefix, rest].concat(),
         then: Some(*then),
         mod_revision: None,
-        read_at,
     };
     loop {
         let page = match in_time(pages.next()).await? {
@@ -134,14 +130,13 @@ pub async fn compare(
             page => page.map_err(refused_by_etcd)?,
         };
         let Some(page) = page else { break };
-        read_at = page.header().map_or(read_at, |it| it.revision());
         for now in page.kvs() {
             let rest = now.key().strip_prefix(prefix).unwrap_or_default();
             let (after, mut then) = (done.as_deref().map_or(Unbounded, Excluded), None);
             for (key, stored) in past.keys.range::<[u8], _>((after, Included(rest))) {
                 match key == rest {
                     true => then = Some(*stored),
-                    false => take(missing((key, stored), read_at)).await?,
+                    false => take(missing((key, stored))).await?,
                 }
             }
             done = Some(rest.into());
@@ -158,7 +153,6 @@ pub async fn compare(
                     key,
                     then,
                     mod_revision,
-                    read_at,
                 })
                 .await?;
             }
@@ -166,7 +160,7 @@ pub async fn compare(
     }
     let after = done.as_deref().map_or(Unbounded, Excluded);
     for entry in past.keys.range::<[u8], _>((after, Unbounded)) {
-        take(missing(entry, read_at)).await?;
+        take(missing(entry)).await?;
     }
     Ok(())
 }

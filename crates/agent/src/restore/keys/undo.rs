@@ -3,13 +3,12 @@
 //! It compares the past with the cluster at one fixed revision. So a run that follows a crash finds
 //! the same work, and the guards keep it from doing any twice.
 
-use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use backup::{Report, Undo, env};
-use etcd_client::{Client, Compare, CompareOp, PutOptions, Txn, TxnOp, TxnOpResponse};
+use etcd_client::{Client, Compare, CompareOp, GetOptions, PutOptions, Txn, TxnOp, TxnOpResponse};
 use futures::future::try_join_all;
 use tokio::time::{Instant, sleep_until};
 use transport::Result;
@@ -112,7 +111,6 @@ async fn put_back(
             client: client.clone(),
             past: &past,
             deletions,
-            revision_seen: Cell::new(current),
             is_dry,
             counts: Undo {
                 source_revision: past.revision,
@@ -141,8 +139,6 @@ struct Writer<'a> {
     client: Client,
     past: &'a Past,
     deletions: &'a Deletions,
-    /// The highest in any answer of etcd.
-    revision_seen: Cell<i64>,
     is_dry: bool,
     counts: Undo,
     /// Whether each is still there.
@@ -159,7 +155,6 @@ enum Outcome {
 
 impl Writer<'_> {
     async fn take(&mut self, difference: Difference) -> Result<()> {
-        self.revision_seen.update(|it| it.max(difference.read_at));
         if difference.mod_revision > Some(self.counts.revision_before) {
             self.count(&difference, Outcome::ChangedMeanwhile);
         } else if !self
@@ -193,8 +188,13 @@ impl Writer<'_> {
         let seconds = (batch.len() as f64 / KEYS_PER_SECOND).max(bytes as f64 / BYTES_PER_SECOND);
         sleep_until(self.next_write).await;
         self.next_write = Instant::now() + Duration::from_secs_f64(seconds);
-        if !batch.is_empty() {
-            in_time(self.deletions.until(self.revision_seen.get())).await?;
+        if batch.iter().any(|it| it.mod_revision.is_none()) {
+            let count = Some(GetOptions::new().with_count_only());
+            let read = in_time(self.client.get("health", count))
+                .await?
+                .map_err(refused_by_etcd)?;
+            let current = read.header().map_or(0, |it| it.revision());
+            in_time(self.deletions.until(current)).await?;
         }
         let outcomes = try_join_all(batch.iter().map(|it| self.write(it))).await?;
         batch
@@ -210,7 +210,6 @@ impl Writer<'_> {
             key,
             then,
             mod_revision,
-            ..
         }: &Difference,
     ) -> Result<Outcome> {
         if mod_revision.is_none() && self.deletions.contains(key) {
@@ -242,8 +241,6 @@ impl Writer<'_> {
             Err(error) if membership::is_lease_missing(&error) => return Ok(Outcome::LeaseEnded),
             answer => answer.map_err(refused_by_etcd)?,
         };
-        let revision = answer.header().map_or(0, |it| it.revision());
-        self.revision_seen.update(|it| it.max(revision));
         let found = answer.op_responses().into_iter().find_map(|it| match it {
             TxnOpResponse::Get(read) => read
                 .kvs()

@@ -168,11 +168,11 @@ impl<'a> Standby<'a> {
     /// data, or if the store has more than it can be brought to.
     pub async fn conclude(&self, target: Target, stop: &mut Stop) -> Result<Option<Origin>> {
         let data_dir = self.data_dir;
-        let Some(noted) = data_dir
-            .standby_progress()
-            .await?
-            .filter(|_| target == Target::Latest)
-        else {
+        let wanted = self.source.history.read()?.map(String::from);
+        let is_wanted = |it: &Following| {
+            target == Target::Latest && wanted.as_ref().is_none_or(|id| *id == it.cluster_id)
+        };
+        let Some(noted) = data_dir.standby_progress().await?.filter(is_wanted) else {
             return Ok(None);
         };
         self.progress.send_replace(noted);

@@ -36,6 +36,8 @@ enum Step {
 
 enum Failure {
     Store(Error),
+    /// The source is one snapshot's file, at this URI.
+    OneFile(String),
     /// Of the etcd on loopback, or of its data.
     Local(Error),
 }
@@ -85,6 +87,9 @@ impl<'a> Tracker<'a> {
                 Ok(true) => return Ok(()),
                 Ok(false) => None,
                 Err(Failure::Store(error)) => Some(error.to_string()),
+                Err(Failure::OneFile(uri)) => Some(format!(
+                    "{uri} is one file, and a standby follows a backup folder; correct the source"
+                )),
                 Err(Failure::Local(error)) => return Err(error),
             };
             if trouble != self.standby.progress.borrow().trouble {
@@ -117,6 +122,7 @@ impl<'a> Tracker<'a> {
                 match attempt.await {
                     Ok(is_current) => return Ok(is_current),
                     Err(Failure::Local(error)) => return Err(error),
+                    Err(Failure::OneFile(_)) => return Ok(false),
                     Err(Failure::Store(error)) => tracing::warn!("{error}"),
                 }
                 sleep(POLL_INTERVAL).await;
@@ -139,18 +145,14 @@ impl<'a> Tracker<'a> {
         let find = async {
             catalog::find(&source.store, source.history.read()?, Some(Target::Latest)).await
         };
-        let (uri, why) = match find.await.map_err(Failure::Store)? {
-            Found::History(history) => return Ok(history),
-            Found::File(file) => (
-                file.uri,
-                "it is one file, and a standby follows a backup folder",
-            ),
-            Found::Empty(uri) => (uri, "it holds no backup any more"),
-        };
-        Err(Failure::Store(refused(
-            &uri,
-            format!("{why}; correct the source"),
-        )))
+        match find.await.map_err(Failure::Store)? {
+            Found::History(history) => Ok(history),
+            Found::File(file) => Err(Failure::OneFile(file.uri)),
+            Found::Empty(uri) => {
+                let why = "it holds no backup any more; correct the source";
+                Err(Failure::Store(refused(&uri, why)))
+            }
+        }
     }
 
     /// A recovery of the source begins another history.

@@ -3,14 +3,14 @@
 use api::{Identity, State};
 
 use crate::assess::Assessment;
-use crate::facts::{Member, foundings, held, tokens};
+use crate::facts::{Member, held, tokens};
 use crate::input::Entry;
 
 pub fn advance(cluster: &Assessment, member: &Member) -> Identity {
     let mut identity = member.identity.clone();
     held::release(cluster, &mut identity);
     identity.signs_tokens = tokens::signs(cluster, member);
-    if cluster.has_followed() && !foundings::can_form(cluster) && identity.born_from.is_some() {
+    if cluster.has_followed() && identity.born_from.is_some() {
         (identity.standby, identity.born_from) = (true, cluster.birth());
     }
     let first_founder_decides = cluster.members.first().is_some_and(|first| {
