@@ -7,8 +7,9 @@ export ROOT CACHE
 [[ $PATH == "$CACHE/tools/bin:"* ]] || export PATH=$CACHE/tools/bin:$PATH
 # One folder per minor version (3.5, 3.6, 3.7), each with etcd, etcdctl and etcdutl.
 export ETCD_BINARIES=$CACHE/etcd
-# The full versions, oldest first.
-ETCD_VERSIONS=$(sed -n 's|.*go.etcd.io/etcd/server/v3 v\([^ ]*\).*|\1|p' "$ROOT"/hack/etcd/*/go.mod | sort -V | xargs)
+# The full versions, oldest first. ETCD_MINOR narrows them to one.
+ETCD_VERSIONS=$(sed -n 's|.*go.etcd.io/etcd/server/v3 v\([^ ]*\).*|\1|p' "$ROOT"/hack/etcd/*/go.mod |
+  sort -V | sed -n "/^${ETCD_MINOR:-}/p" | xargs)
 # The state of the lab that hack/lab acts on.
 LAB_DIR=$(realpath -m "${LAB_DIR:-$CACHE/labs/default}")
 export ETCD_VERSIONS LAB_DIR

@@ -10,10 +10,18 @@ export OPERATOR_IMAGE_TAG
 lab() { "$ROOT/hack/lab" "$@"; }
 kube() { lab run kubectl "$@"; }
 
+architecture_in() { # architecture_in BINARY
+  case $(LC_ALL=C readelf --file-header "$1") in
+    *X86-64*) echo amd64 ;;
+    *AArch64*) echo arm64 ;;
+    *) die "$1 is not a Linux program for amd64 or arm64" ;;
+  esac
+}
+
 # Keep this in step with the Dockerfile.
 pack_operator() { # pack_operator BINARY ARCHIVE
-  [[ $(ldd "$1" 2>&1) != *"=>"* ]] || die "$1 is not static, and the image has no libraries"
-  ENTRYPOINT='["/manager"]' CMD='' IMAGE_USER=65532:65532 \
+  [[ $(readelf --program-headers "$1") != *INTERP* ]] || die "$1 is not static, and the image has no libraries"
+  IMAGE_ARCHITECTURE=$(architecture_in "$1") ENTRYPOINT='["/manager"]' CMD='' IMAGE_USER=65532:65532 \
     "$ROOT/hack/image" "$2" "$OPERATOR_IMAGE_REPOSITORY:$OPERATOR_IMAGE_TAG" "$1:/manager"
 }
 
@@ -37,6 +45,14 @@ operator_log() {
 }
 
 operator_deployment() { kube --namespace "$OPERATOR_NAMESPACE" get deployments --output name; }
+
+install_build() { # install_build BINARY
+  strip -o "$LAB_DIR/manager" "$1"
+  # A new build gets a new tag, so that Helm rolls it out in a kept lab.
+  OPERATOR_IMAGE_TAG=debug-$(sha256sum "$LAB_DIR/manager" | head -c 12)
+  pack_operator "$LAB_DIR/manager" "$LAB_DIR/manager.tar"
+  install_operator "$LAB_DIR/manager.tar"
+}
 
 install_operator() { # install_operator ARCHIVE
   local previous

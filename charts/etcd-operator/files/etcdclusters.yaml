@@ -4625,7 +4625,7 @@ spec:
                 format: int64
                 type: integer
               phase:
-                description: "One word for the cluster's state: Pending, Creating, Running, Updating, Degraded, QuorumLost, Recovering, Blocked, Paused or Suspended."
+                description: "One word for the cluster's state: Pending, Creating, Running, Updating, Degraded, QuorumLost, Recovering, Blocked, Paused, Suspended or Standby."
                 type: string
               progressDeadline:
                 description: When the change in progress becomes overdue.

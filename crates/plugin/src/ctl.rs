@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -126,7 +125,9 @@ pub async fn run(target: &Target<'_>, args: &Ctl) -> Result<ExitCode> {
     tokio::select! {
         status = child.wait() => {
             let status = status?;
-            let code = status.code().or(status.signal().map(|it| 128 + it));
+            let code = status.code();
+            #[cfg(unix)]
+            let code = code.or(std::os::unix::process::ExitStatusExt::signal(&status).map(|it| 128 + it));
             Ok(ExitCode::from(code.unwrap_or(1) as u8))
         }
         code = interruption => {

@@ -99,8 +99,6 @@ impl Kubernetes {
         let mut config = config(&global).await?;
         // Its retries would outlast our deadline, and hide the cause.
         config.default_retry = false;
-        // kube takes HTTPS_PROXY without a look at NO_PROXY, and is built without proxies.
-        config.proxy_url = None;
         if let Some(user) = &global.impersonate {
             config.auth_info.impersonate = Some(user.clone());
         }

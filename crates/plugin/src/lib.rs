@@ -45,7 +45,7 @@ use target::Target;
 /// Runs the plugin if the program was started under one of its names.
 pub async fn run_if_named(arguments: Vec<OsString>) -> Option<ExitCode> {
     let (program, rest) = arguments.split_first()?;
-    match (Path::new(program).file_name()?.to_str()?, rest) {
+    match (Path::new(program).file_stem()?.to_str()?, rest) {
         ("kubectl_complete-etcd", words) => Some(complete::answer(words).await),
         ("kubectl-etcd", [first, words @ ..]) if first == "__complete" => {
             Some(complete::answer(words).await)
@@ -55,7 +55,7 @@ pub async fn run_if_named(arguments: Vec<OsString>) -> Option<ExitCode> {
     }
 }
 
-async fn run(arguments: Vec<OsString>) -> ExitCode {
+pub async fn run(arguments: Vec<OsString>) -> ExitCode {
     let line = match Line::read(arguments) {
         Ok(line) => line,
         Err(error) => {

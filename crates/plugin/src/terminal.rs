@@ -5,8 +5,7 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use futures::future::{pending, select_all};
-use tokio::signal::unix::{SignalKind, signal};
+use futures::future::pending;
 
 use crate::args::Global;
 
@@ -57,7 +56,10 @@ pub async fn read(read: fn() -> io::Result<String>) -> io::Result<String> {
 }
 
 /// Takes over the signals that end a program, and gives a shell's exit code for the first to come.
+#[cfg(unix)]
 pub fn interruption() -> impl Future<Output = ExitCode> {
+    use tokio::signal::unix::{SignalKind, signal};
+
     let kinds = [
         SignalKind::interrupt(),
         SignalKind::terminate(),
@@ -73,5 +75,18 @@ pub fn interruption() -> impl Future<Output = ExitCode> {
             ExitCode::from(128 + kind.as_raw_value() as u8)
         })
     });
-    async { select_all(each).await.0 }
+    async { futures::future::select_all(each).await.0 }
+}
+
+/// Takes over Ctrl-C, and gives the exit code that it has on other systems.
+#[cfg(windows)]
+pub fn interruption() -> impl Future<Output = ExitCode> {
+    let listener = tokio::signal::windows::ctrl_c();
+    async {
+        match listener {
+            Ok(mut listener) => _ = listener.recv().await,
+            Err(_) => pending().await,
+        }
+        ExitCode::from(130)
+    }
 }

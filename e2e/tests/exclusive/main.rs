@@ -2,6 +2,7 @@
 
 mod certificates;
 mod chaos;
+mod demo;
 mod nodes;
 mod objects;
 mod operator;

@@ -23,6 +23,7 @@ mod damage;
 mod divergence;
 mod faults;
 mod folders;
+mod foreign;
 mod identity;
 mod log;
 mod peers;

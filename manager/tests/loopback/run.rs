@@ -47,8 +47,11 @@ impl Run {
     }
 
     pub fn restore(seed: &Seed) -> Self {
-        Self::of(MANAGER, "restore-agent")
-            .with(env::DATA_DIR, seed.data_dir.path())
+        Self::of(MANAGER, "restore-agent").filling(seed)
+    }
+
+    pub fn filling(self, seed: &Seed) -> Self {
+        self.with(env::DATA_DIR, seed.data_dir.path())
             .with(env::MEMBER_NAME, &seed.name)
             .with(env::PEER_URLS, &seed.peer_url)
             .with(env::INITIAL_CLUSTER, seed.as_peer())

@@ -4,7 +4,9 @@
 
 mod alerts;
 mod argo;
+mod dockerfile;
 mod links;
+mod promises;
 mod release;
 mod values;
 
