@@ -91,6 +91,7 @@ async fn clients_keep_their_certificates_and_logins_though_the_store_is_lost() {
         west.put_secret(&name.replace("etcd-client", "east"), &entries)
             .await;
     }
+    west.apply(&users::manifest("app", app.clone())).await;
     spec["tls"]["client"]["managed"]["caSecretRef"] = json!({"name": "east-ca"});
     spec["backup"]["folder"] = "west".into();
     spec["bootstrap"] = json!({"restore": {"source": bucket.at("east"), "follow": true}});
@@ -108,8 +109,8 @@ async fn clients_keep_their_certificates_and_logins_though_the_store_is_lost() {
     second.ready().await;
     assert_eq!(second.volume_uids().await, volumes);
     users::apply(&west, "app", app, "Reconciled").await;
-    let endpoints = west.secret("etcd-connection").await.remove("endpoints");
-    credentials.insert("endpoints".into(), endpoints.unwrap());
+    let host = west.secret("etcd-connection").await.remove("host");
+    credentials.insert("host".into(), host.unwrap());
     Access::of(&credentials).put("/app/after").await.unwrap();
     second.audit(&written).await;
 }

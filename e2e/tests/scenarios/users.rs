@@ -6,7 +6,7 @@ use k8s_openapi::api::core::v1::Secret;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
-fn manifest(name: &str, mut spec: Value) -> Value {
+pub fn manifest(name: &str, mut spec: Value) -> Value {
     spec["clusterRef"] = json!({"name": "etcd"});
     json!({"apiVersion": API_VERSION, "kind": "EtcdUser", "metadata": {"name": name}, "spec": spec})
 }
