@@ -15,6 +15,8 @@ LAB_DIR=$(realpath -m "${LAB_DIR:-$CACHE/labs/default}")
 export ETCD_VERSIONS LAB_DIR
 export AWS_EC2_METADATA_DISABLED=true
 
+# A test that runs a script hands these down, and ring would be built again because they differ.
+unset "${!CARGO_PKG_@}" "${!CARGO_MANIFEST_@}"
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$CACHE/target}
 # `manager` runs inside the etcd image, which has no libc. Naming the target keeps the static
 # flag away from procedural macros, which cannot take it.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::rewrite::Meta;
 use super::{BBOLT_MAGIC, BRANCH, FORMAT_VERSION, IS_BUCKET, LEAF};
 
 pub const PAGE_BYTES: usize = 1024;
@@ -21,6 +22,8 @@ pub fn database(buckets: &[(&str, Entries)]) -> Vec<u8> {
     let meta = [BBOLT_MAGIC, FORMAT_VERSION, PAGE_BYTES as u32, 0].map(u32::to_ne_bytes);
     file[16..32].copy_from_slice(meta.as_flattened());
     file[32..40].copy_from_slice(&root);
+    let checksum = Meta(file[16..80].try_into().unwrap()).checksum();
+    file[72..80].copy_from_slice(&checksum.to_ne_bytes());
     file
 }
 

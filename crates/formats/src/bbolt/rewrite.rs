@@ -19,7 +19,7 @@ const MIN_FAN_OUT: usize = 4;
 pub type Entry = (Vec<u8>, Vec<u8>);
 
 #[derive(Clone, Copy)]
-struct Meta([u8; META_BYTES]);
+pub(super) struct Meta(pub [u8; META_BYTES]);
 
 impl Meta {
     fn get(&self, field: usize) -> u64 {
@@ -31,7 +31,7 @@ impl Meta {
     }
 
     /// FNV-1a.
-    fn checksum(&self) -> u64 {
+    pub fn checksum(&self) -> u64 {
         let step = |sum: u64, byte: &u8| (sum ^ u64::from(*byte)).wrapping_mul(0x100_0000_01b3);
         self.0[..CHECKSUM].iter().fold(0xcbf2_9ce4_8422_2325, step)
     }
