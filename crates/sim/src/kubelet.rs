@@ -182,8 +182,10 @@ impl World {
             .or_insert(Disk { node, data: None });
         let sandbox = self.sandbox(&pod.meta.uid);
         (sandbox.node, sandbox.disk) = (Some(node), disks.swap_remove(0));
+        // A standby's init container never ends.
+        let initialized = !sandbox.follows;
         if let Some(pod) = self.pod_mut(&pod.meta.name) {
-            (pod.node, pod.trouble, pod.initialized) = (Some(node.to_string()), None, true);
+            (pod.node, pod.trouble, pod.initialized) = (Some(node.to_string()), None, initialized);
         }
     }
 

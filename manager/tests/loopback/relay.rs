@@ -67,18 +67,32 @@ pub fn holding_messages(front: SocketAddr, member: SocketAddr) -> Sender<()> {
         for mut peer in listener.incoming().flatten() {
             let held = held.clone();
             thread::spawn(move || -> io::Result<()> {
-                let mut start = [0; 11];
-                peer.read_exact(&mut start)?;
-                if &start == b"POST /raft " {
+                let is_message = |peer: &TcpStream| {
+                    let mut start = [0; 11];
+                    peer.peek(&mut start).is_ok() && &start == b"POST /raft "
+                };
+                let hold = |peer: TcpStream| {
                     _ = held.lock().unwrap().recv();
-                    return Ok(());
+                    peer.shutdown(Shutdown::Both)
+                };
+                if is_message(&peer) {
+                    return hold(peer);
                 }
                 let mut member = TcpStream::connect(member)?;
-                member.write_all(&start)?;
-                let (mut from_peer, mut to_member) = (peer.try_clone()?, member.try_clone()?);
-                thread::spawn(move || io::copy(&mut from_peer, &mut to_member));
-                _ = io::copy(&mut member, &mut peer);
-                peer.shutdown(Shutdown::Both)
+                let (mut from_member, mut to_peer) = (member.try_clone()?, peer.try_clone()?);
+                thread::spawn(move || {
+                    _ = io::copy(&mut from_member, &mut to_peer);
+                    to_peer.shutdown(Shutdown::Both)
+                });
+                // A message may also come on a connection that a probe has opened.
+                let mut buffer = [0; 4096];
+                while !is_message(&peer) {
+                    match peer.read(&mut buffer)? {
+                        0 => return member.shutdown(Shutdown::Both),
+                        length => member.write_all(&buffer[..length])?,
+                    }
+                }
+                hold(peer)
             });
         }
     });
