@@ -35,6 +35,7 @@ start_host() {
     cd "$LAB_DIR/$name" || exit
     exec env -i PATH="$PATH" HOME="$PWD" ETCD_OPERATOR_CACHE="$CACHE" LAB_DIR="$LAB_DIR" \
       LAB_TIMEOUT="$LAB_TIMEOUT" LAB_DNS_CACHE="$LAB_DNS_CACHE" \
+      ${LAB_GO_THREADS:+GOMAXPROCS="$LAB_GO_THREADS" GOGC=400} \
       setsid unshare --pid --mount --uts --ipc --fork --kill-child --mount-proc \
       nsenter "--net=/run/netns/$LAB-$name" "$ROOT/hack/lab.d/${name%[0-9]}" "$name"
   ) >>"$LAB_DIR/$name/host.log" 2>&1 </dev/null &

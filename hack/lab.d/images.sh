@@ -49,7 +49,7 @@ load_stock_images() {
   ENTRYPOINT='["/bin/sleep", "2147483647"]' image "$PAUSE_IMAGE" "$CACHE/tools/bin/busybox:/bin/sleep"
   for version in $ETCD_VERSIONS; do
     from=$ETCD_BINARIES/${version%.*}
-    CMD="[\"$to/etcd\"]" image "quay.io/coreos/etcd:v$version" \
+    IMAGE_ENV="[${LAB_GO_THREADS:+\"GOMAXPROCS=$LAB_GO_THREADS\"}]" CMD="[\"$to/etcd\"]" image "quay.io/coreos/etcd:v$version" \
       "$from/etcd:$to/etcd" "$from/etcdctl:$to/etcdctl" "$from/etcdutl:$to/etcdutl"
   done
 }

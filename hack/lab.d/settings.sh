@@ -10,6 +10,8 @@ LAB=etcd-lab-$(sha256sum <<<"$LAB_DIR" | head -c 8)
 PIDS=/run/$LAB
 LAB_TIMEOUT=${LAB_TIMEOUT:-180}
 LAB_DNS_CACHE=${LAB_DNS_CACHE:-0}
+# Dozens of Go programs share the cores here. With one thread each, none spins in search of work.
+LAB_GO_THREADS=${LAB_GO_THREADS:-}
 # The caller's domain counts only for a new lab: an existing one keeps its own.
 WANTED_DOMAIN=${LAB_DOMAIN:-}
 DEFAULT_DOMAIN=cluster.local

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Runs targets of the e2e package in a private lab, for hack/test and hack/bench.
+# A private lab for the targets of the e2e package, for hack/test and hack/bench.
 
 # Never the caller's lab, which may hold a demo.
 LAB_DIR=$(realpath -m "${TEST_LAB_DIR:-$CACHE/labs/test}")
@@ -9,10 +9,6 @@ export LAB_DOMAIN=${LAB_DOMAIN:-corp.test}
 # Always the whole workspace: selecting a package would change its dependencies' features and
 # rebuild them.
 cargo_test() { cargo test --workspace --locked "$@"; }
-
-e2e() { # e2e TARGET LIBTEST_ARGS...: only the test binary runs in the lab, as cargo may need the network
-  cargo_test --config "target.$CARGO_BUILD_TARGET.runner=['$ROOT/hack/lab', 'run']" --test "$1" -- "${@:2}"
-}
 
 start_lab() {
   local lock
