@@ -3,7 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use api::{
     ConditionType, EtcdCluster, EtcdRecovery, EtcdRecoverySpec, EtcdSnapshot, FromSurvivor,
-    LocalRef, Medium, RecoverableRange, Restore, RestoreTarget,
+    LocalRef, Medium, Reason, RecoverableRange, Restore, RestoreTarget,
 };
 use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
@@ -39,8 +39,10 @@ pub async fn restore(target: &Target<'_>, args: &args::Restore) -> Result<()> {
 
 pub async fn recover(target: &Target<'_>, args: &args::Recover) -> Result<()> {
     let conditions = reported(target.cluster()?).conditions;
+    // Members that count the wrong voters may have a quorum of their own, and no other way out.
+    let reason = ConditionType::Ready.find(&conditions).and_then(Reason::of);
     ensure!(
-        !ConditionType::Available.holds(&conditions),
+        !ConditionType::Available.holds(&conditions) || reason == Some(Reason::VotersMiscounted),
         "the operator reports that {} has quorum, so it needs no recovery; use replace for a broken member, or restore to go back in time",
         target.name
     );

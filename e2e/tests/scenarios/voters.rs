@@ -8,6 +8,8 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use serde_json::json;
 
+use crate::plugin::Plugin;
+
 /// A cluster whose log has version 3.0 and then 3 MiB. A quota holds one founder back, since
 /// founders that start evenly do not always log that version.
 async fn exposed(namespace: &Namespace, replicas: usize) -> (Cluster<'_>, Ledger) {
@@ -241,13 +243,13 @@ async fn is_recovered(from: usize, to: usize, reason: &str) {
     let ready = cluster.says("Ready", "fault of etcd 3.6").await;
     assert!(ready.message.contains("fromSurvivor"), "{ready:?}");
 
+    let plugin = Plugin::install(&namespace);
+    let asked = plugin.json("recover --yes --wait=false").await;
+    let name = asked["metadata"]["name"].as_str().unwrap();
     cluster
-        .request_recovery("back", json!({"fromSurvivor": {}}))
+        .says("Available", &format!("EtcdRecovery {name} is under way"))
         .await;
-    cluster
-        .says("Available", "EtcdRecovery back is under way")
-        .await;
-    assert_eq!(namespace.finished_recovery("back").await.phase, "Complete");
+    assert_eq!(namespace.finished_recovery(name).await.phase, "Complete");
     ledger.advance().await;
     cluster.audit(&ledger).await;
 }
