@@ -166,6 +166,21 @@ impl World {
         }
     }
 
+    /// Does as the status says about a learner in the way, if no etcd is left to be that learner.
+    pub fn retire_abandoned_learner(&mut self, advice: &str) -> bool {
+        let entries = self.groups.iter().flat_map(|group| &group.member_list);
+        let abandoned = entries
+            .filter(|it| !self.running().any(|etcd| etcd.data.member == it.id))
+            .map(|it| it.id.to_string())
+            .find(|id| advice.contains(&format!("if it is abandoned, add \"{id}\"")));
+        let Some(id) = abandoned else { return false };
+        self.edit_spec(|spec| {
+            let others = spec.external_members.get_or_insert_default();
+            others.retire.push(id)
+        });
+        true
+    }
+
     pub fn listed_outsiders(&self) -> impl Iterator<Item = &Outsider> {
         self.outsiders
             .iter()

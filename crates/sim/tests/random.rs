@@ -1,9 +1,10 @@
 //! Seeded random runs. `SIM_SEEDS=0..1000000` picks other seeds, and `SIM_SEEDS=7..8` shows one.
 
+use std::mem::discriminant;
 use std::ops::Range;
 use std::{env, thread};
 
-use sim::{Sabotage, Sim, Violation, random_script};
+use sim::{Move, Sabotage, Sim, Violation, random_script};
 
 fn transcript(seed: u64) -> String {
     let sim = Sim::new(seed, 3).recording();
@@ -26,6 +27,31 @@ fn failures(
     })
 }
 
+/// The seed's moves, less each one that its violation does not need.
+fn shrunk(seed: u64) -> Vec<Move> {
+    let outcome = |script: &[Move]| {
+        let end = Sim::new(seed, 3).play(script);
+        let violation = end.violation().map(discriminant);
+        violation.map(|kind| (kind, end.status().phase))
+    };
+    let mut script = random_script(seed);
+    let (wanted, mut length) = (outcome(&script), usize::MAX);
+    while wanted.is_some() && script.len() < length {
+        length = script.len();
+        for index in (0..length).rev() {
+            // The other moves set the run up, and later ones count on that.
+            if !matches!(script[index], Move::Do(_) | Move::Tick(_)) {
+                continue;
+            }
+            let shorter = [&script[..index], &script[index + 1..]].concat();
+            if outcome(&shorter) == wanted {
+                script = shorter;
+            }
+        }
+    }
+    script
+}
+
 #[test]
 fn every_seed_keeps_the_promises() {
     let Range { start: first, end } = seeds("0..10000");
@@ -45,11 +71,9 @@ fn every_seed_keeps_the_promises() {
         .map(|(seed, _)| *seed)
         .or((end - first == 1).then_some(first))
     {
-        println!(
-            "seed {seed}: {:?}\n{}",
-            random_script(seed),
-            transcript(seed)
-        );
+        let script = shrunk(seed);
+        let end = Sim::new(seed, 3).recording().play(&script);
+        println!("seed {seed}: {script:?}\n{}", end.transcript());
     }
     let listed = Vec::from_iter(
         failed

@@ -5,10 +5,15 @@ use sim::Backups::*;
 use sim::Event::*;
 use sim::Maintenance::*;
 use sim::Move::*;
-use sim::{Move, Others as Other, Sim};
+use sim::{Move, Others as Other, Security, Sim, Source};
 
 fn keeps_the_promises(script: &[Move]) {
-    for seed in 0..30 {
+    keeps_them_with(0..30, script);
+}
+
+/// For a fault that needs one write to land late at just the wrong moment, as these seeds arrange.
+fn keeps_them_with(seeds: impl IntoIterator<Item = u64>, script: &[Move]) {
+    for seed in seeds {
         let play = |sim: Sim| sim.play(script);
         assert!(
             play(Sim::new(seed, 3)).violation().is_none(),
@@ -248,4 +253,81 @@ fn a_lower_snapshot_count_for_a_sole_voter_with_a_learner() {
         Do(GoodEdit),
         Ticks(&[1, 1, 1, 5, 5]),
     ]);
+}
+
+#[test]
+fn a_late_creation_does_not_take_the_entry_of_the_member_in_its_slot() {
+    keeps_them_with(
+        [12903],
+        &[
+            InMemory,
+            Joining(1),
+            SecondOperator,
+            Ticks(&[2; 8]),
+            Rough,
+            Do(Traffic(30000)),
+            Do(Others(Other::Advertise(6))),
+            Ticks(&[1; 7]),
+        ],
+    );
+}
+
+#[test]
+fn a_late_creation_in_a_slot_that_is_filled_is_given_up() {
+    keeps_them_with(
+        [88543],
+        &[
+            Joining(2),
+            Ticks(&[2; 8]),
+            Rough,
+            Ticks(&[1, 1, 25, 1, 25, 1]),
+            Do(Others(Other::Advertise(6))),
+            Ticks(&[1; 3]),
+        ],
+    );
+}
+
+#[test]
+fn a_founder_is_flushed_before_a_removal_though_its_seal_is_late() {
+    keeps_them_with([38538], &[Rough, Ticks(&[1, 5, 1, 1, 1])]);
+}
+
+#[test]
+fn a_recovery_of_a_suspended_cluster_that_is_yet_to_be_taken_over() {
+    keeps_the_promises(&[
+        Settle,
+        Do(HandOver),
+        Do(Suspend(true)),
+        Do(RecoverFromBackup),
+        Ticks(&[1; 3]),
+    ]);
+}
+
+#[test]
+fn a_memory_cluster_that_is_made_again_as_it_joins_names_the_learner_that_it_left() {
+    keeps_them_with(
+        [50559],
+        &[InMemory, Joining(2), Ticks(&[2; 8]), Tick(1), Do(Recreate)],
+    );
+}
+
+#[test]
+fn a_peer_ca_is_kept_while_a_member_only_dials_with_tls() {
+    keeps_them_with(
+        [39538],
+        &[
+            Replicas(3),
+            Ticks(&[2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 1, 2]),
+            Do(Secure(Security::ServeBoth(Source::Managed))),
+            Ticks(&[1, 1, 25, 1, 1, 25, 1, 1, 1, 25, 1, 1, 5, 25, 1]),
+            Do(Secure(Security::UseForPeers(Source::Secrets))),
+            Ticks(&[1, 5, 1, 2, 25]),
+            Do(Secure(Security::UseForPeers(Source::CertManager))),
+            Ticks(&[25, 1]),
+            Do(Scale(5)),
+            Ticks(&[1, 1, 1, 1, 25, 2, 1, 1, 1, 1, 25, 1]),
+        ],
+    );
 }

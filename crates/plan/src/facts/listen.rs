@@ -154,12 +154,16 @@ fn has_started_empty(cluster: &Facts, member: &Member) -> bool {
 
 /// Gives an entry of the member list to its member, or takes it for a stranger's.
 fn with_entry<'a>(mut cluster: Facts<'a>, entry: &'a Entry) -> Facts<'a> {
+    // A creation that lands late can give a second member the slot of the first.
+    let mut ids = cluster.members.iter().map(|it| it.identity.member_id);
+    let is_claimed = ids.any(|id| id == Some(entry.id));
     let is_it = |member: &&mut Member| match member.identity.member_id {
         Some(id) => id == entry.id,
+        None if is_claimed => false,
         // Another side may have been given the same slot, and its member is not ours.
         None if member.identity.slot.is_some()
             && entry.started
-            && member.state() == State::Joining =>
+            && matches!(member.state(), State::Joining | State::Leaving) =>
         {
             entry.name == member.name
         }

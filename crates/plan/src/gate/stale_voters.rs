@@ -24,7 +24,8 @@ fn flush_for_change(cluster: &Assessment, leaver: Option<Id>) -> Option<Wait> {
     let is_exposed = |member: &&Member| {
         let versions = [replay::version_of(member), &member.identity.version];
         member.entry.is_some_and(|entry| Some(entry.id) != leaver)
-            && member.state() >= State::Sealed
+            // A founder has a log from its first start, which is before its seal.
+            && (member.state() >= State::Sealed || member.is_voter())
             && versions
                 .into_iter()
                 .any(|it| replay::minor(it) == Some(replay::FAULTY))

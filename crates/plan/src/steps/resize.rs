@@ -149,6 +149,11 @@ fn admit(cluster: &Assessment, joiner: &Member) -> Step {
                 "has the name or the URL of an external member",
             );
         }
+        // A creation that landed late, in a slot that has been filled since.
+        let mut entries = cluster.members.iter().filter_map(|it| it.entry);
+        if entries.any(|it| it.peer_url == joiner.identity.peer_url) {
+            return removal::remove(cluster, joiner, false, "has the slot of another member");
+        }
         // etcd refuses, however often it is asked, unless those that run could outvote the rest.
         let stopped = || {
             cluster

@@ -135,6 +135,13 @@ impl Sim {
             self.tick(3600);
             self = self.try_settle();
         }
+        let advice = self.status().conditions.into_iter().map(|it| it.message);
+        if self
+            .world
+            .retire_abandoned_learner(&String::from_iter(advice))
+        {
+            self = self.try_settle();
+        }
         let by_way_of_the_middle = Event::Maintain(Maintenance::Version(1));
         for (reason, way_out) in [
             ("TrustBroken", Event::DeleteAllPods),

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use crate::assess::recovery::automatic;
 use crate::assess::{Outcome, SpecCheck, desired, recovery};
-use crate::facts::{Facts, Member, quorum, slots, tokens};
+use crate::facts::{Facts, Member, adoption, quorum, slots, tokens};
 use crate::output::Action;
 
 pub fn accept(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery) -> Outcome {
@@ -88,6 +88,12 @@ pub fn objection(cluster: &Facts, spec: &SpecCheck, recovery: &EtcdRecovery) -> 
             "the cluster's ID is {id}, not {asked}; if you mean this cluster as it is now, create another EtcdRecovery with that ID"
         );
         return Some(recovery::failed(Reason::ClusterIDMismatch, message));
+    }
+    // Until they are taken over, the Go operator's EtcdMembers own the volumes that must be kept.
+    let is_inherited = |member| adoption::awaits(cluster.seen, member);
+    if cluster.spec.suspend && cluster.members.iter().any(is_inherited) {
+        let message = "the cluster is suspended, and its members have not been taken over from the Go operator; set spec.suspend to false, then create another EtcdRecovery";
+        return Some(recovery::failed(Reason::Suspended, message.into()));
     }
     if backup_of(cluster, recovery).is_some_and(|it| it.source.is_none()) {
         let message =

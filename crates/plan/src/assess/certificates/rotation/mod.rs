@@ -304,12 +304,18 @@ impl<'a> Rotation<'a> {
     fn bundle(&mut self, port: Port, current: &Material, offered: &Bundle) -> Bundle {
         let (cluster, now) = (self.cluster, self.cluster.seen.now);
         let served = current.leaves.as_ref().map(|it| it.served.leaf().id);
-        let all_have_switched = self.listening(port).all(|(_, pod)| {
-            handshake(cluster, pod, port)
-                .and_then(|it| it.served.as_ref())
-                .map(|it| it.id)
-                == served
-        });
+        // It dials its peers with a certificate that no handshake of ours can see.
+        let only_dials = |it: &Member| {
+            !it.identity.has_peer_tls() && it.pod.is_some_and(|pod| pod.trust.peer.is_some())
+        };
+        let some_only_dial = port == Port::Peer && cluster.members.iter().any(only_dials);
+        let all_have_switched = !some_only_dial
+            && self.listening(port).all(|(_, pod)| {
+                handshake(cluster, pod, port)
+                    .and_then(|it| it.served.as_ref())
+                    .map(|it| it.id)
+                    == served
+            });
         let keeps_retired = port == Port::Client
             && cluster.spec.client_tls().is_some_and(|it| {
                 it.requires_certificates() && it.retired_cas != Some(RetiredCas::Drop)
