@@ -20,7 +20,7 @@ async fn every_alert_and_panel_reads_series_that_exist() {
     // So small a volume gives the dashboard a false condition to show, and raises no alert.
     let spec = json!({
         "storage": {"size": "150Mi"}, "options": {"quotaBackendBytes": QUOTA}, "tls": e2e::pki::managed(),
-        "backup": {"destination": bucket.at(""), "verify": {}},
+        "backup": {"destination": bucket.at(""), "folder": "source", "verify": {}, "continuous": {}},
     });
     let cluster = namespace.apply_cluster("etcd", spec).await;
     cluster.ready().await;
@@ -32,10 +32,24 @@ async fn every_alert_and_panel_reads_series_that_exist() {
         cluster: &cluster,
     };
     watch.values_are_true().await;
+
+    let following =
+        |folder| json!({"bootstrap": {"restore": {"source": bucket.at(folder), "follow": true}}});
+    let standby = namespace.apply_cluster("spare", following("source")).await;
+    standby.reason("Ready", "Following").await;
+    let spare = Watch {
+        prometheus: &prometheus,
+        cluster: &standby,
+    };
+    spare.shows("standby_lag_seconds", "< 600").await;
+    spare.is_quiet().await;
     watch.queries_find_data(&chart).await;
+    watch.is_quiet().await;
+    standby.edit(following("no-such-folder")).await;
+    spare.raises("EtcdStandbyBehind").await;
     watch.alerts_follow_faults().await;
 
-    namespace.kubectl(&["delete", "etcdcluster", "etcd"]).await;
+    namespace.kubectl(&["delete", "etcdcluster", "--all"]).await;
     let ours = format!(
         "__name__=~'etcd_operator_.*',namespace='{}'",
         namespace.name
@@ -52,8 +66,8 @@ struct Watch<'a> {
 
 impl Watch<'_> {
     fn labels(&self) -> String {
-        let namespace = &self.cluster.namespace.name;
-        format!("namespace='{namespace}',etcd_cluster='etcd'")
+        let (namespace, name) = (&self.cluster.namespace.name, &self.cluster.name);
+        format!("namespace='{namespace}',etcd_cluster='{name}'")
     }
 
     async fn shows(&self, metric: &str, comparison: &str) {
@@ -122,12 +136,15 @@ impl Watch<'_> {
             alerts.len(),
             panels.len()
         );
+    }
+
+    async fn is_quiet(&self) {
         // A busy machine may well have a slow disk.
         let quiet = format!(
             "absent(ALERTS{{alertname!~'.*SlowDisk',{}}})",
             self.labels()
         );
-        prometheus.finds(&quiet).await;
+        self.prometheus.finds(&quiet).await;
     }
 
     /// Each is pending: promtool's tests cover the wait.
