@@ -112,6 +112,8 @@ pub fn clear_departed(cluster: &Assessment, step: &Step) -> Vec<Chain> {
         && !cluster.is_deleted()
         && cluster.claim.is_none()
         && cluster.unknown_claim.is_none()
+        // A restart may follow as soon as the certificates are written.
+        && cluster.certificates.chains.is_empty()
         && step.is_idle()
         && !step.is_brief_wait();
     let departed = cluster.departed.iter().filter(|member| !member.obstructed);
