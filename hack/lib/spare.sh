@@ -11,13 +11,13 @@ start_spare() { # start_spare SHELL_COMMAND
 
 finish_spare() {
   local status=0
-  tail --lines=+1 --follow --pid="$spare" "$spare_log"
   wait "$spare" || status=$?
-  spare=
+  cat "$spare_log"
   return "$status"
 }
 
 stop_spare() {
-  [[ ! $spare ]] || kill -- "-$spare" 2>/dev/null || true
+  # Only while it is this shell's job: once it has ended, its number may go to another process.
+  [[ $(jobs -rp) != "$spare" ]] || kill -- "-$spare"
   rm -f "$spare_log"
 }
