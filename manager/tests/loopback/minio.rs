@@ -1,11 +1,11 @@
 use std::fs;
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::process::{Process, eventually, free_address};
+use crate::process::{Process, eventually, free_address, reserve_port};
 
 pub const BUCKET: &str = "backups";
 pub const ACCESS_KEY: &str = "tester";
@@ -85,15 +85,13 @@ impl Minio {
             .args(["ip", "ip.bind", "s3.ip.bind"].map(|flag| format!("-{flag}={ip}")))
             .args(["filer", "s3"].map(|part| format!("-{part}.localSocket={folder}/{part}.sock")))
             .arg(format!("-s3.port={}", address.port()));
-        let held = TcpListener::bind(address).unwrap();
+        let held = reserve_port(ip);
         let ports = ["master", "volume", "filer"]
             .map(|it| [".port", ".port.grpc"].map(|port| format!("{it}{port}")));
         let flags = ports.concat().into_iter().chain(["s3.port.grpc".into()]);
-        let free: Vec<_> = flags
-            .map(|flag| (flag, TcpListener::bind((ip, 0)).unwrap()))
-            .collect();
-        for (flag, listener) in free {
-            weed.arg(format!("-{flag}={}", listener.local_addr().unwrap().port()));
+        let free: Vec<_> = flags.map(|flag| (flag, reserve_port(ip))).collect();
+        for (flag, socket) in free {
+            weed.arg(format!("-{flag}={}", socket.local_addr().unwrap().port()));
         }
         drop(held);
         let process = Process::start(weed.current_dir(&data).env("HOME", data.path()));

@@ -1,11 +1,12 @@
 use std::fs::{self, File};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::process::{Child, Command};
-use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
+use tokio::net::TcpSocket;
 
 /// Only bounds a test that would otherwise hang.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -54,10 +55,29 @@ impl Drop for Process {
 
 /// A free port on a loopback address of its own, so that no other test can take it first.
 pub fn free_address() -> SocketAddr {
-    static NEXT: AtomicU8 = AtomicU8::new(2);
-    let [.., high, low] = std::process::id().to_be_bytes();
-    let ip = Ipv4Addr::new(127, high, low, NEXT.fetch_add(1, Ordering::Relaxed));
-    TcpListener::bind((ip, 0)).unwrap().local_addr().unwrap()
+    static NEXT: AtomicU16 = AtomicU16::new(2);
+    let [high, low] = NEXT.fetch_add(1, Ordering::Relaxed).to_be_bytes();
+    let ip = Ipv4Addr::new(127, std::process::id() as u8, high, low);
+    reserve_port(ip.into()).local_addr().unwrap()
+}
+
+/// A socket that keeps no server from its port. A listener would, even once dropped: a child that
+/// another test is just starting holds a copy of it.
+pub fn reserve_port(ip: IpAddr) -> TcpSocket {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind((ip, 0).into()).unwrap();
+    socket
+}
+
+#[test]
+fn a_free_address_can_be_used_while_other_tests_start_children() {
+    std::thread::scope(|scope| {
+        let children = scope.spawn(|| (0..200).for_each(|_| _ = Command::new("true").status()));
+        for _ in (0..20_000).take_while(|_| !children.is_finished()) {
+            std::net::TcpListener::bind(free_address()).unwrap();
+        }
+    });
 }
 
 pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
