@@ -4,7 +4,7 @@ use api::{State, Version};
 
 use crate::assess::{Assessment, defrag, diagnosis, space};
 use crate::facts::member::running_version;
-use crate::facts::{External, Facts, Member, miscount};
+use crate::facts::{External, Facts, Member, miscount, slots};
 use crate::input::{PodView, Trouble, remembered};
 
 /// A member that takes longer over a planned restart makes the cluster Degraded.
@@ -151,6 +151,17 @@ pub fn external_ailment(cluster: &Facts, external: &External) -> String {
         .find_map(|url| Some((url, cluster.seen.outside.silences.get(url)?)));
     match (external.answer, silence) {
         (Some(_), _) => format!("external member {name} cannot reach a quorum"),
+        (None, _) if has_our_kind_of_url(cluster, external) => {
+            let id = external.entry.id;
+            // Only a cluster with voters of its own retires members.
+            let advice = match cluster.voters().next() {
+                Some(_) => format!("add \"{id}\" to spec.externalMembers.retire"),
+                None => format!("run 'etcdctl member remove {id}'"),
+            };
+            format!(
+                "external member {name} does not answer, and may be left from an earlier EtcdCluster of this name; if it is abandoned, {advice}"
+            )
+        }
         (None, Some((url, why))) => {
             format!("external member {name} does not answer at {url} ({why})")
         }
@@ -159,4 +170,11 @@ pub fn external_ailment(cluster: &Facts, external: &External) -> String {
             urls.join(", ")
         ),
     }
+}
+
+/// So has a member of a cluster with this name and namespace in another Kubernetes cluster.
+fn has_our_kind_of_url(cluster: &Facts, external: &External) -> bool {
+    let (url, parent) = (&external.entry.peer_url, &cluster.parent);
+    api::names::member_of_peer_url(parent.namespace, parent.name, url).is_some()
+        || slots::all(cluster).any(|it| it.peer_url == *url)
 }

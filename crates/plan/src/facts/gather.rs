@@ -108,6 +108,14 @@ fn identity_of<'a>(
     };
     match (ownership(parent, &meta.owners), &meta.identity) {
         (Ownership::Doomed, _) => Ok(None),
+        // The Go operator's Pod, which is being collected with the EtcdMember that owned it.
+        (_, None)
+            if kind == Kind::Pod
+                && meta.is_deleting()
+                && meta.owners.iter().any(|it| it.kind == "EtcdMember") =>
+        {
+            Ok(None)
+        }
         // Someone has merely given it the cluster's label.
         (_, None) if kind != Kind::EtcdMember && !could_be_member => Ok(None),
         (Ownership::Foreign, _) | (_, None) => Err(Problem::NotOurs { kind, name }),

@@ -70,7 +70,11 @@ pub fn differs(cluster: &Facts, member: &Member) -> bool {
             .iter()
             .all(|it| is_outvoted(cluster, it, id).unwrap_or(user_has_chosen_it))
     };
-    member.identity.differs || dispute(cluster).is_some_and(is_condemned)
+    // No comparison covers a learner, and another can take its place at no risk.
+    let is_blamed_learner = member
+        .entry
+        .is_some_and(|entry| entry.learner && alarms(cluster).any(|id| id == entry.id));
+    member.identity.differs || is_blamed_learner || dispute(cluster).is_some_and(is_condemned)
 }
 
 /// A difference that the operator cannot mend by replacing one of its own members.

@@ -95,8 +95,11 @@ fn outside_answer<'a>(cluster: &Facts<'a>) -> Result<Option<&'a Probe>, Problem>
     };
     let has_worked = |it: &&Member| it.state() >= State::Sealed && it.identity.member_id.is_some();
     let mut sealed = cluster.members.iter().filter(has_worked);
-    let is_given_up = |member: &Member| {
-        had_others && (member.state() == State::Leaving || member.identity.replace)
+    let has_no_disk = |it: &Member| it.volume.is_none() && !it.identity.in_memory;
+    let is_given_up = |member: &Member| match member.state() {
+        // Only others can have stayed behind when the last member of a join was told to leave.
+        State::Leaving => had_others || cluster.reported_id().is_none(),
+        _ => had_others && (member.identity.replace || has_no_disk(member)),
     };
     if cluster.members.iter().any(is_listed) || sealed.all(is_given_up) {
         Ok(Some(probe))

@@ -240,9 +240,18 @@ impl<'a> Facts<'a> {
     /// An addition that lands late leaves a learner at an address that only we could fill.
     pub fn is_orphan(&self, entry: &Entry) -> bool {
         let (url, parent) = (&entry.peer_url, &self.parent);
-        !entry.started
-            && (api::names::member_of_peer_url(parent.namespace, parent.name, url).is_some()
-                || slots::all(self).any(|it| it.peer_url == *url)
-                || self.departed.iter().any(|it| it.identity.peer_url == *url))
+        let mut former = self
+            .departed
+            .iter()
+            .filter(|it| it.identity.peer_url == *url);
+        match entry.started {
+            // The Pod that was on its way out has taken it up.
+            true => former.any(|it| it.name == entry.name),
+            false => {
+                api::names::member_of_peer_url(parent.namespace, parent.name, url).is_some()
+                    || slots::all(self).any(|it| it.peer_url == *url)
+                    || former.next().is_some()
+            }
+        }
     }
 }

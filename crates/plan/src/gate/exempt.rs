@@ -35,7 +35,8 @@ pub fn reason_to_discard(
     if start::is_being_dropped(cluster, &cluster.goal) {
         return None;
     }
-    if cluster.certificates.distrustful.contains(&member.name) {
+    // Behind a silent kubelet it may be voting, and it would be stopped only once its node is back.
+    if cluster.certificates.distrustful.contains(&member.name) && !pod.kubelet_silent {
         return Some(Discard::Distrustful);
     }
     if pod.inherited.is_some()
@@ -77,7 +78,9 @@ pub fn reason_to_discard(
         None => !cluster.has_formed() && !foundings::can_form(cluster),
     };
     // If what the spec asks for has failed, going back to the stand-in would only repeat that.
+    // One that has yet to join may have failed only because the cluster was not ready for the spec.
     let is_as_asked = cluster.goal.is_stand_in
+        && identity.state >= State::Sealed
         && pod.settings_digest == Some(pod::settings_digest(&cluster.spec.settings));
     let has_all_it_may_get = || {
         let mut safe = cluster.goal.settings.clone();

@@ -83,7 +83,13 @@ fn without_external(cluster: &Facts, external: &External, rest: &[Voter]) -> Res
         true => cluster.wanted_voters(),
         false => 1,
     };
-    if ready < needed.max(own.len()) {
+    // A healthy member on its way out never serves again, and its removal waits for this claim.
+    let is_awaited = |it: &&Voter| {
+        !(it.is_healthy()
+            && it.own().is_some_and(|it| it.state() == State::Leaving)
+            && external.is_claimed(cluster))
+    };
+    if ready < needed.max(own.iter().filter(is_awaited).count()) {
         return Err(Wait::OwnVoters(external.name()));
     }
     if hashes::has_no_majority(cluster) {

@@ -145,6 +145,12 @@ fn first_in_order(cluster: &Assessment) -> Step {
                 // Report this wait above others: reporting it is what queues the cluster for a
                 // slot.
                 Step::Wait(Wait::DisruptionSlot) => first_wait = Some(step),
+                // A retirement waits for our members, and the learner is why they cannot come.
+                Step::Wait(Wait::OtherLearner(..))
+                    if matches!(first_wait, Some(Step::Wait(Wait::OwnVoters(_)))) =>
+                {
+                    first_wait = Some(step)
+                }
                 Step::Wait(_) => _ = first_wait.get_or_insert(step),
                 step => return step,
             }

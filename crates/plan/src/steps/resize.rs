@@ -80,6 +80,14 @@ pub fn step(cluster: &Assessment) -> Option<Step> {
         }
         return Some(reserve(cluster));
     }
+    // The only voter cannot stop for a pause while a learner depends on it.
+    if cluster.replicas() == 0
+        && cluster.voter_count() == 1
+        && count == 1
+        && let Some(wait) = other_learner(cluster)
+    {
+        return Some(wait);
+    }
     let surplus = voters.filter(|voter| count > wanted && !voter.obstructed);
     let last_in = surplus.max_by_key(|it| {
         // This very plan may be the one that writes its request down.
@@ -127,15 +135,20 @@ fn reserve(cluster: &Assessment) -> Step {
     Step::Do(vec![first, Action::normal(Reason::MemberCreated, note)])
 }
 
+fn other_learner(cluster: &Assessment) -> Option<Step> {
+    let other = cluster.strangers.iter().find(|it| it.entry.learner)?.entry;
+    Some(Step::Wait(Wait::OtherLearner(
+        other.id,
+        other.peer_url.clone(),
+    )))
+}
+
 fn admit(cluster: &Assessment, joiner: &Member) -> Step {
     let name = &joiner.name;
     let Some(entry) = joiner.entry else {
         // Only the one learner has yet to publish its name, so no two members can get the same.
-        if let Some(other) = cluster.strangers.iter().find(|it| it.entry.learner) {
-            return Step::Wait(Wait::OtherLearner(
-                other.entry.id,
-                other.entry.peer_url.clone(),
-            ));
+        if let Some(wait) = other_learner(cluster) {
+            return wait;
         }
         if cluster
             .strangers

@@ -40,7 +40,8 @@ pub fn record_join_failure(cluster: &Assessment, text: Option<String>) -> Chain 
 /// then those that are silent, and the leader last.
 pub fn retire(cluster: &Assessment) -> Option<Step> {
     let is_due = |it: &&External| {
-        it.is_claimed(cluster) || (it.is_to_retire(cluster) && cluster.replicas() > 0)
+        it.is_claimed(cluster)
+            || (it.is_to_retire(cluster) && (cluster.replicas() > 0 || it.entry.learner))
     };
     let external = cluster.strangers.iter().filter(is_due).min_by_key(|it| {
         (

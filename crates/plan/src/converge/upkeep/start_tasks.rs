@@ -5,8 +5,8 @@ use pod::StartTasks;
 
 use crate::assess::{defrag, space};
 use crate::converge::Upkeep;
-use crate::facts::Facts;
-use crate::input::PodView;
+use crate::facts::{Facts, Member};
+use crate::input::{Disk, PodView, Trouble};
 
 impl Upkeep<'_> {
     /// `pod` is None for a Pod that is being created. Only a new Pod is told to defragment, so a
@@ -14,9 +14,19 @@ impl Upkeep<'_> {
     pub(super) fn start_tasks(&self, pod: Option<&PodView>) -> StartTasks {
         let is_marked = defrag::size_before_restart(self.cluster, self.member).is_some();
         StartTasks {
-            check: may_check(self.cluster),
+            check: may_check(self.cluster) && !pod.is_some_and(|it| self.is_kept_out(it)),
             defragment: is_marked && pod.is_none_or(PodView::defragments_at_start),
         }
+    }
+
+    /// etcd's check has stopped it beside a voter whose data is known to be wrong. That voter cannot
+    /// be removed until enough of the others run.
+    fn is_kept_out(&self, pod: &PodView) -> bool {
+        let is_wrong = |it: &Member| it.identity.differs;
+        matches!(&pod.trouble, Some(Trouble::Crashed { message, .. }) if message.disk == Some(Disk::Inconsistent))
+            && self.member.is_voter()
+            && !is_wrong(self.member)
+            && self.cluster.voters().any(|it| is_wrong(it) && it.answers())
     }
 }
 

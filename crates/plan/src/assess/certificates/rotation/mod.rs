@@ -404,7 +404,12 @@ impl<'a> Rotation<'a> {
                 .map(|(member, _)| member.name.clone()),
         );
         if let Some(first) = doubters.first() {
-            if self.is_usable(current) {
+            // They ask for a certificate, and the gate restarts no member that the operator cannot reach.
+            let can_dial = current
+                .leaves
+                .as_ref()
+                .is_some_and(|it| it.dialling.is_some());
+            if can_dial && self.is_usable(current) {
                 return Err(Wait::Trust {
                     member: first.clone(),
                     port,
