@@ -300,9 +300,11 @@ impl World {
 
     fn group_for(&mut self, told: &Identity) -> usize {
         let token = format!("{}/{}", told.token, told.epoch);
-        self.tokens
-            .iter()
-            .position(|known| *known == token)
+        // Other founders make another cluster, even under the same token.
+        let founders = told.peers.split(',').count();
+        let mut known = self.tokens.iter().zip(&self.groups);
+        known
+            .position(|(known, group)| *known == token && group.history.founders.len() == founders)
             .unwrap_or_else(|| {
                 let urls = told
                     .peers

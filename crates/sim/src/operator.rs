@@ -132,7 +132,7 @@ impl Operator {
             if plan.has_requests() {
                 world.violate(crate::Violation::ActedOnCache);
             }
-            if plan.next != Next::ObserveLive {
+            if plan.next != Next::ObserveLive && !(plan.compare.is_some() && is_in_dispute(world)) {
                 self.wake = (world.seconds + 1, world.version);
                 return;
             }

@@ -166,19 +166,29 @@ impl World {
         }
     }
 
-    /// Does as the status says about a learner in the way, if no etcd is left to be that learner.
-    pub fn retire_abandoned_learner(&mut self, advice: &str) -> bool {
+    /// Does as the status says about a member in the way, if no etcd is left to be that member.
+    /// Returns whether there was anything to do.
+    pub fn remove_abandoned_member(&mut self, advice: &str) -> bool {
         let entries = self.groups.iter().flat_map(|group| &group.member_list);
-        let abandoned = entries
-            .filter(|it| !self.running().any(|etcd| etcd.data.member == it.id))
-            .map(|it| it.id.to_string())
-            .find(|id| advice.contains(&format!("if it is abandoned, add \"{id}\"")));
-        let Some(id) = abandoned else { return false };
-        self.edit_spec(|spec| {
-            let others = spec.external_members.get_or_insert_default();
-            others.retire.push(id)
-        });
-        true
+        let ids = entries.map(|it| it.id);
+        let dead =
+            Vec::from_iter(ids.filter(|id| !self.running().any(|etcd| etcd.data.member == *id)));
+        let link = self.links();
+        for id in dead {
+            if advice.contains(&format!("etcdctl member remove {id}")) {
+                return self.groups[0].remove(id, &link).is_ok();
+            }
+            if advice.contains(&format!("abandoned, add \"{id}\"")) {
+                let mut is_new = false;
+                self.edit_spec(|spec| {
+                    let named = &mut spec.external_members.get_or_insert_default().retire;
+                    is_new = !named.contains(&id.to_string());
+                    named.push(id.to_string());
+                });
+                return is_new;
+            }
+        }
+        false
     }
 
     pub fn listed_outsiders(&self) -> impl Iterator<Item = &Outsider> {
@@ -290,9 +300,13 @@ impl World {
         }
     }
 
+    pub fn others_hold_the_lock(&self) -> bool {
+        self.lease.is_some_and(|it| it.is_theirs)
+    }
+
     pub fn others_are_at_work(&self) -> bool {
         let is_restarting = |it: &Outsider| (self.seconds - 5..i64::MAX).contains(&it.starts_at);
-        self.lease.is_some_and(|it| it.is_theirs) || self.outsiders.iter().any(is_restarting)
+        self.others_hold_the_lock() || self.outsiders.iter().any(is_restarting)
     }
 
     pub fn use_lease(&mut self, call: &Call) -> Result<(), Refusal> {

@@ -342,7 +342,10 @@ impl World {
                 .zip(pair)
                 .is_some_and(|(trusted, pair)| !self.is_signed_by_any(&pair, trusted))
         };
-        let shown = |other: &Sandbox| pair_in(other.mounted.as_ref()?, "peer-client");
+        let shown = |other: &Sandbox| {
+            other.trust.peer.as_ref()?;
+            pair_in(other.mounted.as_ref()?, "peer-client")
+        };
         let some_listen_with_tls = members.iter().any(|it| it.listens_to_peers_with_tls());
         let doubter = members.iter().find(|member| {
             (some_listen_with_tls && member.trust.peer.is_none())
@@ -395,7 +398,7 @@ impl World {
                 self.objects
                     .pods
                     .iter()
-                    .filter(|pod| pod.task.is_none())
+                    .filter(|pod| pod.task.is_none() && !pod.meta.is_deleting())
                     .all(|pod| {
                         let served = self.sandboxes[&pod.meta.uid]
                             .mounted

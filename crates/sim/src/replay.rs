@@ -99,7 +99,7 @@ impl Raft {
         if program.minor >= Minor(3, 7) {
             self.missed = (0, 0);
             self.listed_at = self.snapshot;
-        } else if self.listed_at > self.snapshot {
+        } else if self.is_ahead_of_its_snapshot(history) {
             let first = if self.has_missed_any() {
                 self.missed.0
             } else {
@@ -121,6 +121,12 @@ impl Raft {
             index if program.minor == Minor(3, 6) => self.snapshotted(index, applied),
             index => self.snapshotted(index, index),
         }
+    }
+
+    /// The member list in its snapshot has a change that the snapshot's voters lack.
+    fn is_ahead_of_its_snapshot(self, history: &History) -> bool {
+        let mut changes = history.changes.iter();
+        changes.any(|(index, ..)| self.snapshot < *index && *index <= self.listed_at)
     }
 
     fn snapshotted(self, snapshot: u64, listed_at: u64) -> Self {

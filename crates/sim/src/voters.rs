@@ -7,7 +7,7 @@ use plan::{Counted, Flush, ReadVoters, VoterReading};
 
 use crate::Violation;
 use crate::replay::Raft;
-use crate::world::{Data, Sabotage, World};
+use crate::world::{Data, Sabotage, Sandbox, World};
 
 /// Under what a leader keeps of its log, so that a member that keeps up gets no snapshot.
 const BATCH: u64 = 4000;
@@ -59,7 +59,9 @@ impl World {
     /// A kubelet restarts a container without asking, so no voter may ever be two restarts away
     /// from counting wrongly.
     pub fn check_voters(&mut self) {
-        let own = self.sandboxes.values().filter_map(|sandbox| {
+        let is_task = |it: &&Sandbox| self.pod(&it.name).is_some_and(|pod| pod.task.is_some());
+        let members = self.sandboxes.values().filter(|it| !is_task(it));
+        let own = members.filter_map(|sandbox| {
             let data = self.disks.get(&sandbox.disk)?.data?;
             (!sandbox.is_misconfigured).then_some((data, sandbox.program))
         });
@@ -70,7 +72,9 @@ impl World {
             let raft = restart(restart(data.raft));
             group.voters().any(|it| it.id == data.member) && self.miscounts(Data { raft, ..*data })
         });
-        if let Some((data, _)) = exposed.filter(|_| !self.was_naive) {
+        if let Some((data, program)) = exposed.filter(|_| !self.was_naive) {
+            let history = self.groups[data.group].history.clone();
+            self.note(|| format!("  {:?} {program:?} {history:?}", data.raft));
             self.violate(Violation::StaleVoters(data.member));
         }
     }

@@ -6,6 +6,10 @@ use std::{env, thread};
 
 use sim::{Move, Sabotage, Sim, Violation, random_script};
 
+// A third of a run's time would go to the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn transcript(seed: u64) -> String {
     let sim = Sim::new(seed, 3).recording();
     sim.play(&random_script(seed)).transcript()

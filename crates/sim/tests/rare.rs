@@ -331,3 +331,236 @@ fn a_peer_ca_is_kept_while_a_member_only_dials_with_tls() {
         ],
     );
 }
+
+#[test]
+fn a_pod_behind_a_silent_kubelet_is_not_deleted_for_its_certificates() {
+    keeps_them_with(
+        [76115],
+        &[
+            Replicas(5),
+            Secured(Source::Managed, true),
+            SecondOperator,
+            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 25, 2, 1, 25, 25, 1]),
+            Do(CutNode(36)),
+            Do(Secure(Security::Age(2500))),
+            Ticks(&[1, 5, 1]),
+            Do(EndPod(29)),
+            Do(Secure(Security::ReplaceCa(plan::Port::Client))),
+            Ticks(&[1, 1]),
+        ],
+    );
+}
+
+#[test]
+fn a_side_that_is_made_again_as_its_last_member_leaves() {
+    keeps_them_with(
+        [24487],
+        &[
+            Replicas(1),
+            Joining(2),
+            Rough,
+            Ticks(&[1, 5, 1, 2, 1, 25, 1, 5, 2, 5, 1, 1, 2]),
+            Do(Damage(38)),
+            Ticks(&[25]),
+            Do(CrashNode(57)),
+            Ticks(&[2, 2]),
+            Do(Recreate),
+        ],
+    );
+}
+
+#[test]
+fn the_status_is_wiped_as_a_sides_last_member_leaves() {
+    keeps_them_with(
+        [178671],
+        &[
+            Replicas(3),
+            InMemory,
+            Joining(2),
+            SecondOperator,
+            Rough,
+            Ticks(&[1, 1, 2, 1, 1, 1, 1, 2]),
+            Do(Others(Other::Crash(45))),
+            Ticks(&[1, 2]),
+            Do(Others(Other::Mend)),
+            Do(Others(Other::Advertise(6))),
+            Ticks(&[1, 5]),
+            Do(Others(Other::Advertise(0))),
+            Ticks(&[5, 1]),
+            Do(WipeStatuses),
+        ],
+    );
+}
+
+#[test]
+fn a_retirement_does_not_hide_the_learner_that_is_in_the_way() {
+    keeps_them_with(
+        [116919],
+        &[
+            Replicas(5),
+            InMemory,
+            Joining(2),
+            SecondOperator,
+            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+            Rough,
+            Do(Others(Other::Restart(32))),
+            Ticks(&[1, 1, 25, 1, 1, 2]),
+            Do(Damage(1)),
+            Ticks(&[1, 5, 1, 5, 5, 2, 1, 2, 2]),
+            Do(Others(Other::Retire(23))),
+            Do(Recreate),
+        ],
+    );
+}
+
+#[test]
+fn a_join_names_the_voter_that_an_earlier_cluster_left() {
+    keeps_them_with(
+        [103599],
+        &[
+            Replicas(1),
+            InMemory,
+            Joining(2),
+            SecondOperator,
+            Ticks(&[2, 2, 2]),
+            Rough,
+            Do(Recreate),
+            Do(Others(Other::Advertise(5))),
+        ],
+    );
+}
+
+#[test]
+fn a_side_names_the_voter_that_an_earlier_cluster_left() {
+    keeps_them_with(
+        [129367],
+        &[
+            Replicas(3),
+            Joining(1),
+            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 1]),
+            Do(DeleteVolume(31)),
+            Ticks(&[25, 1, 2]),
+            Do(Others(Other::Advertise(5))),
+            Ticks(&[1, 1]),
+            Do(Recreate),
+        ],
+    );
+}
+
+#[test]
+fn a_member_may_start_beside_one_whose_data_is_known_to_be_wrong() {
+    keeps_them_with(
+        [56975],
+        &[
+            Replicas(3),
+            Joining(1),
+            SecondOperator,
+            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[5, 5]),
+            Do(Alter(17)),
+            Ticks(&[1, 1, 1, 1, 1, 1, 25, 25]),
+            Do(Scale(1)),
+            Ticks(&[1, 25, 5]),
+            Do(CrashNode(35)),
+        ],
+    );
+}
+
+#[test]
+fn a_learner_is_retired_for_a_pause() {
+    keeps_them_with(
+        [22935],
+        &[
+            Replicas(5),
+            Joining(1),
+            SecondOperator,
+            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 1, 1, 2, 25, 25, 25, 5]),
+            Do(Others(Other::Crash(4))),
+            Ticks(&[5, 5, 2]),
+            Do(AddStrayLearner),
+            Ticks(&[1, 2, 1, 5, 5]),
+            Do(Others(Other::Retire(27))),
+            Ticks(&[1]),
+            Do(Scale(0)),
+        ],
+    );
+}
+
+#[test]
+fn a_late_pod_does_not_wake_a_paused_side() {
+    keeps_them_with(
+        [66135],
+        &[
+            Replicas(3),
+            Joining(2),
+            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 25]),
+            Do(Others(Other::Restart(1))),
+            Ticks(&[2, 5, 2, 1, 5, 25]),
+            Do(DeletePod(1)),
+            Ticks(&[1, 5]),
+            Do(Scale(0)),
+        ],
+    );
+}
+
+#[test]
+fn a_late_addition_that_a_departing_pod_takes_up_is_removed() {
+    keeps_them_with(
+        [172079],
+        &[
+            Replicas(5),
+            Joining(2),
+            Rough,
+            Ticks(&[1, 1, 1, 2, 25, 25, 1, 1, 2, 5, 1, 1, 1, 1]),
+            Do(Scale(1)),
+            Ticks(&[25]),
+        ],
+    );
+}
+
+#[test]
+fn a_founder_that_got_an_older_version_than_the_rest() {
+    keeps_them_with(
+        [191526],
+        &[
+            Replicas(3),
+            Secured(Source::Managed, true),
+            Rough,
+            Do(RecoverFromSurvivor),
+            Ticks(&[5, 1, 5]),
+            Do(Maintain(Version(0))),
+            Ticks(&[1, 25, 5]),
+        ],
+    );
+}
+
+#[test]
+fn a_learner_that_etcd_blames_is_not_promoted() {
+    let mut blamed = 0;
+    for seed in 0..10 {
+        let mut sim = Sim::new(seed, 3).settle().after(&[Scale(4)]);
+        while sim.pods().len() < 4 {
+            sim = sim.run_for(1);
+        }
+        let sim = sim.recording().run_kubelets().run_kubelets();
+        let transcript = sim.after(&[Alter(3)]).settle().transcript();
+        // In the other runs, etcd notices nothing.
+        if let Some((before, _)) = transcript.split_once("disarm the CORRUPT alarm") {
+            assert!(
+                before.contains("from etcd") && !before.contains("promote"),
+                "{transcript}"
+            );
+            blamed += 1;
+        }
+    }
+    assert!(blamed > 0);
+}

@@ -33,6 +33,11 @@ impl Sim {
                     && it.cluster_id.map(String::from) == Some(self.status().cluster_id)
             })
         };
+        // A recovery leaves the outsiders behind, with a list and data that are no longer ours.
+        let current = || {
+            let running = world.running();
+            running.filter(|etcd| world.groups.len() == 1 || !world.is_outsider(etcd.data.member))
+        };
         self.status().phase == "Running"
             && world.is_in_full_health()
             && self.miscounting() == 0
@@ -45,15 +50,11 @@ impl Sim {
             && world.objects.members.len() == replicas
             && world.objects.members.iter().all(is_current)
             && !world.objects.volumes.iter().any(is_spent)
-            && world
-                .running()
-                // A recovery leaves the outsiders behind, with a list that is no longer ours.
-                .filter(|etcd| world.groups.len() == 1 || !world.is_outsider(etcd.data.member))
+            && current()
                 .map(|etcd| &world.groups[etcd.data.group])
                 .all(|group| group.member_list.len() == replicas + world.outsiders_in(group))
             && (world.groups.len() > 1 || world.all_named_have_retired())
-            && (world.running().all(|etcd| etcd.data.altered)
-                || !world.running().any(|etcd| etcd.data.altered))
+            && (current().all(|etcd| etcd.data.altered) || !current().any(|etcd| etcd.data.altered))
     }
 
     /// A quorum of the promised group's voters still has sound data, so the cluster must come back.
@@ -135,11 +136,7 @@ impl Sim {
             self.tick(3600);
             self = self.try_settle();
         }
-        let advice = self.status().conditions.into_iter().map(|it| it.message);
-        if self
-            .world
-            .retire_abandoned_learner(&String::from_iter(advice))
-        {
+        while self.violation().is_none() && self.world.remove_abandoned_member(&self.advice()) {
             self = self.try_settle();
         }
         let by_way_of_the_middle = Event::Maintain(Maintenance::Version(1));
@@ -183,6 +180,15 @@ impl Sim {
         self = self
             .after(&[Event::MendNodes, Event::DeleteRecoveries])
             .try_settle();
+        if let Some(wrong) = self.member_to_blame() {
+            let some_refuse_to_start =
+                self.world.running().count() < self.world.groups[0].voters().count();
+            self = self.after(&[Event::DeleteMember(wrong)]);
+            if some_refuse_to_start {
+                self = self.after(&[Event::DeletePod(wrong)]);
+            }
+            self = self.try_settle();
+        }
         for way_out in [
             Event::DeleteMember(0),
             Event::RecoverFromSurvivor,
@@ -198,6 +204,22 @@ impl Sim {
         } else {
             self.stuck()
         }
+    }
+
+    fn advice(&self) -> String {
+        String::from_iter(self.status().conditions.into_iter().map(|it| it.message))
+    }
+
+    /// The member whose data is wrong, where the status asks and others' members rule a recovery out.
+    fn member_to_blame(&self) -> Option<usize> {
+        let world = &self.world;
+        let is_asked = world.listed_outsiders().next().is_some()
+            && self
+                .advice()
+                .contains("delete the EtcdMember whose data is wrong");
+        let data_of = |name| world.disks.get(&world.disk_of(name)?)?.data;
+        let mut members = world.objects.members.iter();
+        members.position(|it| is_asked && data_of(&it.meta.name).is_some_and(|data| data.altered))
     }
 
     fn takes(&self, way_out: Event) -> bool {

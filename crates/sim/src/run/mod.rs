@@ -276,17 +276,18 @@ impl Sim {
                 continue;
             }
             // No lock covers a write that outlives its lease, and etcd's own calls end within 10 s.
-            if !world.outsiders.is_empty() && now - write.observed_at.seconds > 30 {
-                world.surprises += 1;
-                if matches!(
-                    write.request,
-                    Request::Harmless(Action::Etcd {
-                        call: Call::RenewLock | Call::Unlock,
-                        ..
-                    })
-                ) {
-                    continue;
-                }
+            let has_outlived = !world.outsiders.is_empty() && now - write.observed_at.seconds > 30;
+            world.surprises += u64::from(has_outlived);
+            match write.request {
+                Request::Harmless(Action::Etcd {
+                    call: Call::Unlock, ..
+                }) if has_outlived => continue,
+                // A renewal that nobody hears of only lets whoever has the lock by then keep it longer.
+                Request::Harmless(Action::Etcd {
+                    call: Call::RenewLock,
+                    ..
+                }) if has_outlived || world.others_hold_the_lock() => continue,
+                _ => {}
             }
             world.note(|| format!("late: {}", describe(&write.request)));
             if let (Ok(()), Request::Harmless(Action::Create(plan::Object::Pod(_)))) = (
