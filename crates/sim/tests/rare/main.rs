@@ -1,11 +1,13 @@
 //! Runs that the planner has got wrong, and that few random seeds come near.
 //! Each is played with many different mishaps, so that it outlasts a change of the random draws.
 
+mod shared;
+
 use sim::Backups::*;
 use sim::Event::*;
 use sim::Maintenance::*;
 use sim::Move::*;
-use sim::{Move, Others as Other, Security, Sim, Source};
+use sim::{Move, Security, Sim, Source};
 
 fn keeps_the_promises(script: &[Move]) {
     keeps_them_with(0..30, script);
@@ -58,21 +60,6 @@ fn a_pause_after_every_disk_is_lost() {
 }
 
 #[test]
-fn shrinking_during_a_join() {
-    keeps_the_promises(&[
-        Replicas(3),
-        Joining(2),
-        Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
-        Rough,
-        Ticks(&[1, 1, 1]),
-        Do(Scale(1)),
-        Ticks(&[1, 1, 2, 1, 1, 5, 2, 1, 1, 1, 1]),
-        Do(Others(Other::Mend)),
-        Ticks(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]),
-    ]);
-}
-
-#[test]
 fn every_disk_is_lost_soon_after_a_rebuild() {
     keeps_the_promises(&[
         Replicas(3),
@@ -90,19 +77,6 @@ fn every_disk_is_lost_soon_after_a_rebuild() {
         Ticks(&[1, 5]),
         Do(EndPod(49)),
         Ticks(&[1, 1, 1]),
-    ]);
-}
-
-#[test]
-fn every_pod_is_deleted_during_a_join() {
-    keeps_the_promises(&[
-        Replicas(3),
-        Joining(2),
-        Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
-        Rough,
-        Ticks(&[2, 2, 1, 5, 2, 1, 1, 25]),
-        Do(DeleteAllPods),
-        Ticks(&[1]),
     ]);
 }
 
@@ -256,38 +230,6 @@ fn a_lower_snapshot_count_for_a_sole_voter_with_a_learner() {
 }
 
 #[test]
-fn a_late_creation_does_not_take_the_entry_of_the_member_in_its_slot() {
-    keeps_them_with(
-        [12903],
-        &[
-            InMemory,
-            Joining(1),
-            SecondOperator,
-            Ticks(&[2; 8]),
-            Rough,
-            Do(Traffic(30000)),
-            Do(Others(Other::Advertise(6))),
-            Ticks(&[1; 7]),
-        ],
-    );
-}
-
-#[test]
-fn a_late_creation_in_a_slot_that_is_filled_is_given_up() {
-    keeps_them_with(
-        [88543],
-        &[
-            Joining(2),
-            Ticks(&[2; 8]),
-            Rough,
-            Ticks(&[1, 1, 25, 1, 25, 1]),
-            Do(Others(Other::Advertise(6))),
-            Ticks(&[1; 3]),
-        ],
-    );
-}
-
-#[test]
 fn a_founder_is_flushed_before_a_removal_though_its_seal_is_late() {
     keeps_them_with([38538], &[Rough, Ticks(&[1, 5, 1, 1, 1])]);
 }
@@ -301,14 +243,6 @@ fn a_recovery_of_a_suspended_cluster_that_is_yet_to_be_taken_over() {
         Do(RecoverFromBackup),
         Ticks(&[1; 3]),
     ]);
-}
-
-#[test]
-fn a_memory_cluster_that_is_made_again_as_it_joins_names_the_learner_that_it_left() {
-    keeps_them_with(
-        [50559],
-        &[InMemory, Joining(2), Ticks(&[2; 8]), Tick(1), Do(Recreate)],
-    );
 }
 
 #[test]
@@ -354,180 +288,6 @@ fn a_pod_behind_a_silent_kubelet_is_not_deleted_for_its_certificates() {
 }
 
 #[test]
-fn a_side_that_is_made_again_as_its_last_member_leaves() {
-    keeps_them_with(
-        [24487],
-        &[
-            Replicas(1),
-            Joining(2),
-            Rough,
-            Ticks(&[1, 5, 1, 2, 1, 25, 1, 5, 2, 5, 1, 1, 2]),
-            Do(Damage(38)),
-            Ticks(&[25]),
-            Do(CrashNode(57)),
-            Ticks(&[2, 2]),
-            Do(Recreate),
-        ],
-    );
-}
-
-#[test]
-fn the_status_is_wiped_as_a_sides_last_member_leaves() {
-    keeps_them_with(
-        [178671],
-        &[
-            Replicas(3),
-            InMemory,
-            Joining(2),
-            SecondOperator,
-            Rough,
-            Ticks(&[1, 1, 2, 1, 1, 1, 1, 2]),
-            Do(Others(Other::Crash(45))),
-            Ticks(&[1, 2]),
-            Do(Others(Other::Mend)),
-            Do(Others(Other::Advertise(6))),
-            Ticks(&[1, 5]),
-            Do(Others(Other::Advertise(0))),
-            Ticks(&[5, 1]),
-            Do(WipeStatuses),
-        ],
-    );
-}
-
-#[test]
-fn a_retirement_does_not_hide_the_learner_that_is_in_the_way() {
-    keeps_them_with(
-        [116919],
-        &[
-            Replicas(5),
-            InMemory,
-            Joining(2),
-            SecondOperator,
-            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
-            Rough,
-            Do(Others(Other::Restart(32))),
-            Ticks(&[1, 1, 25, 1, 1, 2]),
-            Do(Damage(1)),
-            Ticks(&[1, 5, 1, 5, 5, 2, 1, 2, 2]),
-            Do(Others(Other::Retire(23))),
-            Do(Recreate),
-        ],
-    );
-}
-
-#[test]
-fn a_join_names_the_voter_that_an_earlier_cluster_left() {
-    keeps_them_with(
-        [103599],
-        &[
-            Replicas(1),
-            InMemory,
-            Joining(2),
-            SecondOperator,
-            Ticks(&[2, 2, 2]),
-            Rough,
-            Do(Recreate),
-            Do(Others(Other::Advertise(5))),
-        ],
-    );
-}
-
-#[test]
-fn a_side_names_the_voter_that_an_earlier_cluster_left() {
-    keeps_them_with(
-        [129367],
-        &[
-            Replicas(3),
-            Joining(1),
-            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
-            Rough,
-            Ticks(&[1, 1]),
-            Do(DeleteVolume(31)),
-            Ticks(&[25, 1, 2]),
-            Do(Others(Other::Advertise(5))),
-            Ticks(&[1, 1]),
-            Do(Recreate),
-        ],
-    );
-}
-
-#[test]
-fn a_member_may_start_beside_one_whose_data_is_known_to_be_wrong() {
-    keeps_them_with(
-        [56975],
-        &[
-            Replicas(3),
-            Joining(1),
-            SecondOperator,
-            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
-            Rough,
-            Ticks(&[5, 5]),
-            Do(Alter(17)),
-            Ticks(&[1, 1, 1, 1, 1, 1, 25, 25]),
-            Do(Scale(1)),
-            Ticks(&[1, 25, 5]),
-            Do(CrashNode(35)),
-        ],
-    );
-}
-
-#[test]
-fn a_learner_is_retired_for_a_pause() {
-    keeps_them_with(
-        [22935],
-        &[
-            Replicas(5),
-            Joining(1),
-            SecondOperator,
-            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
-            Rough,
-            Ticks(&[1, 1, 1, 2, 25, 25, 25, 5]),
-            Do(Others(Other::Crash(4))),
-            Ticks(&[5, 5, 2]),
-            Do(AddStrayLearner),
-            Ticks(&[1, 2, 1, 5, 5]),
-            Do(Others(Other::Retire(27))),
-            Ticks(&[1]),
-            Do(Scale(0)),
-        ],
-    );
-}
-
-#[test]
-fn a_late_pod_does_not_wake_a_paused_side() {
-    keeps_them_with(
-        [66135],
-        &[
-            Replicas(3),
-            Joining(2),
-            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
-            Rough,
-            Ticks(&[1, 25]),
-            Do(Others(Other::Restart(1))),
-            Ticks(&[2, 5, 2, 1, 5, 25]),
-            Do(DeletePod(1)),
-            Ticks(&[1, 5]),
-            Do(Scale(0)),
-        ],
-    );
-}
-
-#[test]
-fn a_late_addition_that_a_departing_pod_takes_up_is_removed() {
-    keeps_them_with(
-        [172079],
-        &[
-            Replicas(5),
-            Joining(2),
-            Rough,
-            Ticks(&[1, 1, 1, 2, 25, 25, 1, 1, 2, 5, 1, 1, 1, 1]),
-            Do(Scale(1)),
-            Ticks(&[25]),
-        ],
-    );
-}
-
-#[test]
 fn a_founder_that_got_an_older_version_than_the_rest() {
     keeps_them_with(
         [191526],
@@ -563,4 +323,40 @@ fn a_learner_that_etcd_blames_is_not_promoted() {
         }
     }
     assert!(blamed > 0);
+}
+
+#[test]
+fn a_go_pod_that_is_being_collected_blocks_nothing() {
+    keeps_them_with(
+        [286196],
+        &[
+            Replicas(5),
+            Settle,
+            Do(HandOver),
+            SecondOperator,
+            Rough,
+            Do(CrashNode(43)),
+            Ticks(&[1]),
+            Do(Recreate),
+            Ticks(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]),
+        ],
+    );
+}
+
+#[test]
+fn trust_is_reported_broken_when_the_operator_cannot_dial() {
+    keeps_them_with(
+        [302659],
+        &[
+            Replicas(3),
+            Secured(Source::CertManager, false),
+            Rough,
+            Ticks(&[25, 5, 1, 5, 2, 25]),
+            Do(Secure(Security::UseForClients(Source::CertManager, false))),
+            Ticks(&[5, 5, 5, 1]),
+            Do(Secure(Security::LoseCertificates)),
+            Ticks(&[1, 1]),
+            Do(Secure(Security::UseForClients(Source::Managed, false))),
+        ],
+    );
 }
