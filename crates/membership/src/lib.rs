@@ -184,15 +184,20 @@ impl Connection {
         .map(drop)
     }
 
+    /// Succeeds also if there is none.
     pub async fn cancel_downgrade(&self) -> Result<(), Error> {
-        within(
-            WRITE_TIMEOUT,
-            self.client
-                .maintenance_client()
-                .downgrade(DowngradeOptions::Cancel),
-        )
+        let mut client = self.client.maintenance_client();
+        within(WRITE_TIMEOUT, async {
+            match client.downgrade(DowngradeOptions::Cancel).await {
+                Err(etcd_client::Error::GRpcStatus(status))
+                    if status.message().contains("no inflight downgrade") =>
+                {
+                    Ok(())
+                }
+                answer => answer.map(drop),
+            }
+        })
         .await
-        .map(drop)
     }
 
     pub async fn disarm_corrupt(&self, id: u64) -> Result<(), Error> {

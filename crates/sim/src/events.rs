@@ -217,6 +217,7 @@ impl World {
             Event::Place(change) => self.change_places(change),
             Event::DeleteMember(pick) => self.delete(Kind::EtcdMember, &member(pick)),
             Event::PurgeMembers => {
+                self.forget_go_cluster();
                 self.objects.members.clear();
                 self.version += 1;
             }
@@ -293,7 +294,7 @@ impl World {
         self.replicate();
     }
 
-    fn processes_of(&mut self, member: &str) -> impl Iterator<Item = &mut Process> {
+    pub fn processes_of(&mut self, member: &str) -> impl Iterator<Item = &mut Process> {
         let named = self
             .sandboxes
             .values_mut()

@@ -34,4 +34,18 @@ impl World {
             status.progress_deadline = Some(Time(Default::default()));
         }
     }
+
+    /// All that the Go operator made goes with its EtcdMembers. Its token and names were its own,
+    /// so a cluster that is founded afterwards is another one.
+    pub fn forget_go_cluster(&mut self) {
+        let pods = self.objects.pods.iter().map(|it| &it.meta);
+        let mut owned = pods
+            .chain(self.objects.volumes.iter().map(|it| &it.meta))
+            .peekable();
+        if owned.peek().is_some()
+            && owned.all(|it| it.owners.iter().any(|it| it.kind == "EtcdMember"))
+        {
+            self.tokens.iter_mut().for_each(String::clear);
+        }
+    }
 }

@@ -302,13 +302,26 @@ impl World {
         }
     }
 
-    /// The limit of the third promise: a creation takes no precondition, so one that outlasts the
-    /// whole life of a Memory member's Pod starts it again, empty.
-    pub fn would_revive_memory_member(&self, late: &Request) -> bool {
+    /// The limit of the third promise: a creation takes no precondition, so one that outlasts
+    /// a member's first Pod and its data starts it again, empty.
+    pub fn would_revive_member(&self, late: &Request) -> bool {
         let has_served = |entry: &Entry| self.served.contains(&entry.id);
         let mut entries = self.groups.iter().flat_map(|group| &group.member_list);
-        matches!(late, Request::Harmless(Action::Create(Object::Pod(_))))
-            && self.is_in_memory()
+        let Request::Harmless(Action::Create(Object::Pod(pod))) = late else {
+            return false;
+        };
+        let is_wiped = || {
+            let disk = self
+                .disk_of(late.subject())
+                .and_then(|it| self.disks.get(&it));
+            let view = plan::PodView::from(&**pod);
+            disk.is_some_and(|it| it.data.is_none())
+                && view
+                    .meta
+                    .identity()
+                    .is_some_and(|it| it.state < State::Sealed)
+        };
+        (self.is_in_memory() || is_wiped())
             && entries.any(|entry| entry.name == late.subject() && has_served(entry))
     }
 

@@ -21,12 +21,17 @@ pub async fn found(seeds: Vec<Seed>) -> Vec<Etcd> {
     members
 }
 
-/// Adds a learner to a cluster of one, and waits until it has all the data.
-pub async fn add_learner(voter: &mut Etcd) -> Etcd {
-    let seed = Seed::new(voter.seed.minor).with("--initial-cluster-state=existing");
+/// Lists it as a learner, and does not start it.
+pub async fn admit(voter: &mut Etcd, seed: &Seed) {
     let options = Some(MemberAddOptions::new().with_is_learner());
     let added = voter.client.member_add([&*seed.peer_url], options).await;
     added.unwrap();
+}
+
+/// Adds a learner to a cluster of one, and waits until it has all the data.
+pub async fn add_learner(voter: &mut Etcd) -> Etcd {
+    let seed = Seed::new(voter.seed.minor).with("--initial-cluster-state=existing");
+    admit(voter, &seed).await;
     let peers = format!("{},{}", voter.seed.as_peer(), seed.as_peer());
     let mut learner = seed.launch(&peers).await;
     let index = voter.client.status().await.unwrap().raft_index();

@@ -21,6 +21,7 @@ mod conformance;
 mod contract;
 mod damage;
 mod divergence;
+mod downgrade;
 mod faults;
 mod folders;
 mod foreign;

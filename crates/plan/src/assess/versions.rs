@@ -45,12 +45,32 @@ fn probes<'a>(cluster: &'a Facts) -> impl Iterator<Item = (&'a Probe, Minor)> + 
     answers.filter_map(|probe| Some((probe, Version::parse(&probe.version)?.minor())))
 }
 
+/// Only etcd 3.5 answers, which does not report a downgrade, and a newer member may just have gone.
+/// A learner that is added before etcd ends that downgrade cannot start, and keeps it from ending.
+pub fn may_hide_downgrade(cluster: &Facts) -> bool {
+    let silent = Minor(3, 5);
+    // A Memory member leaves no record of its version.
+    let may_be_newer = |it: &Member| {
+        it.identity.in_memory || version(it).is_some_and(|version| version.minor() > silent)
+    };
+    probes(cluster).map(|(_, runs)| runs).max() == Some(silent)
+        && cluster
+            .members
+            .iter()
+            .chain(&cluster.departed)
+            .any(may_be_newer)
+}
+
 /// None while no member has data.
 pub fn review(cluster: &Facts, settings: &MemberSettings, is_halted: bool) -> Option<VersionCheck> {
     // A member that is still joining holds no data that a version could be wrong for.
     let holders = cluster.members.iter().filter(|it| {
         (it.state() >= State::Sealed && it.entry.is_none_or(|it| it.started)) || it.probe.is_some()
     });
+    // With the statuses gone, the version that a member was given may be one that it never ran.
+    let is_unproven = holders
+        .clone()
+        .all(|it| it.identity.member_id.is_some() && running_version(it).is_empty());
     let running = holders.filter_map(version);
     let range @ [_, newest] = [running.clone().min()?, running.max()?];
     let to = Version::parse(&settings.version)?;
@@ -64,6 +84,7 @@ pub fn review(cluster: &Facts, settings: &MemberSettings, is_halted: bool) -> Op
         // Members that were taken over keep their version, so a new one must have that too.
         _ if is_unasked => (false, Preparation::None, None),
         Err(problem) => (false, Preparation::None, Some(problem)),
+        Ok(()) if is_unproven && to.minor() > newest.minor() => (false, Preparation::None, None),
         Ok(()) if awaits_snapshot() => (false, Preparation::Snapshot, None),
         Ok(()) => {
             let is_allowed = may_start(cluster, range, to.minor());

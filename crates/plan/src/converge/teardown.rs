@@ -184,7 +184,9 @@ fn final_state(cluster: &Assessment, member: &Member) -> State {
         .members
         .first()
         .is_some_and(|current| current.identity.epoch > member.identity.epoch);
-    let was_live = !member.has_departed() && member.identity.cluster_id.is_some();
+    // A member that was taken over while there was no quorum has no cluster ID yet.
+    let has_data = member.identity.cluster_id.is_some() || member.state() >= State::Sealed;
+    let was_live = !member.has_departed() && has_data;
     if is_superseded && was_live {
         State::Quarantined
     } else {

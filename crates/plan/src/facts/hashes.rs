@@ -77,17 +77,23 @@ pub fn differs(cluster: &Facts, member: &Member) -> bool {
     member.identity.differs || is_blamed_learner || dispute(cluster).is_some_and(is_condemned)
 }
 
+/// Two comparisons in a row have outvoted it.
+pub fn is_wrong(cluster: &Facts, id: Id) -> bool {
+    dispute(cluster).is_some_and(|rounds| {
+        rounds
+            .iter()
+            .all(|it| is_outvoted(cluster, it, Some(id)) == Some(true))
+    })
+}
+
 /// A difference that the operator cannot mend by replacing one of its own members.
 pub fn disputes(cluster: &Facts) -> Vec<Problem> {
     let Some(rounds) = dispute(cluster) else {
         return Vec::new();
     };
-    let is_wrong = |id| {
-        rounds
-            .iter()
-            .all(|it| is_outvoted(cluster, it, Some(id)) == Some(true))
-    };
-    let external = cluster.external_voters().find(|it| is_wrong(it.entry.id));
+    let external = cluster
+        .external_voters()
+        .find(|it| is_wrong(cluster, it.entry.id));
     let is_undecided = majority(cluster, &rounds[1]).is_none()
         && !cluster.members.iter().any(|it| it.identity.differs);
     let external = external.map(|it| Problem::ExternalDataDiverged(it.name()));

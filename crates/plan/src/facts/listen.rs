@@ -141,6 +141,8 @@ fn others_that_stay<'a>(
             && it.state() == State::Sealed
             && !it.identity.replace
             && it.object.is_none_or(|it| !it.meta.is_deleting())
+            // A creation that lands late brings back the EtcdMember of one that has left.
+            && (it.pod.is_some() || it.volume.is_some() || it.object.is_some_and(remembered::had_member_id))
     })
 }
 

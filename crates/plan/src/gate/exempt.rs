@@ -10,6 +10,9 @@ use crate::output::Discard;
 /// A member that has been down for this long, while the others work, is not merely starting.
 const START_SECONDS: i64 = 60;
 
+/// Time for a small member to start, and for its kubelet to report it Ready.
+const PROBE_SECONDS: i64 = 15;
+
 /// `identity` is the one that the member is to have after this plan.
 pub fn reason_to_discard(
     cluster: &Assessment,
@@ -35,8 +38,10 @@ pub fn reason_to_discard(
     if start::is_being_dropped(cluster, &cluster.goal) {
         return None;
     }
-    // Behind a silent kubelet it may be voting, and it would be stopped only once its node is back.
-    if cluster.certificates.distrustful.contains(&member.name) && !pod.kubelet_silent {
+    // The operator cannot ask it, so only its kubelet can tell that it does not vote.
+    let is_new = |since| cluster.seen.now.duration_since(since).as_secs() < PROBE_SECONDS;
+    let may_vote = pod.kubelet_silent || pod.running_since.is_some_and(is_new);
+    if cluster.certificates.distrustful.contains(&member.name) && !may_vote {
         return Some(Discard::Distrustful);
     }
     if pod.inherited.is_some()
@@ -94,7 +99,9 @@ pub fn reason_to_discard(
     if may_help && (pod.is_stuck() || cannot_hurt) {
         return Some(Discard::Outdated);
     }
-    (stalls::hangs(cluster, member) && !cluster.certificates.forbid_restarts)
+    // There is a quorum, so some silent member votes, and it may be this one.
+    let may_be_needed = cluster.member_list.is_some() && !rest_have_quorum();
+    (stalls::hangs(cluster, member) && !may_be_needed && !cluster.certificates.forbid_restarts)
         .then_some(Discard::Hung)
 }
 

@@ -71,15 +71,16 @@ fn are_all_ready(
     }
 }
 
-/// The rule for retiring a member that others run. One that is silent may be what keeps our
-/// members from joining, so it need not wait for them all.
+/// The rule for retiring a member that others run. One that is silent, or has the wrong data, may
+/// be what keeps our members from joining, so it need not wait for them all.
 fn without_external(cluster: &Facts, external: &External, rest: &[Voter]) -> Result<(), Wait> {
     let (own, others): (Vec<Voter>, Vec<Voter>) = rest.iter().partition(|it| it.own().is_some());
     let ready = own
         .iter()
         .filter(|it| it.is_ready() && !is_being_defragmented(cluster, **it))
         .count();
-    let needed = match external.is_healthy() && !external.is_claimed(cluster) {
+    let is_sound = external.is_healthy() && !hashes::is_wrong(cluster, external.entry.id);
+    let needed = match is_sound && !external.is_claimed(cluster) {
         true => cluster.wanted_voters(),
         false => 1,
     };

@@ -3,7 +3,7 @@
 use api::{Claim, Reason, State, names};
 
 use crate::assess::outdated::wants_replacement;
-use crate::assess::{Assessment, desired, diagnosis, fit, join, outdated, spread};
+use crate::assess::{Assessment, desired, diagnosis, fit, join, outdated, spread, versions};
 use crate::facts::{Member, places, quorum, slots};
 use crate::output::{Action, Call, Wait};
 use crate::steps::{Step, calls, removal};
@@ -184,13 +184,22 @@ fn admit(cluster: &Assessment, joiner: &Member) -> Step {
             });
         }
         let peer_url = joiner.identity.peer_url.clone();
-        return calls::call(
+        let mut step = calls::call(
             cluster,
             name,
             Call::AddLearner { peer_url },
             Reason::LearnerAdded,
             format!("Added {name} to etcd as a learner"),
         );
+        if let Step::Do(chain) = &mut step
+            && versions::may_hide_downgrade(cluster)
+        {
+            chain.splice(
+                ..0,
+                cluster.etcd_action(cluster.parent.name, Call::CancelDowngrade),
+            );
+        }
+        return step;
     };
     // etcd would promote a dead learner, so it must itself show that it has caught up just now.
     if !cluster.has_caught_up(joiner) || !desired::is_sealed_throughout(joiner) {

@@ -36,8 +36,8 @@ pub fn record_join_failure(cluster: &Assessment, text: Option<String>) -> Chain 
     vec![Action::Edit(cluster.target_of_self(), vec![edit])]
 }
 
-/// Takes out the members that `externalMembers.retire` names: the one that has been claimed,
-/// then those that are silent, and the leader last.
+/// Takes out the members that `externalMembers.retire` names: a learner, which keeps ours from
+/// joining, then the one that has been claimed, then those that are silent, and the leader last.
 pub fn retire(cluster: &Assessment) -> Option<Step> {
     let is_due = |it: &&External| {
         it.is_claimed(cluster)
@@ -45,8 +45,8 @@ pub fn retire(cluster: &Assessment) -> Option<Step> {
     };
     let external = cluster.strangers.iter().filter(is_due).min_by_key(|it| {
         (
-            !it.is_claimed(cluster),
             !it.entry.learner,
+            !it.is_claimed(cluster),
             it.is_healthy(),
             cluster.leader == Some(it.entry.id),
         )

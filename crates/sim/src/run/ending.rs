@@ -142,6 +142,7 @@ impl Sim {
         let by_way_of_the_middle = Event::Maintain(Maintenance::Version(1));
         for (reason, way_out) in [
             ("TrustBroken", Event::DeleteAllPods),
+            ("ExternalDataDiverged", Event::Others(Others::RetireAll)),
             ("set spec.version back", by_way_of_the_middle),
             ("MinorVersionChange", by_way_of_the_middle),
             ("waiting for a third voter", Event::Scale(2)),

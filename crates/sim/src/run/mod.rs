@@ -272,7 +272,7 @@ impl Sim {
         world.seconds += if is_hurried { 1 } else { seconds };
         let now = world.seconds;
         for write in self.late.extract_if(.., |write| write.lands_at <= now) {
-            if world.would_revive_memory_member(&write.request) {
+            if world.would_revive_member(&write.request) {
                 continue;
             }
             // No lock covers a write that outlives its lease, and etcd's own calls end within 10 s.
@@ -287,6 +287,14 @@ impl Sim {
                     call: Call::RenewLock,
                     ..
                 }) if has_outlived || world.others_hold_the_lock() => continue,
+                // A call ends with the process that it was sent to.
+                Request::Disruptive(plan::Disruptive::Defragment { ref member, .. })
+                    if world
+                        .processes_of(member)
+                        .all(|it| it.started > write.observed_at.seconds) =>
+                {
+                    continue;
+                }
                 _ => {}
             }
             world.note(|| format!("late: {}", describe(&write.request)));

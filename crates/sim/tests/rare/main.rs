@@ -360,3 +360,118 @@ fn trust_is_reported_broken_when_the_operator_cannot_dial() {
         ],
     );
 }
+
+#[test]
+fn a_late_member_object_does_not_make_the_last_go_pod_suspect() {
+    keeps_them_with(
+        [560884],
+        &[
+            Replicas(5),
+            Settle,
+            Do(HandOver),
+            Rough,
+            Ticks(&[25, 1, 25, 1, 5, 5, 1, 2, 2]),
+            Do(PurgeMembers),
+            Ticks(&[1]),
+            Do(Scale(1)),
+        ],
+    );
+}
+
+#[test]
+fn a_recovery_ends_beside_a_go_pod_on_a_lost_node() {
+    keeps_them_with(
+        [579956],
+        &[
+            Replicas(2),
+            Settle,
+            Do(HandOver),
+            SecondOperator,
+            Rough,
+            Ticks(&[1]),
+            Do(CrashNode(50)),
+            Ticks(&[2, 5, 1, 25, 2, 1, 1, 1, 1]),
+            Do(RecoverFromBackup),
+            Ticks(&[1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]),
+        ],
+    );
+}
+
+#[test]
+fn a_silent_member_that_the_quorum_may_need_is_not_restarted() {
+    keeps_them_with(
+        [601676],
+        &[
+            Replicas(3),
+            SecondOperator,
+            Rough,
+            Ticks(&[2, 1, 5, 1, 5, 25, 5]),
+            Do(CutNode(25)),
+            Ticks(&[25]),
+            Do(HideNode(56)),
+            Ticks(&[1, 25, 1, 1, 1, 1, 5, 1, 1, 5, 1]),
+            Do(KillEtcd(25)),
+            Ticks(&[1, 25, 25, 25, 1, 1]),
+        ],
+    );
+}
+
+#[test]
+fn the_last_newer_member_of_a_downgrade_is_replaced() {
+    keeps_them_with(
+        [619837],
+        &[
+            Replicas(3),
+            Do(Backup(Ask(true))),
+            SecondOperator,
+            Ticks(&[2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 2]),
+            Do(Maintain(Version(0))),
+            Ticks(&[2, 25, 1, 1, 25, 1, 1, 1, 2, 2, 1]),
+            Do(Alter(48)),
+            Ticks(&[1, 1]),
+        ],
+    );
+}
+
+#[test]
+fn no_second_upgrade_before_the_first_is_known_to_have_run() {
+    keeps_them_with(
+        [623680],
+        &[
+            Replicas(1),
+            Do(Maintain(Version(0))),
+            Ticks(&[2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 5, 2, 1, 2, 1, 1, 25, 1, 2, 1, 25]),
+            Do(Maintain(Version(1))),
+            Ticks(&[1]),
+            Do(DeleteMember(45)),
+            Do(Maintain(Version(2))),
+        ],
+    );
+}
+
+#[test]
+fn a_member_that_has_just_started_is_not_deleted_for_its_certificates() {
+    keeps_them_with(
+        [631491],
+        &[
+            Replicas(3),
+            Secured(Source::Managed, true),
+            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[25, 2]),
+            Do(Traffic(30000)),
+            Do(EndPod(45)),
+            Ticks(&[2, 1, 1, 25, 1, 1, 5, 1, 1, 1, 1, 1, 1, 25, 1]),
+            Do(Secure(Security::UseForPeers(Source::Managed))),
+            Ticks(&[1, 1, 5, 1, 1, 1]),
+            Do(Recreate),
+            Ticks(&[5, 1, 1]),
+            Do(Secure(Security::Age(2500))),
+            Ticks(&[1, 1, 1, 1, 1, 1, 1, 1]),
+        ],
+    );
+}

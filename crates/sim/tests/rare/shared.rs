@@ -285,3 +285,41 @@ fn a_retirement_does_not_wait_for_a_member_that_is_leaving() {
         ],
     );
 }
+
+#[test]
+fn an_external_member_with_wrong_data_is_retired_during_a_join() {
+    keeps_them_with(
+        [597983],
+        &[
+            Replicas(3),
+            Joining(1),
+            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 1]),
+            Do(Alter(27)),
+            Ticks(&[25]),
+            Do(Alter(2)),
+            Ticks(&[25]),
+        ],
+    );
+}
+
+#[test]
+fn a_learner_is_retired_ahead_of_a_claimed_voter() {
+    keeps_them_with(
+        [638311],
+        &[
+            Replicas(1),
+            Joining(2),
+            SecondOperator,
+            Ticks(&[2, 2, 2, 2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 5, 2, 25]),
+            Do(AddStrayLearner),
+            Ticks(&[25]),
+            Do(Others(Other::RetireAll)),
+            Ticks(&[25]),
+            Do(Damage(43)),
+        ],
+    );
+}

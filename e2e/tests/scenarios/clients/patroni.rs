@@ -144,7 +144,15 @@ async fn postgresql_stays_writable() {
             "etcduser/patroni",
         ])
         .await;
-    let mut patroni = Patroni::start(&namespace.secret("patroni-credentials").await);
+    let secret = namespace.secret("patroni-credentials").await;
+    // A new etcd may say 3.0.0 at first, on which Patroni exits, and nothing here would restart it.
+    let url = format!("http://{}:{}/version", secret["host"], secret["port"]);
+    until("etcd to settle on its version", async || {
+        let answer = lab::try_run("curl", &["--silent", "--noproxy", "*", &url], "").await;
+        answer.is_ok_and(|it| it.contains(r#""etcdcluster":"3.5"#))
+    })
+    .await;
+    let mut patroni = Patroni::start(&secret);
     patroni.leads(&cluster).await;
     query("create table chores (name text)").await.unwrap();
     // A demotion restarts PostgreSQL.
