@@ -225,6 +225,13 @@ impl World {
                 self.delete(Kind::PersistentVolumeClaim, &names::volume(&member(pick)))
             }
             Event::WipeStatuses => {
+                // The status was the last trace, so what is founded next is another cluster.
+                if members.is_empty()
+                    && self.objects.pods.is_empty()
+                    && self.objects.volumes.is_empty()
+                {
+                    self.tokens.iter_mut().for_each(String::clear);
+                }
                 self.cluster_mut()
                     .into_iter()
                     .for_each(|cluster| cluster.status = None);

@@ -40,7 +40,10 @@ pub fn reason_to_discard(
     }
     // The operator cannot ask it, so only its kubelet can tell that it does not vote.
     let is_new = |since| cluster.seen.now.duration_since(since).as_secs() < PROBE_SECONDS;
-    let may_vote = pod.kubelet_silent || pod.running_since.is_some_and(is_new);
+    let may_vote = pod.kubelet_silent
+        || pod
+            .running_since
+            .is_some_and(|since| is_new(since) || pod.unready_since.is_some_and(is_new));
     if cluster.certificates.distrustful.contains(&member.name) && !may_vote {
         return Some(Discard::Distrustful);
     }

@@ -75,12 +75,14 @@ fn are_all_ready(
 /// be what keeps our members from joining, so it need not wait for them all.
 fn without_external(cluster: &Facts, external: &External, rest: &[Voter]) -> Result<(), Wait> {
     let (own, others): (Vec<Voter>, Vec<Voter>) = rest.iter().partition(|it| it.own().is_some());
+    // Under the CORRUPT alarm that wrong data raises, a new member never becomes Ready.
+    let is_wrong = hashes::is_wrong(cluster, external.entry.id);
+    let is_up = |it: &Voter| it.is_ready() || (is_wrong && it.is_in_quorum());
     let ready = own
         .iter()
-        .filter(|it| it.is_ready() && !is_being_defragmented(cluster, **it))
+        .filter(|it| is_up(it) && !is_being_defragmented(cluster, **it))
         .count();
-    let is_sound = external.is_healthy() && !hashes::is_wrong(cluster, external.entry.id);
-    let needed = match is_sound && !external.is_claimed(cluster) {
+    let needed = match external.is_healthy() && !is_wrong && !external.is_claimed(cluster) {
         true => cluster.wanted_voters(),
         false => 1,
     };

@@ -475,3 +475,20 @@ fn a_member_that_has_just_started_is_not_deleted_for_its_certificates() {
         ],
     );
 }
+
+#[test]
+fn a_member_that_has_just_lost_quorum_is_not_deleted_for_its_certificates() {
+    keeps_them_with(
+        [810235],
+        &[
+            Replicas(3),
+            Secured(Source::Managed, false),
+            Rough,
+            Ticks(&[1, 5, 1, 25, 1, 1, 2, 1, 1, 1, 5, 1, 1, 1]),
+            Do(Secure(Security::ReplaceCa(plan::Port::Client))),
+            Ticks(&[1]),
+            Do(Secure(Security::LoseCertificates)),
+            Do(KillEtcd(29)),
+        ],
+    );
+}

@@ -323,3 +323,21 @@ fn a_learner_is_retired_ahead_of_a_claimed_voter() {
         ],
     );
 }
+
+#[test]
+fn an_external_member_with_wrong_data_is_retired_under_an_alarm() {
+    keeps_them_with(
+        [803599],
+        &[
+            Replicas(2),
+            Joining(1),
+            Rough,
+            Ticks(&[25, 25, 25, 1, 1, 1]),
+            Do(Alter(44)),
+            Ticks(&[1, 5, 1, 25]),
+            Do(DeleteMember(12)),
+            Ticks(&[1, 1]),
+            Do(Alter(19)),
+        ],
+    );
+}
