@@ -45,20 +45,14 @@ fn probes<'a>(cluster: &'a Facts) -> impl Iterator<Item = (&'a Probe, Minor)> + 
     answers.filter_map(|probe| Some((probe, Version::parse(&probe.version)?.minor())))
 }
 
-/// Only etcd 3.5 answers, which does not report a downgrade, and a newer member may just have gone.
-/// A learner that is added before etcd ends that downgrade cannot start, and keeps it from ending.
+/// Only etcd 3.5 answers, which does not report a downgrade. One that a member did not live to see
+/// end keeps a learner from starting, and that learner keeps it from ending.
 pub fn may_hide_downgrade(cluster: &Facts) -> bool {
-    let silent = Minor(3, 5);
-    // A Memory member leaves no record of its version.
-    let may_be_newer = |it: &Member| {
-        it.identity.in_memory || version(it).is_some_and(|version| version.minor() > silent)
-    };
-    probes(cluster).map(|(_, runs)| runs).max() == Some(silent)
-        && cluster
-            .members
-            .iter()
-            .chain(&cluster.departed)
-            .any(may_be_newer)
+    let outside = cluster
+        .outside_probes()
+        .filter_map(|(_, it)| Some(Version::parse(&it.version)?.minor()));
+    let mut minors = probes(cluster).map(|(_, runs)| runs).chain(outside);
+    probes(cluster).next().is_some() && minors.all(|it| it == Minor(3, 5))
 }
 
 /// None while no member has data.

@@ -492,3 +492,22 @@ fn a_member_that_has_just_lost_quorum_is_not_deleted_for_its_certificates() {
         ],
     );
 }
+
+#[test]
+fn a_member_is_lost_just_before_a_downgrade_ends() {
+    keeps_them_with(
+        [873254],
+        &[
+            Replicas(3),
+            Secured(Source::CertManager, true),
+            SecondOperator,
+            Ticks(&[2, 2, 2, 2, 2, 2]),
+            Rough,
+            Ticks(&[1, 1, 1]),
+            Do(Maintain(Version(0))),
+            Ticks(&[5, 1, 1, 1, 25, 1, 1, 5, 25, 1, 1, 1, 1, 1, 25, 25, 25]),
+            Do(CrashNode(27)),
+            Ticks(&[2, 1, 1, 1, 1]),
+        ],
+    );
+}
