@@ -16,7 +16,7 @@ use std::time::Duration;
 use etcd_client::{
     AlarmAction, AlarmOptions, AlarmType, Client, DowngradeOptions, GetOptions, MemberAddOptions,
 };
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 pub use auth::{AuthStatus, ROOT};
 pub use channel::Access;
@@ -186,8 +186,8 @@ impl Connection {
 
     /// Succeeds also if there is none.
     pub async fn cancel_downgrade(&self) -> Result<(), Error> {
-        let mut client = self.client.maintenance_client();
-        within(WRITE_TIMEOUT, async {
+        let cancel = || async {
+            let mut client = self.client.maintenance_client();
             match client.downgrade(DowngradeOptions::Cancel).await {
                 Err(etcd_client::Error::GRpcStatus(status))
                     if status.message().contains("no inflight downgrade") =>
@@ -196,8 +196,9 @@ impl Connection {
                 }
                 answer => answer.map(drop),
             }
-        })
-        .await
+        };
+        // etcd 3.5 ends the downgrade but lets the call time out. A second call finds it ended.
+        within(WRITE_TIMEOUT, cancel().or_else(|_| cancel())).await
     }
 
     pub async fn disarm_corrupt(&self, id: u64) -> Result<(), Error> {
