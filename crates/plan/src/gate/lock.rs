@@ -1,9 +1,11 @@
 //! Keeps the operators of one etcd from disrupting it at the same time.
 //!
 //! The lock is a lease in etcd. It is taken in one pass and used in a later one, so the gate is
-//! passed by an observation that came after it. It is renewed for as long as the claim is held.
+//! passed by an observation that came after it. It is renewed while the claim is held.
 
 use std::time::Duration;
+
+use api::Claim;
 
 use crate::assess::{Assessment, space};
 use crate::facts::{Voter, hashes};
@@ -67,6 +69,13 @@ pub fn acquire(cluster: &Assessment, voter: Voter) -> Result<(), NotYet> {
 /// Renews the lock while there is work, and gives it up afterwards.
 pub fn tend(cluster: &Assessment, has_step: bool) -> Option<Chain> {
     let age = age(cluster)?;
+    // This wait ends only when a person acts. The lock lapses, and the gate takes it again.
+    if !has_step
+        && matches!(cluster.claim, Some(Claim::Retire { .. }))
+        && hashes::has_no_majority(cluster)
+    {
+        return None;
+    }
     match (has_step || cluster.claim.is_some()) && cluster.mode.may_take_steps {
         true => send(cluster, Call::RenewLock).filter(|_| age >= RENEW_AFTER),
         false => send(cluster, Call::Unlock),

@@ -341,3 +341,21 @@ fn an_external_member_with_wrong_data_is_retired_under_an_alarm() {
         ],
     );
 }
+
+#[test]
+fn the_lock_lapses_while_a_retirement_waits_for_a_dispute() {
+    keeps_them_with(
+        [884351],
+        &[
+            Replicas(1),
+            InMemory,
+            Joining(3),
+            SecondOperator,
+            Ticks(&[2; 8]),
+            Rough,
+            Do(Others(Other::RetireAll)),
+            Ticks(&[1, 5, 2, 1, 1]),
+            Do(Alter(38)),
+        ],
+    );
+}
