@@ -7,7 +7,7 @@ use crate::converge::takeover;
 use crate::facts::ownership::ownership;
 use crate::facts::{Member, Ownership, adoption, departed, rebirth};
 use crate::input::{Kind, MemberView, Meta, Observed};
-use crate::output::{Action, Chain, Discard, Edit, Target};
+use crate::output::{Action, Chain, Discard, Edit, Target, Wait};
 use crate::steps::Step;
 
 fn release(object: &MemberView) -> Option<Action> {
@@ -112,8 +112,9 @@ pub fn clear_departed(cluster: &Assessment, step: &Step) -> Vec<Chain> {
         && !cluster.is_deleted()
         && cluster.claim.is_none()
         && cluster.unknown_claim.is_none()
-        // A restart may follow as soon as the certificates are written.
+        // A restart may follow as soon as the certificates are written, or etcd is ready for it.
         && cluster.certificates.chains.is_empty()
+        && !matches!(step, Step::Wait(Wait::ClusterVersion))
         && step.is_idle()
         && !step.is_brief_wait();
     let departed = cluster.departed.iter().filter(|member| !member.obstructed);

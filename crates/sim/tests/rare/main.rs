@@ -511,3 +511,19 @@ fn a_member_is_lost_just_before_a_downgrade_ends() {
         ],
     );
 }
+
+#[test]
+fn no_volume_is_deleted_just_before_a_downgrade_rolls() {
+    keeps_them_with(
+        [793256],
+        &[
+            Replicas(5),
+            Ticks(&[2; 5]),
+            Rough,
+            Do(Scale(1)),
+            Ticks(&[1, 25, 25, 1, 5, 1, 25, 1, 2, 1, 1, 1, 1, 1, 5]),
+            Do(Maintain(Version(0))),
+            Ticks(&[1; 6]),
+        ],
+    );
+}
