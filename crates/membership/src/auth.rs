@@ -4,7 +4,7 @@ use etcd_client::{Permission, PermissionType, RoleRevokePermissionOptions};
 use tls::Sensitive;
 use tonic::codegen::http::uri::PathAndQuery;
 
-use crate::{Connection, Error, READ_TIMEOUT, WRITE_TIMEOUT, within};
+use crate::{Connection, Error, WRITE_TIMEOUT, ask, within};
 
 /// Both the user and the role that may do anything.
 pub const ROOT: &str = "root";
@@ -33,7 +33,7 @@ async fn write<T>(call: impl Future<Output = Result<T, etcd_client::Error>>) -> 
 impl Connection {
     pub async fn auth_status(&self) -> Result<AuthStatus, Error> {
         let mut grpc = tonic::client::Grpc::new(self.channel.clone());
-        within(READ_TIMEOUT, async {
+        ask(async {
             grpc.ready()
                 .await
                 .map_err(|error| tonic::Status::unavailable(error.to_string()))?;
@@ -51,11 +51,7 @@ impl Connection {
     /// Returns a token.
     pub async fn log_in(&self, user: &str, password: &Sensitive) -> Result<Sensitive, Error> {
         let mut client = self.client.auth_client();
-        let reply = within(
-            READ_TIMEOUT,
-            client.authenticate(user.into(), password.expose().into()),
-        )
-        .await?;
+        let reply = ask(client.authenticate(user.into(), password.expose().into())).await?;
         Ok(Sensitive::new(reply.token()))
     }
 
@@ -71,34 +67,30 @@ impl Connection {
     }
 
     pub async fn users(&self) -> Result<Vec<String>, Error> {
-        Ok(within(READ_TIMEOUT, self.client.auth_client().user_list())
+        Ok(ask(self.client.auth_client().user_list())
             .await?
             .users()
             .into())
     }
 
     pub async fn roles(&self) -> Result<Vec<String>, Error> {
-        Ok(within(READ_TIMEOUT, self.client.auth_client().role_list())
+        Ok(ask(self.client.auth_client().role_list())
             .await?
             .roles()
             .into())
     }
 
     pub async fn roles_of(&self, user: &str) -> Result<Vec<String>, Error> {
-        Ok(
-            within(READ_TIMEOUT, self.client.auth_client().user_get(user))
-                .await?
-                .roles()
-                .into(),
-        )
+        Ok(ask(self.client.auth_client().user_get(user))
+            .await?
+            .roles()
+            .into())
     }
 
     pub async fn permissions(&self, role: &str) -> Result<Vec<Permission>, Error> {
-        Ok(
-            within(READ_TIMEOUT, self.client.auth_client().role_get(role))
-                .await?
-                .permissions(),
-        )
+        Ok(ask(self.client.auth_client().role_get(role))
+            .await?
+            .permissions())
     }
 
     pub async fn add_user(&self, user: &str, password: &Sensitive) -> Result<(), Error> {

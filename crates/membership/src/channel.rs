@@ -10,7 +10,6 @@ use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
-use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 use tonic::body::Body;
 use tonic::codegen::http::{HeaderValue, Request, Response, Uri};
@@ -18,6 +17,7 @@ use tower::BoxError;
 use tower::util::BoxCloneSyncService;
 
 use crate::Error;
+use crate::deadline::in_time;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -113,8 +113,8 @@ impl Line {
             return Ok(sender.clone());
         }
         // Boxed, or every call would make room for a TLS handshake.
-        let sender = timeout(CONNECT_TIMEOUT, Box::pin(self.dial())).await;
-        let sender = sender.map_err(|_| "timed out connecting")??;
+        let sender = in_time(CONNECT_TIMEOUT, Box::pin(self.dial())).await;
+        let sender = sender.ok_or("timed out connecting")??;
         Ok(open.insert(sender).clone())
     }
 

@@ -37,6 +37,8 @@ const DENIED: &[&str] = &[
 
 const STALE_LOGIN: &str = "is old";
 
+const LEADER_CHANGE: &str = "leader changed";
+
 const OUTDATED: &[&str] = &[
     "member not found",
     "Peer URLs already exists",
@@ -58,6 +60,11 @@ impl Error {
     /// for reading or writing keys.
     pub fn is_stale_login(&self) -> bool {
         matches!(self, Self::Denied(text) if text.contains(STALE_LOGIN))
+    }
+
+    /// There is a new leader, which never heard of the call.
+    pub fn is_leader_change(&self) -> bool {
+        matches!(self, Self::Unanswered(text) if text.contains(LEADER_CHANGE))
     }
 }
 
@@ -112,6 +119,11 @@ fn says(error: &etcd_client::Error, words: &str) -> bool {
 /// etcd itself gave up waiting for the call, which it may still carry out.
 pub fn is_timeout(error: &etcd_client::Error) -> bool {
     says(error, "request timed out")
+}
+
+/// As [`Error::is_leader_change`].
+pub fn is_leader_change(error: &etcd_client::Error) -> bool {
+    says(error, LEADER_CHANGE)
 }
 
 /// As [`Error::is_stale_login`].

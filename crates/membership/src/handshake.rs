@@ -12,6 +12,7 @@ use tokio_rustls::TlsConnector;
 use tonic::codegen::http::Uri;
 
 use crate::READ_TIMEOUT;
+use crate::deadline::in_time;
 
 #[derive(Debug, Default)]
 pub struct Handshake {
@@ -34,9 +35,9 @@ pub async fn shake_hands(address: SocketAddr, identity: Option<&Pair>) -> Handsh
         // An orderly close counts too: a peer that trusts the CA hangs up on the wrong address.
         stream.read(&mut [0; 1024]).await
     };
-    let accepted = match tokio::time::timeout(READ_TIMEOUT, exchange).await {
-        Ok(Ok(_)) => Some(true),
-        Ok(Err(error)) if is_alert(&error) && served.get().is_some() => Some(false),
+    let accepted = match in_time(READ_TIMEOUT, exchange).await {
+        Some(Ok(_)) => Some(true),
+        Some(Err(error)) if is_alert(&error) && served.get().is_some() => Some(false),
         _ => None,
     };
     Handshake {
@@ -65,10 +66,7 @@ pub async fn peer_objection(
         _ = stream.write_all(b"GET /version HTTP/1.0\r\n\r\n").await;
         stream.read(&mut [0; 1024]).await
     };
-    let error = tokio::time::timeout(READ_TIMEOUT, exchange)
-        .await
-        .ok()?
-        .err()?;
+    let error = in_time(READ_TIMEOUT, exchange).await?.err()?;
     match error.get_ref()?.downcast_ref()? {
         rustls::Error::AlertReceived(_) => Some("refuses this cluster's peer certificate".into()),
         // Go takes some certificates that rustls does not, so no other flaw counts.

@@ -2,10 +2,12 @@
 
 mod auth;
 mod channel;
+mod deadline;
 mod error;
 mod handshake;
 mod lock;
 mod metrics;
+mod probe;
 mod snapshot_hash;
 mod voters;
 mod watch;
@@ -20,13 +22,17 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt};
 
 pub use auth::{AuthStatus, ROOT};
 pub use channel::Access;
-pub use error::{Error, is_compacted, is_lease_missing, is_stale_login, is_timeout, is_too_large};
+pub use error::{
+    Error, is_compacted, is_leader_change, is_lease_missing, is_stale_login, is_timeout,
+    is_too_large,
+};
 pub use etcd_client::{
     HashKvResponse as HashKv, Member, Permission, PermissionType, StatusResponse as Status,
 };
 pub use handshake::{Handshake, peer_objection, shake_hands};
 pub use keyhash::{Error as NoHash, Hasher, KeyHash};
 pub use metrics::{Counters, Scraper, ask_standby};
+pub use probe::Reply;
 pub use snapshot_hash::hash_snapshot;
 pub use voters::voters_in;
 pub use watch::{Watch, WatchEnd, WatchEvent, Watched};
@@ -49,6 +55,13 @@ pub struct Connection {
     channel: etcd_client::Channel,
 }
 
+/// For a question, which does no harm however late it is sent.
+async fn ask<T>(call: impl Future<Output = Result<T, etcd_client::Error>>) -> Result<T, Error> {
+    let answer = deadline::in_time(READ_TIMEOUT, call).await;
+    Ok(answer.ok_or_else(|| Error::Unanswered("timed out".into()))??)
+}
+
+/// By the clock, so that a process that was stalled gives up on what it had decided before.
 async fn within<T>(
     deadline: Duration,
     call: impl Future<Output = Result<T, etcd_client::Error>>,
@@ -76,13 +89,13 @@ impl Connection {
     }
 
     pub async fn status(&self) -> Result<Status, Error> {
-        within(READ_TIMEOUT, self.client.maintenance_client().status()).await
+        ask(self.client.maintenance_client().status()).await
     }
 
     /// The member list is served from local state, so a linearizable read goes first. It also
     /// proves that this member is part of a quorum.
     pub async fn current_members(&self) -> Result<Vec<Member>, Error> {
-        within(READ_TIMEOUT, async {
+        ask(async {
             let count_only = GetOptions::new().with_count_only();
             match self
                 .client

@@ -10,6 +10,7 @@ use hyper_util::rt::TokioIo;
 use tokio::net::TcpStream;
 
 use crate::READ_TIMEOUT;
+use crate::deadline::in_time;
 
 /// etcd sends a tenth of this, and with `--metrics=extensive` half.
 const MAX_BYTES: usize = 2 << 20;
@@ -41,7 +42,7 @@ impl Scraper {
 
     pub async fn scrape(&mut self) -> Option<Counters> {
         let fetch = Box::pin(self.fetch());
-        tokio::time::timeout(READ_TIMEOUT, fetch).await.ok()?
+        in_time(READ_TIMEOUT, fetch).await?
     }
 
     async fn fetch(&mut self) -> Option<Counters> {
@@ -77,9 +78,7 @@ pub async fn ask_standby(address: SocketAddr) -> Option<Vec<u8>> {
         };
         tokio::join!(answer, connection).0
     };
-    tokio::time::timeout(READ_TIMEOUT, Box::pin(ask))
-        .await
-        .ok()?
+    in_time(READ_TIMEOUT, Box::pin(ask)).await?
 }
 
 async fn read(mut sender: SendRequest<String>) -> Option<Vec<u8>> {

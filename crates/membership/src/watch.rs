@@ -6,7 +6,7 @@ use tonic::codegen::http::uri::PathAndQuery;
 use tonic::metadata::MetadataValue;
 use tonic::{Code, Status, Streaming};
 
-use crate::{Connection, Error, READ_TIMEOUT, within};
+use crate::{Connection, Error, ask};
 
 /// etcd cuts fragments to its `--max-request-bytes`, which it advises to keep within 10 MiB.
 const MAX_MESSAGE_BYTES: usize = 11 << 20;
@@ -120,7 +120,7 @@ impl Connection {
         request.metadata_mut().insert("hasleader", required);
         let mut grpc = tonic::client::Grpc::new(self.channel.clone())
             .max_decoding_message_size(MAX_MESSAGE_BYTES);
-        within(READ_TIMEOUT, async {
+        ask(async {
             grpc.ready()
                 .await
                 .map_err(|error| Status::unavailable(error.to_string()))?;

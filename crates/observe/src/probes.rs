@@ -187,8 +187,11 @@ impl Probes {
 
     async fn ask_all(&mut self) -> Answers {
         let mut answers = Answers::default();
-        let replies = join_all(self.links.iter().map(|(name, link)| ask(name, link))).await;
+        let replies = join_all(self.links.values().map(|link| link.connection.probe())).await;
         for ((name, link), reply) in self.links.iter().zip(replies) {
+            if let Some(error) = &reply.error {
+                tracing::debug!(pod = %name, %error, "probe failed");
+            }
             // A learner is asked again, to see whether it has reached what the voters just said.
             let again = match &reply.status {
                 Some(status) if status.is_learner() => link.connection.status().await.ok(),
@@ -317,32 +320,6 @@ async fn objection(outside: Option<&Outside>, answers: &Answers) -> Option<(Stri
             .map(ask),
     );
     join_all(voters).await.into_iter().flatten().min()
-}
-
-#[derive(Default)]
-struct Reply {
-    status: Option<Status>,
-    members: Option<Vec<Member>>,
-    error: Option<Error>,
-}
-
-async fn ask(name: &Endpoint, link: &Link) -> Reply {
-    let mut reply = Reply::default();
-    let calls = async {
-        if !reply
-            .status
-            .insert(link.connection.status().await?)
-            .is_learner()
-        {
-            reply.members = Some(link.connection.current_members().await?);
-        }
-        Ok::<_, Error>(())
-    };
-    if let Err(error) = calls.await {
-        tracing::debug!(pod = %name, %error, "probe failed");
-        reply.error = Some(error);
-    }
-    reply
 }
 
 fn convert(status: &Status, members: Option<Vec<Member>>) -> Option<Probe> {

@@ -237,19 +237,24 @@ impl Link {
     }
 
     async fn ask(&mut self) {
-        let calls = async {
-            let connection = self.connection.clone()?;
-            // The first call also sets the tunnel up, which on a slow link uses its time up.
-            let status = match connection.status().await {
-                Err(Error::Unanswered(_)) if self.is_ready => connection.status().await?,
-                status => status?,
-            };
-            if !self.status.insert(status).is_learner() {
-                self.member_list = Some(connection.current_members().await?);
+        let connection = match &self.connection {
+            Ok(connection) => connection,
+            Err(error) => {
+                self.error = Some(error.clone());
+                return;
             }
-            Ok::<_, Error>(())
         };
-        self.error = calls.await.err();
+        let mut reply = connection.probe().await;
+        // The first call also sets the tunnel up, which on a slow link uses its time up.
+        if self.is_ready
+            && reply.status.is_none()
+            && matches!(reply.error, Some(Error::Unanswered(_)))
+        {
+            reply = connection.probe().await;
+        }
+        self.status = reply.status.or(self.status.take());
+        self.member_list = reply.members.or(self.member_list.take());
+        self.error = reply.error;
     }
 
     pub fn connection(&self) -> Result<&Connection> {

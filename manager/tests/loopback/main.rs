@@ -28,6 +28,7 @@ mod foreign;
 mod identity;
 mod log;
 mod peers;
+mod probes;
 mod restore;
 mod retention;
 mod s3;

@@ -90,7 +90,8 @@ async fn in_time<T>(work: impl Future<Output = Result<T, Unfit>>) -> Result<T, U
     outcome.map_err(|_| Unfit::late("it served no linearizable read"))?
 }
 
-/// Logs in again as often as a change to a user ends its token. The caller sets the deadline.
+/// Asks again after a change of leader, and logs in again as often as a change to a user ends its
+/// token. The caller sets the deadline.
 async fn read(
     client: &mut Client,
     endpoint: &str,
@@ -102,6 +103,7 @@ async fn read(
             Err(error) if membership::is_stale_login(&error) => {
                 *client = access.connect(endpoint).await?
             }
+            Err(error) if membership::is_leader_change(&error) => {}
             answer => break answer?.take_header(),
         }
     };
