@@ -93,7 +93,7 @@ fn a_long_run_stays_linearizable() {
     let settings = Settings {
         seed: number("CHAOS_SEED", 1),
         steps: number("CHAOS_STEPS", 20) as usize,
-        limit: Duration::from_secs(60 * number("CHAOS_MINUTES", 60)),
+        limit: Duration::from_secs(60 * number("CHAOS_MINUTES", 120)),
     };
     run_side_by_side(&minors, &settings);
 }
