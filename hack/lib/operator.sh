@@ -51,10 +51,11 @@ install_build() { # install_build BINARY
   # A new build gets a new tag, so that Helm rolls it out in a kept lab.
   OPERATOR_IMAGE_TAG=debug-$(sha256sum "$LAB_DIR/manager" | head -c 12)
   pack_operator "$LAB_DIR/manager" "$LAB_DIR/manager.tar"
-  install_operator "$LAB_DIR/manager.tar"
+  # The chart's request suits an optimized build. With it, this one starves among the tests' members.
+  install_operator "$LAB_DIR/manager.tar" --set resources.requests.cpu=300m
 }
 
-install_operator() { # install_operator ARCHIVE
+install_operator() { # install_operator ARCHIVE [HELM_FLAG...]
   local previous
   step "Installing the operator with Helm"
   lab load "$1"
@@ -62,7 +63,7 @@ install_operator() { # install_operator ARCHIVE
   previous=$(operator_deployment)
   lab run helm upgrade --install etcd-operator "$ROOT/charts/etcd-operator" --namespace "$OPERATOR_NAMESPACE" \
     --set "image.repository=$OPERATOR_IMAGE_REPOSITORY" --set-string "image.tag=$OPERATOR_IMAGE_TAG" \
-    --wait --timeout 3m --hide-notes || {
+    --wait --timeout 3m --hide-notes "${@:2}" || {
     kube --namespace "$OPERATOR_NAMESPACE" events
     die "the operator did not start"
   }
