@@ -226,6 +226,30 @@ fn hung_members_are_restarted_without_quorum_too() {
 }
 
 #[test]
+fn a_sole_member_that_hangs_on_its_way_out_is_restarted_so_that_it_can_leave() {
+    let mut sim = healthy(1).recording().after(&[Event::DeleteMember(0)]);
+    for _ in 0..60 {
+        if count(&sim, "MemberLeaving") == 0 {
+            sim = sim.run_for(1);
+        }
+    }
+    assert_eq!(
+        ["MemberLeaving", "MemberRemoved"].map(|it| count(&sim, it)),
+        [1, 0]
+    );
+    // The old member and its successor, in either order.
+    for pick in [0, 1] {
+        let end = sim.clone().after(&[Event::Freeze(pick)]).settle();
+        let story = end.transcript();
+        assert!(story.contains("its etcd hangs"), "{story}");
+        assert!(
+            end.has_converged() && count(&end, "MemberRemoved") == 1,
+            "{story}"
+        );
+    }
+}
+
+#[test]
 fn a_memory_cluster_comes_back_as_the_spec_says() {
     let start_empty = Event::Place(Places::OnQuorumLoss(OnQuorumLoss::StartEmpty));
     for (policy, news) in [

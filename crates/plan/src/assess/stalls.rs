@@ -20,7 +20,9 @@ const START_SECONDS: i64 = 180;
 /// For how long it has been down, while its node was fine and the other voters were as they are.
 fn stalled_for(cluster: &Facts, member: &Member) -> Option<i64> {
     let pod = member.lasting_pod()?;
-    let is_stalled = member.state() == State::Sealed
+    // One that is leaving still votes, and the quorum that could remove it may need that vote.
+    let holds_up_removal = member.state() == State::Leaving && cluster.member_list.is_none();
+    let is_stalled = (member.state() == State::Sealed || holds_up_removal)
         && member.is_down()
         && !member.is_in_quorum()
         && !member.denies_us

@@ -17,8 +17,8 @@ use crate::{Event, Mishap, Sabotage, Security, Source, Violation};
 const UNREACHABLE_AFTER: &str = "60s";
 /// Longer than every wait of the planner's, and than a kubelet's back-off.
 const QUIET_SECONDS: i64 = 400;
-/// A silent learner is also given the time to receive a bloated database.
-const QUIET_SECONDS_WITH_SILENT_LEARNER: i64 = 1200;
+/// The planner gives a silent member more time, the larger the database may be.
+const QUIET_SECONDS_WITH_SILENT_MEMBER: i64 = 1200;
 const SETTLE_SECONDS: i64 = 3000;
 const SETTLE_WRITES: u64 = 20_000;
 
@@ -378,9 +378,12 @@ impl Sim {
         self.is_rough = false;
         let (began, writes_before) = (self.world.seconds, self.writes);
         let mut quiet_since = began;
-        let has_silent_learner = |world: &World| world.running().any(|it| it.process.hangs);
-        let long_enough = |world: &World| match has_silent_learner(world) {
-            true => QUIET_SECONDS_WITH_SILENT_LEARNER,
+        let has_silent_member = |world: &World| {
+            let mut processes = world.sandboxes.values().filter_map(|it| it.process);
+            processes.any(|it| it.is_frozen) || world.running().any(|it| it.process.hangs)
+        };
+        let long_enough = |world: &World| match has_silent_member(world) {
+            true => QUIET_SECONDS_WITH_SILENT_MEMBER,
             false => QUIET_SECONDS,
         };
         while self.world.violation.is_none()
@@ -397,8 +400,8 @@ impl Sim {
                 || self.world.others_are_at_work();
             self.tick(match 1 + 2 * quiet {
                 _ if is_at_work => 15,
-                // Or the tick in which it is replaced would alone outlast the time to settle.
-                seconds if has_silent_learner(&self.world) => seconds.min(60),
+                // Or the tick in which it is mended would alone outlast the time to settle.
+                seconds if has_silent_member(&self.world) => seconds.min(60),
                 seconds => seconds,
             });
             if writes != self.writes || is_at_work {
