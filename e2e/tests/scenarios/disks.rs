@@ -277,6 +277,30 @@ async fn a_hung_member_is_restarted_on_its_own_volume() {
 
 #[tokio::test]
 #[ignore = "long"]
+async fn a_sole_member_that_hangs_on_its_way_out_is_restarted_so_that_it_can_leave() {
+    let namespace = Namespace::create().await;
+    // The removal waits for a flush of so many entries. A small quota shortens the wait for a hang.
+    let options = json!({"snapshotCount": 30_000, "quotaBackendBytes": 64 << 20});
+    let spec = json!({"replicas": 1, "version": lab::version("3.6"), "options": options});
+    let (cluster, ledger) = namespace.running(spec).await;
+    let member = cluster.member_names().await.remove(0);
+    namespace
+        .kubectl(&["delete", "etcdmember", &member, "--wait=false"])
+        .await;
+    until("the member to be marked as leaving", async || {
+        !namespace.notes("MemberLeaving").await.is_empty()
+    })
+    .await;
+    cluster.signal(&member, "STOP").await;
+    cluster.phase("QuorumLost").await;
+    cluster.replaced(&member).await;
+    cluster.audit(&ledger).await;
+    let restart = format!("Deleted Pod {member}: its etcd hangs");
+    assert!(namespace.notes("PodDeleted").await.contains(&restart));
+}
+
+#[tokio::test]
+#[ignore = "long"]
 async fn a_database_without_its_log_stops_an_automatic_restore() {
     let namespace = Namespace::create().await;
     let bucket = Bucket::create(&namespace).await;
