@@ -205,6 +205,10 @@ fn admit(cluster: &Assessment, joiner: &Member) -> Step {
     if !cluster.has_caught_up(joiner) || !desired::is_sealed_throughout(joiner) {
         return Step::Wait(Wait::Learner(name.clone()));
     }
+    // A sole voter may be defragmented while it leads, which would stall a second voter too.
+    if let Some(claim @ Claim::Defrag { started: true, .. }) = &cluster.claim {
+        return Step::Wait(Wait::Defragmenting(claim.member().into()));
+    }
     calls::call(
         cluster,
         name,

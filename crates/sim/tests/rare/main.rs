@@ -527,3 +527,24 @@ fn no_volume_is_deleted_just_before_a_downgrade_rolls() {
         ],
     );
 }
+
+#[test]
+fn no_learner_is_promoted_while_a_defragmentation_is_on_its_way() {
+    keeps_them_with(
+        [480416],
+        &[
+            Replicas(1),
+            InMemory,
+            Do(Maintain(Version(0))),
+            Ticks(&[2; 5]),
+            Rough,
+            Ticks(&[5, 2, 25, 1, 1, 1, 2, 25, 1, 1]),
+            Do(Maintain(Surge(true))),
+            Ticks(&[2, 2, 25]),
+            Do(Maintain(Fill)),
+            Ticks(&[1; 3]),
+            Do(Maintain(Version(1))),
+            Ticks(&[1; 5]),
+        ],
+    );
+}
