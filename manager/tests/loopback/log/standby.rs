@@ -90,6 +90,26 @@ async fn a_standby_crosses_a_restart_and_a_gap_and_takes_the_last_segments() {
 }
 
 #[tokio::test]
+async fn a_standby_loses_nothing_to_the_compactions_that_it_follows_through() {
+    let (mut site, seed) = (Site::start("3.6").await, quick("3.6"));
+    let standby = Standby::start(site.restore(&seed));
+    let _log = Follower::start(site.log()).await;
+    let mut revision = site.put("first").await;
+    standby.reaches(&site, revision).await;
+    // It compacts after each 32 MiB.
+    for round in 0..35 {
+        site.etcd.grow_by_mib(2).await;
+        revision = site.put(&format!("round{round}")).await;
+    }
+    standby.reaches(&site, revision).await;
+
+    standby.stop();
+    site.snapshots().iter().for_each(|it| site.minio.delete(it));
+    assert_eq!(site.restore(&seed).restores(), revision);
+    holds(seed, &site, revision).await;
+}
+
+#[tokio::test]
 async fn a_standby_follows_a_recovered_source_and_needs_no_store_to_be_promoted() {
     let (mut site, seed) = (Site::start("3.6").await, quick("3.6"));
     let log = Follower::start(site.log()).await;

@@ -9,6 +9,7 @@ use formats::buckets::Leases;
 use futures::future::join_all;
 use futures::{StreamExt, TryStreamExt, stream};
 use membership::{is_timeout, is_too_large};
+use tokio::task::JoinSet;
 use transport::{Error, Result};
 
 use super::super::backend::{held, released};
@@ -35,6 +36,8 @@ pub struct Player {
     /// Where to compact next. Never at a revision that deletes a key and puts it again: etcd then
     /// keeps the delete and drops the put from its file, which shows only at the next start.
     compactable: Option<i64>,
+    /// At most one. It can take half a minute, for which a standby must not stop following.
+    compaction: JoinSet<Result<()>>,
 }
 
 impl Player {
@@ -48,6 +51,7 @@ impl Player {
             slack_bytes,
             history_bytes: 0,
             compactable: None,
+            compaction: JoinSet::new(),
         };
         player.revision = player.read_revision().await?;
         Ok(player)
@@ -70,7 +74,9 @@ impl Player {
     pub async fn play(&mut self, log: &mut Log, revision: i64) -> Result<()> {
         let from = self.revision;
         log.read(from, revision, async |changes, source| {
-            self.apply(changes, source).await
+            self.apply(changes, source).await?;
+            // The volume of a restore has no room for history that piles up meanwhile.
+            self.await_compaction().await
         })
         .await
     }
@@ -93,7 +99,7 @@ impl Player {
     pub async fn apply(&mut self, mut changes: &[Change<'_>], source: &str) -> Result<()> {
         while !changes.is_empty() {
             if self.history_bytes > self.slack_bytes {
-                self.compact().await?;
+                self.start_compaction().await?;
             }
             let applied = self.send(batch::first(changes), source).await?;
             changes = &changes[applied..];
@@ -182,20 +188,32 @@ impl Player {
         }
     }
 
-    async fn compact(&mut self) -> Result<()> {
+    /// Waits for the one before, or history could pile up faster than etcd sheds it.
+    async fn start_compaction(&mut self) -> Result<()> {
+        self.await_compaction().await?;
         let Some(revision) = self.compactable.take() else {
             return Ok(());
         };
         self.history_bytes = 0;
-        let physical = Some(CompactionOptions::new().with_physical());
-        let compacted = self.kv.compact(revision, physical).await;
-        compacted.map(drop).map_err(cannot("compact"))
+        let mut kv = self.kv.clone();
+        self.compaction.spawn(async move {
+            let physical = Some(CompactionOptions::new().with_physical());
+            let compacted = kv.compact(revision, physical).await;
+            compacted.map(drop).map_err(cannot("compact"))
+        });
+        Ok(())
+    }
+
+    async fn await_compaction(&mut self) -> Result<()> {
+        let ended = std::mem::take(&mut self.compaction).join_all().await;
+        ended.into_iter().collect()
     }
 
     /// Sheds the replay's history, which could put the result over its quota. Returns the leases
     /// that have keys: the log cannot tell whether any other was revoked.
     pub async fn finish(mut self) -> Result<Leases> {
-        self.compact().await?;
+        self.start_compaction().await?;
+        self.await_compaction().await?;
         let defragmented = self.client.defragment().await;
         defragmented.map_err(cannot("defragment"))?;
         let client = &self.client;
